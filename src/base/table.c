@@ -1,0 +1,117 @@
+#include "base/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+
+struct table_slot {
+	uint32_t hash;
+	uint32_t position; /* the entry's index plus one; 0 in a free slot */
+};
+
+void table_deinit(struct table *table)
+{
+	free(table->entries);
+	free(table->slots);
+	*table = (struct table){ .key_size = table->key_size, .entry_size = table->entry_size };
+}
+
+/* The key's slot, or the free one where it belongs. */
+static struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
+{
+	for (uint32_t i = hash;; i++) {
+		struct table_slot *slot = &table->slots[i & (table->slot_count - 1)];
+
+		if (!slot->position)
+			return slot;
+		if (slot->hash == hash &&
+		    memcmp(table_at(table, slot->position - 1), key, table->key_size) == 0)
+			return slot;
+	}
+}
+
+static struct table_slot *slot_of(const struct table *table, const void *key)
+{
+	return probe(table, key, hash_bytes(key, table->key_size));
+}
+
+void *table_find(const struct table *table, const void *key)
+{
+	const uint32_t position = table->count ? slot_of(table, key)->position : 0;
+
+	return position ? table_at(table, position - 1) : NULL;
+}
+
+static bool double_slots(struct table *table)
+{
+	const uint32_t count = table->slot_count ? 2 * table->slot_count : 16;
+	struct table_slot *slots = count ? calloc(count, sizeof(*slots)) : NULL;
+
+	if (!slots)
+		return false;
+	for (uint32_t old = 0; old < table->slot_count; old++) {
+		uint32_t i = table->slots[old].hash;
+
+		if (!table->slots[old].position)
+			continue;
+		while (slots[i & (count - 1)].position)
+			i++;
+		slots[i & (count - 1)] = table->slots[old];
+	}
+	free(table->slots);
+	table->slots = slots;
+	table->slot_count = count;
+	return true;
+}
+
+void *table_add(struct table *table, const void *key, bool *added)
+{
+	if (table->count >= table->slot_count / 4 * 3 && !double_slots(table))
+		return NULL;
+
+	const uint32_t hash = hash_bytes(key, table->key_size);
+	struct table_slot *slot = probe(table, key, hash);
+
+	if (added)
+		*added = !slot->position;
+	if (slot->position)
+		return table_at(table, slot->position - 1);
+	if (table->count == table->capacity &&
+	    !array_grow(&table->entries, &table->capacity, table->count + 1, table->entry_size))
+		return NULL;
+
+	char *entry = table_at(table, table->count++);
+
+	memcpy(entry, key, table->key_size);
+	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
+	*slot = (struct table_slot){ hash, table->count };
+	return entry;
+}
+
+/* Moves later slots of the same run back, so that no probe stops short of them. */
+static void free_slot(struct table *table, uint32_t hole)
+{
+	const uint32_t mask = table->slot_count - 1;
+
+	for (uint32_t i = (hole + 1) & mask; table->slots[i].position; i = (i + 1) & mask) {
+		if (((i - table->slots[i].hash) & mask) >= ((i - hole) & mask)) {
+			table->slots[hole] = table->slots[i];
+			hole = i;
+		}
+	}
+	table->slots[hole].position = 0;
+}
+
+void table_remove(struct table *table, void *entry)
+{
+	const void *last = table_at(table, table->count - 1);
+
+	free_slot(table, slot_of(table, entry) - table->slots);
+	if (entry != last) {
+		slot_of(table, last)->position = table_index(table, entry) + 1;
+		memcpy(entry, last, table->entry_size);
+	}
+	table->count--;
+}

@@ -1,0 +1,69 @@
+/*
+ * An ELF binary, open for reading. Addresses are the file's own virtual addresses. The file may be
+ * damaged, and may be deleted, rewritten or cut short while it is open: that costs answers only.
+ */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/error.h"
+#include "model/catalog.h"
+
+struct image;
+
+struct address_range {
+	uint64_t start, end;
+};
+
+struct image_section {
+	const uint8_t *bytes; /* uncompressed; they last as long as the image */
+	uint64_t size, address;
+};
+
+struct image_symbol {
+	uint64_t start, end; /* `end` equals `start` if the symbol has no size */
+	const char *name;    /* lasts as long as the image */
+};
+
+/* Takes over the descriptor, on failure too. */
+int image_open(int fd, struct image **image, struct error *err);
+int image_open_memory(const void *bytes, size_t size, struct image **image, struct error *err);
+void image_free(struct image *image);
+
+Elf *image_elf(const struct image *image);
+bool image_is_x86_64(const struct image *image);
+uint64_t image_entry(const struct image *image);
+
+/* Its size is 0 if the file has none. */
+const struct build_id *image_build_id(const struct image *image);
+
+/* Where a process that loads the file sees the first byte of the build id, or 0. */
+uint64_t image_build_id_address(const struct image *image);
+
+/* The path of its dynamic loader, or NULL. */
+const char *image_interpreter(const struct image *image);
+
+/*
+ * The address of the first byte of an executable mapping, which may lie before its segment's start.
+ * False if no executable segment overlaps the mapping.
+ */
+bool image_mapping_address(const struct image *image, uint64_t file_offset, uint64_t size,
+			   uint64_t *address);
+
+/* The executable segments, by address. */
+size_t image_code_ranges(const struct image *image, const struct address_range **ranges);
+
+/* Copies loaded bytes, up to the end of their segment. Returns how many it copied. */
+size_t image_read(struct image *image, uint64_t address, void *buffer, size_t size);
+
+/* False if the section is missing, has no bytes in this file, or is damaged. */
+bool image_section(struct image *image, const char *name, struct image_section *section);
+
+/*
+ * The functions in .symtab and .dynsym, and the PLT stubs as "name@plt", by address.
+ * Of several names for one address, the one that a programmer would expect is kept.
+ */
+size_t image_symbols(struct image *image, const struct image_symbol **symbols);
+
+/* The address of the function with this name or alias. False if there is none. */
+bool image_find_function(struct image *image, const char *name, uint64_t *address);

@@ -1,0 +1,31 @@
+/* What to capture, and from whom. Zero values are the defaults. */
+#pragma once
+
+#include "model/run.h"
+
+#define DEFAULT_FREQUENCY 999
+
+struct target_options {
+	char *const *command; /* ends in NULL. With `all`, it only sets how long the run lasts. */
+	bool command_keeps_root; /* under sudo it would otherwise run as the invoking user */
+	ARRAY(uint32_t) pids;
+	const char *comm;
+	const char *cgroup;
+	bool all;
+	const char *cpus; /* such as "0-3,8" */
+};
+
+struct capture_options {
+	struct target_options target;
+	uint64_t duration; /* nanoseconds */
+	enum run_mode mode;
+	ARRAY(const char *) events, probes;
+	uint64_t frequency, period;
+	uint32_t sources;     /* SOURCE_BITs that must be had; 0 takes all that can be */
+	bool no_stacks;	      /* only the sampled address, to measure what sampling itself costs */
+	bool lone_stacks;     /* keep what each method gives alone */
+	bool waker_stacks;    /* off the CPU, keep the stack of the thread that ended each sleep */
+	bool is_urgent;	      /* wake the reader for every sample */
+	uint64_t min_sleep;   /* nanoseconds */
+	uint32_t buffer_size; /* bytes for each CPU */
+};

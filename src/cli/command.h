@@ -1,0 +1,11 @@
+/* The commands, and what they share. Each takes its own arguments and returns the exit status. */
+#pragma once
+
+#include "base/error.h"
+
+#define EXIT_USAGE 2
+
+#define DEFAULT_RECORDING "lbrstack.data"
+
+/* Prints the error, and returns the exit status that goes with it. */
+int command_fail(const struct error *err);

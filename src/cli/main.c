@@ -1,0 +1,74 @@
+#include <argp.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "cli/command.h"
+
+const char *argp_program_version = "lbrstack " LBRSTACK_VERSION;
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ NULL },
+};
+
+int command_fail(const struct error *err)
+{
+	log_notice("%s", err->message);
+	return err->is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static void print_help(FILE *stream)
+{
+	fputs("Usage: lbrstack COMMAND [OPTION...]\n"
+	      "Whole user stacks for programs built without frame pointers.\n\n",
+	      stream);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(stream, "  %-9s %s\n", command->name, command->summary);
+	fputs("\nExamples:\n"
+	      "  lbrstack record -- make -j8 && lbrstack report\n"
+	      "  lbrstack top -p 1234\n\n"
+	      "`lbrstack COMMAND --help` lists a command's options.\n",
+	      stream);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	/* argp starts its messages with the first argument. */
+	char title[32];
+
+	snprintf(title, sizeof(title), "lbrstack %s", command->name);
+	argv[0] = title;
+	argp_err_exit_status = EXIT_USAGE;
+	return command->run(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	setlocale(LC_CTYPE, "");
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+
+	const char *word = argv[1];
+
+	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+		puts(argp_program_version);
+		return EXIT_SUCCESS;
+	}
+	for (const struct command *command = commands; command->name; command++)
+		if (strcmp(word, command->name) == 0)
+			return run(command, argc - 1, argv + 1);
+	log_notice("there is no command \"%s\"; `lbrstack --help` lists them", word);
+	return EXIT_USAGE;
+}

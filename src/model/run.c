@@ -1,0 +1,84 @@
+#include "model/run.h"
+
+#include <inttypes.h>
+
+#include "base/scope.h"
+
+void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample)
+{
+	const unsigned sources = catalog_frame(catalog, sample->stack)->sources;
+
+	tally->samples++;
+	tally->complete += !(sources & MARK_SOURCES);
+	tally->copied += !!(sample->flags & SAMPLE_COPIED);
+	tally->kernel_only += !!(sample->flags & SAMPLE_KERNEL_ONLY);
+	tally->unchecked += !!(sample->flags & SAMPLE_UNCHECKED);
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		tally->with_source[source] += !!(sources & SOURCE_BIT(source));
+}
+
+const char *loss_kind_name(enum loss_kind kind)
+{
+	static const char *const names[LOSS_KIND_COUNT] = {
+		[LOSS_BUFFER_FULL] = "buffer-full",	  [LOSS_BUSY] = "busy",
+		[LOSS_NO_MEMORY] = "no-memory",		  [LOSS_SIDEBAND] = "sideband",
+		[LOSS_THROTTLED] = "throttled",		  [LOSS_DAMAGED_CHUNK] = "damaged-chunk",
+		[LOSS_UNKNOWN_RECORD] = "unknown-record",
+	};
+
+	return names[kind];
+}
+
+uint64_t run_lost_samples(const struct run *run)
+{
+	uint64_t lost = 0;
+
+	for (int kind = 0; kind <= LOSS_NO_MEMORY; kind++)
+		lost += run->losses[kind];
+	return lost;
+}
+
+/* Rounds down, so that 100% means all. */
+static double percent(uint64_t part, uint64_t whole)
+{
+	const uint64_t tenths = whole ? (uint64_t)(1000.0 * (double)part / (double)whole) : 0;
+
+	return (double)tenths / 10;
+}
+
+static void write_sources(FILE *stream, const struct tally *tally)
+{
+	const char *separator = "";
+
+	fputs(", sources: ", stream);
+	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++) {
+		if (!tally->with_source[source])
+			continue;
+		fprintf(stream, "%s%s %.1f%%", separator, frame_source_name(source),
+			percent(tally->with_source[source], tally->samples));
+		separator = " ";
+	}
+	if (!*separator)
+		fputs("none", stream);
+}
+
+void run_summarize(const struct run *run, const struct tally *tally, char *line, size_t size)
+{
+	AUTO_FCLOSE FILE *stream = fmemopen(line, size, "w");
+
+	line[0] = '\0';
+	if (!stream)
+		return;
+	fprintf(stream, "%" PRIu64 " samples, %.1f%% complete", tally->samples,
+		percent(tally->complete, tally->samples));
+	if (tally->kernel_only)
+		fprintf(stream, " (%" PRIu64 " with no user stack)", tally->kernel_only);
+	write_sources(stream, tally);
+	if (tally->unchecked)
+		fprintf(stream, ", %" PRIu64 " with unchecked LBR frames", tally->unchecked);
+	fprintf(stream, ", %" PRIu64 " lost", run_lost_samples(run));
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		if (run->losses[kind])
+			fprintf(stream, " [%s: %" PRIu64 "]", loss_kind_name(kind),
+				run->losses[kind]);
+}

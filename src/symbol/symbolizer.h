@@ -1,0 +1,44 @@
+/* Gives names to the locations of a catalog. */
+#pragma once
+
+#include "binary/image_store.h"
+
+struct symbolizer;
+
+struct symbolizer_options {
+	const char *sysroot; /* may be NULL */
+	const char *const
+		*debug_dirs; /* searched before /usr/lib/debug; ends in NULL, or is NULL */
+	bool use_debuginfod; /* if DEBUGINFOD_URLS is set */
+};
+
+/* The store must outlive the symbolizer. */
+struct symbolizer *symbolizer_new(struct image_store *images,
+				  const struct symbolizer_options *options);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/*
+ * Afterwards every location has a naming: at worst "library+0x1a40". One that is below `wanted` is
+ * replaced if something better can be found, and none is ever made worse. Each location is tried
+ * once for each quality, so that calling this often costs only what is new.
+ * NAMED_BY_SYMBOL reads no DWARF and never uses the network.
+ */
+int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
+		    enum naming_quality wanted, struct error *err);
+
+/* Drops all that it remembers of a catalog, before it is used with another. */
+void symbolizer_forget(struct symbolizer *symbolizer);
+
+/* The module for the running kernel's addresses. Its variant identifies this boot. */
+uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct catalog *catalog);
+
+/* Tells of each mapping in time order: runtimes announce their jitdump files by mapping them. */
+void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,
+			     const struct mapping_event *mapping);
+
+/* The process has exited, or has replaced its image. */
+void symbolizer_note_exit(struct symbolizer *symbolizer, uint32_t pid);
+
+/* Adds a location in generated code, named as that code was at `time`, and returns its id. */
+uint32_t symbolizer_add_jit_location(struct symbolizer *symbolizer, struct catalog *catalog,
+				     uint32_t pid, uint64_t time, const struct location *location);
