@@ -1,0 +1,33 @@
+/* What the live and the file session share. Private to src/pipeline. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/scope.h"
+#include "pipeline/session.h"
+
+/* The part that differs. `self` is the session's `source`. */
+struct source_methods {
+	int (*read)(void *self, int timeout_ms, const struct sample_sink *sink, struct error *err);
+	void (*free)(void *self);
+	/* These two may be NULL. */
+	int (*flush_sleeps)(void *self, const struct sample_sink *sink, struct error *err);
+	int (*move_to_catalog)(void *self, struct catalog *fresh, struct error *err);
+};
+
+struct session {
+	struct catalog *catalog;
+	struct image_store *images;
+	struct symbolizer *symbolizer;
+	struct run run;
+	struct tally tally;
+	int command_status;
+	volatile sig_atomic_t stop_requested;
+	const struct source_methods *methods;
+	void *source;
+};
+
+DEFINE_RELEASE(session)
+
+/* A session with no source yet. NULL means no memory. */
+struct session *session_new(const struct symbolizer_options *symbols, bool is_live);
