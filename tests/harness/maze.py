@@ -1,0 +1,39 @@
+"""Programs whose call paths are known, and their scorer. tests/maze/maze explains both."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import TESTS
+from harness.cache import cached_folder
+
+TOOL = TESTS / "maze" / "maze"
+
+
+@dataclass(frozen=True)
+class Score:
+    """The first three are percentages of `judged`, the weight that lies in a leaf."""
+
+    exact: float
+    partial: float
+    wrong: float
+    judged: float
+    elsewhere: float
+
+
+class Maze:
+    """Run `program` with the arguments ROUNDS SPIN [SLEEP_US]."""
+
+    def __init__(self, kind: str, seed: int = 1) -> None:
+        def fill(folder: Path) -> None:
+            subprocess.run([TOOL, "build", kind, folder, "--seed", str(seed)], check=True)
+
+        self.name = f"maze-{kind}-{seed}"
+        self.folder = cached_folder(self.name, [TOOL], fill)
+        self.program = self.folder / "maze"
+
+    def score(self, folded: str) -> Score:
+        result = subprocess.run([TOOL, "score", self.folder], input=folded, capture_output=True, text=True)
+        assert result.returncode == 0, f"{self.name}: {result.stderr}{folded[:2000]}"
+        fields = (field.split("=") for field in result.stdout.split())
+        return Score(**{name: float(value) for name, value in fields})

@@ -1,0 +1,33 @@
+"""The other tests trust the maze's scorer and the emulated LBR, so these check both."""
+
+import subprocess
+
+import pytest
+
+from harness.maze import TOOL
+
+
+@pytest.mark.parametrize(
+    "verdict, change",
+    [
+        ("exact", lambda path: ["_start", *path]),
+        ("partial", lambda path: ["[truncated]", *path[2:]]),
+        ("partial", lambda path: [*path[:2], "[gap]", *path[3:]]),
+        ("wrong", lambda path: [*path[:2], *path[3:]]),
+        ("wrong", lambda path: [*path[:2], "mz_invented", *path[2:]]),
+    ],
+)
+def test_the_scorer_tells_true_stacks_from_false(maze, verdict, change):
+    built = maze("fp")
+    path = (built.folder / "paths").read_text().split()[0].split(";")
+    score = built.score(";".join(["maze", *change(path)]) + " 7\n")
+    assert (getattr(score, verdict), score.judged) == (100, 7)
+
+
+def test_perf_reads_true_call_stacks_from_the_emulated_lbr(vm, maze):
+    bare = maze("bare")
+    vm.add(bare.program)
+    vm.run("perf record --no-buildid --call-graph lbr -e cycles:u -c 100003 ./maze 2 400000")
+    text = subprocess.check_output(["perf", "script", "-f", "-F", "ip,sym"], cwd=vm.folder, text=True)
+    score = bare.score(subprocess.check_output([TOOL, "fold"], input=text, text=True))
+    assert score.exact == 100 and score.judged > 100
