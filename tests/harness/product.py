@@ -21,10 +21,10 @@ class Lbrstack:
     def run(self, *arguments: object, status: int | None = 0, **options: Any) -> "subprocess.CompletedProcess[Any]":
         """Asserts the exit status, unless that is None. The options go to subprocess.run."""
         command = [str(word) for word in (BINARY, *arguments)]
-        options = self._with_defaults(options)
+        options = self._with_defaults({"timeout": 120, **options})
         if "input" in options:
             del options["stdin"]
-        result = subprocess.run(command, **{"timeout": 120, **options})
+        result = subprocess.run(command, **options)
         assert status in (None, result.returncode), (
             f"{shlex.join(command)} ended with {result.returncode}, not {status}:\n{result.stderr}"
         )
