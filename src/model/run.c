@@ -7,14 +7,15 @@
 void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample)
 {
 	const unsigned sources = catalog_frame(catalog, sample->stack)->sources;
+	const uint64_t count = sample_count(sample);
 
-	tally->samples++;
-	tally->complete += !(sources & MARK_SOURCES);
-	tally->copied += !!(sample->flags & SAMPLE_COPIED);
-	tally->kernel_only += !!(sample->flags & SAMPLE_KERNEL_ONLY);
-	tally->unchecked += !!(sample->flags & SAMPLE_UNCHECKED);
+	tally->samples += count;
+	tally->complete += count * !(sources & MARK_SOURCES);
+	tally->copied += count * !!(sample->flags & SAMPLE_COPIED);
+	tally->kernel_only += count * !!(sample->flags & SAMPLE_KERNEL_ONLY);
+	tally->unchecked += count * !!(sample->flags & SAMPLE_UNCHECKED);
 	for (int source = 0; source < SOURCE_COUNT; source++)
-		tally->with_source[source] += !!(sources & SOURCE_BIT(source));
+		tally->with_source[source] += count * !!(sources & SOURCE_BIT(source));
 }
 
 const char *loss_kind_name(enum loss_kind kind)

@@ -28,8 +28,9 @@ enum lone_method {
 #define CPU_UNKNOWN UINT32_MAX
 
 struct sample {
-	uint64_t time;	 /* nanoseconds; off the CPU, when the thread left it */
-	uint64_t period; /* in the event type's unit; off the CPU, the time away */
+	uint64_t time;	  /* nanoseconds; off the CPU, when the thread left it */
+	uint64_t period;  /* in the event type's unit; off the CPU, the time away */
+	uint64_t repeats; /* further samples that this one stands for: see sample_count */
 	uint32_t event_type, thread, stack, cpu;
 	uint32_t precise_location;   /* where a precise event struck; the stack is a little newer */
 	uint32_t waker, waker_stack; /* a thread, and its stack if that was asked for */
@@ -37,6 +38,15 @@ struct sample {
 	uint8_t state;
 	uint8_t flags;
 };
+
+/*
+ * How many samples this is: 1, except for a line of folded text, which gives its whole weight at
+ * once. `period` already covers them all. The counts of one session add up to less than 2^63.
+ */
+static inline uint64_t sample_count(const struct sample *sample)
+{
+	return sample->repeats + 1;
+}
 
 /* Receives samples. `take` returns 0, or a negative errno that stops the flow. */
 struct sample_sink {
