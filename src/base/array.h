@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
@@ -28,10 +29,18 @@
 	(array_reserve(array, 1) && \
 	 ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
+/* Adds zeroed items until there are `wanted`. False when memory runs out. */
+#define array_extend(array, wanted)                                       \
+	((array)->count >= (wanted) ||                                    \
+	 (array_reserve(array, (wanted) - (array)->count) &&              \
+	  (memset((array)->items + (array)->count, 0,                     \
+		  ((wanted) - (array)->count) * sizeof(*(array)->items)), \
+	   (array)->count = (wanted), true)))
+
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
-#define array_for_each(item, array)                            \
-	for (__typeof__((array)->items) item = (array)->items; \
+#define array_for_each(item, array)                              \
+	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     (size_t)((item) - (array)->items) < (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                                \

@@ -176,6 +176,12 @@ static inline bool catalog_stack_is_complete(const struct catalog *catalog, uint
 	return !(catalog_frame(catalog, stack)->sources & MARK_SOURCES);
 }
 
+static inline bool catalog_location_is_kernel(const struct catalog *catalog, uint32_t location)
+{
+	return catalog_module(catalog, catalog_location(catalog, location)->module)->kind ==
+	       MODULE_KERNEL;
+}
+
 /* The module's file name without its folder: the "library" of every view. */
 const char *catalog_module_name(const struct catalog *catalog, uint32_t module);
 

@@ -4,18 +4,20 @@
 
 #include "base/scope.h"
 
+void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint64_t count)
+{
+	tally->samples += count;
+	tally->complete += sources & MARK_SOURCES ? 0 : count;
+	tally->copied += flags & SAMPLE_COPIED ? count : 0;
+	tally->kernel_only += flags & SAMPLE_KERNEL_ONLY ? count : 0;
+	tally->unchecked += flags & SAMPLE_UNCHECKED ? count : 0;
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		tally->with_source[source] += sources & SOURCE_BIT(source) ? count : 0;
+}
+
 void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample)
 {
-	const unsigned sources = catalog_frame(catalog, sample->stack)->sources;
-	const uint64_t count = sample_count(sample);
-
-	tally->samples += count;
-	tally->complete += count * !(sources & MARK_SOURCES);
-	tally->copied += count * !!(sample->flags & SAMPLE_COPIED);
-	tally->kernel_only += count * !!(sample->flags & SAMPLE_KERNEL_ONLY);
-	tally->unchecked += count * !!(sample->flags & SAMPLE_UNCHECKED);
-	for (int source = 0; source < SOURCE_COUNT; source++)
-		tally->with_source[source] += count * !!(sources & SOURCE_BIT(source));
+	tally_add_many(tally, catalog_frame(catalog, sample->stack)->sources, sample->flags, 1);
 }
 
 const char *loss_kind_name(enum loss_kind kind)

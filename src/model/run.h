@@ -42,6 +42,9 @@ struct tally {
 
 void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample);
 
+/* Counts samples that have the same SOURCE_BITs and sample_flags. */
+void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint64_t count);
+
 /* A stable id, for json and metrics. */
 const char *loss_kind_name(enum loss_kind kind);
 

@@ -1,0 +1,88 @@
+#include "analysis/event_choice.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static const char *event_name(const struct view *view, uint32_t event)
+{
+	return catalog_string(view->catalog, catalog_event_type(view->catalog, event)->name);
+}
+
+/* A hybrid CPU has each event once for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/".
+ */
+static const char *without_core_kind(const char *name)
+{
+	const char *slash = strchr(name, '/');
+
+	return slash && text_starts_with(name, "cpu_") ? slash : name;
+}
+
+static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
+{
+	const enum event_unit unit = catalog_event_type(view->catalog, first)->unit;
+
+	if (unit != catalog_event_type(view->catalog, second)->unit)
+		return false;
+	if (unit == UNIT_HITS ||
+	    (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU))
+		return true;
+	return strcmp(without_core_kind(event_name(view, first)),
+		      without_core_kind(event_name(view, second))) == 0;
+}
+
+/* "cycles" also chooses "cycles:u" and "cpu_core/cycles/". */
+static bool is_chosen(const char *pattern, const char *name)
+{
+	const char *bare = without_core_kind(name);
+
+	bare += *bare == '/';
+	return pattern_matches(pattern, name) ||
+	       (text_starts_with(bare, pattern) && strchr(":/", bare[strlen(pattern)]));
+}
+
+static enum weight_unit choose_unit(const struct view *view, enum event_unit unit,
+				    bool period_varies, enum weighing weighing)
+{
+	if (weighing == WEIGH_SAMPLES)
+		return WEIGHT_IN_SAMPLES;
+	if (unit == UNIT_HITS)
+		return WEIGHT_IN_HITS;
+	if (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU)
+		return WEIGHT_IN_MICROSECONDS;
+	if (weighing == WEIGH_PLAIN || (weighing == WEIGH_AUTO && !period_varies))
+		return WEIGHT_IN_SAMPLES;
+	return unit == UNIT_NANOSECONDS ? WEIGHT_IN_NANOSECONDS : WEIGHT_IN_EVENTS;
+}
+
+void choose_events(struct view *view, const char *pattern, enum weighing weighing)
+{
+	const bool wants_all = pattern && strcmp(pattern, "all") == 0;
+	const struct view_event *first = NULL;
+	uint32_t first_id = 0;
+	bool period_varies = false;
+
+	for (uint32_t id = 0; id < view->events.count; id++) {
+		struct view_event *event = &view->events.items[id];
+
+		if (!event->samples ||
+		    (pattern && !wants_all && !is_chosen(pattern, event_name(view, id))))
+			continue;
+		if (!first) {
+			first = event;
+			first_id = id;
+		}
+		if (!can_add_up(view, first_id, id)) {
+			if (!wants_all)
+				continue;
+			weighing = WEIGH_SAMPLES; /* all that unlike events have in common */
+		}
+		event->is_shown = true;
+		period_varies |= event->period_varies || event->first_period != first->first_period;
+	}
+
+	const enum event_unit unit =
+		first ? catalog_event_type(view->catalog, first_id)->unit : UNIT_NANOSECONDS;
+
+	view->unit = choose_unit(view, unit, period_varies, weighing);
+}

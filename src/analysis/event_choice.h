@@ -1,0 +1,7 @@
+/* Decides which events a view shows, and in what unit. Private to src/analysis. */
+#pragma once
+
+#include "analysis/view_builder.h"
+
+/* Sets `is_shown` in the view's events, and its unit. The pattern may be NULL. */
+void choose_events(struct view *view, const char *pattern, enum weighing weighing);

@@ -1,0 +1,296 @@
+#include "analysis/expander.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+static const char *intern(struct expander *expander, const char *text)
+{
+	uint32_t id = 0;
+
+	if (!string_pool_add(&expander->strings, text, strlen(text), &id))
+		expander->out_of_memory = true;
+	return expander->strings.strings.items[id];
+}
+
+static PRINTF_LIKE(2) const char *intern_format(struct expander *expander, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	const int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0) {
+		expander->out_of_memory = true;
+		return "";
+	}
+
+	const char *interned = intern(expander, text);
+
+	free(text);
+	return interned;
+}
+
+static uint32_t add_label(struct expander *expander, struct label label)
+{
+	struct table *labels = &expander->view->labels;
+	bool added;
+
+	label.name = intern(expander, label.name);
+	label.library = intern(
+		expander, label.library && !expander->display.merge_libraries ? label.library : "");
+
+	struct label *entry = table_add(labels, &label, &added);
+
+	if (!entry) {
+		expander->out_of_memory = true;
+		return 0;
+	}
+	if (added)
+		*entry = label;
+	return table_index(labels, entry);
+}
+
+static uint32_t add_node(struct expander *expander, struct view_node key)
+{
+	struct view *view = expander->view;
+	bool added;
+
+	if (!expander->display.keep_sources)
+		key.source = key.is_inline = 0;
+
+	struct view_node *node = table_add(&view->nodes, &key, &added);
+
+	if (!node) {
+		expander->out_of_memory = true;
+		return 0;
+	}
+	if (added) {
+		uint32_t ancestor = key.parent;
+
+		while (ancestor && view_node(view, ancestor)->label != key.label)
+			ancestor = view_node(view, ancestor)->parent;
+		node->is_outermost = !ancestor;
+	}
+	return table_index(&view->nodes, node);
+}
+
+static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_kind kind,
+			 const char *name)
+{
+	const uint32_t label = add_label(expander, (struct label){ .name = name, .kind = kind });
+
+	return add_node(expander, (struct view_node){ parent, label });
+}
+
+bool expander_init(struct expander *expander, struct view *view,
+		   const struct display_options *display, enum frame_choice frames)
+{
+	*expander = (struct expander){ .view = view, .display = *display, .frames = frames };
+	view->labels = TABLE_OF(struct label, kind);
+	view->nodes = TABLE_OF(struct view_node, is_inline);
+	if (!string_pool_init(&expander->strings))
+		return false;
+	add_word(expander, 0, LABEL_ROOT, "all");
+	return !expander->out_of_memory;
+}
+
+void expander_deinit(struct expander *expander)
+{
+	if (!expander->view)
+		return;
+	table_deinit(&expander->view->labels);
+	table_deinit(&expander->view->nodes);
+	string_pool_deinit(&expander->strings);
+	array_deinit(&expander->span_labels);
+	array_deinit(&expander->spans);
+	array_deinit(&expander->placed);
+	array_deinit(&expander->group_nodes);
+	array_deinit(&expander->pending);
+	expander->view = NULL;
+}
+
+bool expander_is_stale(const struct expander *expander)
+{
+	const struct catalog *catalog = expander->view->catalog;
+
+	for (size_t i = expander->namings_seen; i < catalog->namings.count; i++) {
+		const uint32_t location = catalog->namings.items[i].location;
+
+		if (location < expander->spans.count && expander->spans.items[location].count)
+			return true;
+	}
+	return false;
+}
+
+bool expander_catch_up(struct expander *expander)
+{
+	const struct catalog *catalog = expander->view->catalog;
+
+	expander->namings_seen = catalog->namings.count;
+	return array_extend(&expander->spans, catalog->locations.count) &&
+	       array_extend(&expander->placed, catalog->frames.count) &&
+	       array_extend(&expander->group_nodes, catalog->threads.count);
+}
+
+static uint32_t label_line(struct expander *expander, const struct source_line *line,
+			   struct label label)
+{
+	const struct catalog *catalog = expander->view->catalog;
+	const struct function *function = catalog_function(catalog, line->function);
+	const bool is_full = expander->display.full_names && function->full_name;
+
+	label.function = line->function;
+	label.name = catalog_string(catalog, is_full ? function->full_name : function->name);
+	if (expander->display.lines && line->file) {
+		label.file = line->file;
+		label.line = line->line;
+		label.name = intern_format(expander, "%s (%s:%u)", label.name,
+					   text_file_name(catalog_string(catalog, line->file)),
+					   line->line);
+	}
+	return add_label(expander, label);
+}
+
+static void extend_span(struct expander *expander, struct label_span *span, uint32_t label)
+{
+	if (array_push(&expander->span_labels, label))
+		span->count++;
+	else
+		expander->out_of_memory = true;
+}
+
+static struct label_span label_location(struct expander *expander, uint32_t id)
+{
+	struct label_span *span = &expander->spans.items[id];
+
+	if (span->count)
+		return *span;
+
+	const struct catalog *catalog = expander->view->catalog;
+	const struct location *location = catalog_location(catalog, id);
+	const struct naming *naming = catalog_naming(catalog, id);
+	struct label label = {
+		.library = catalog_module_name(catalog, location->module),
+		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
+	};
+
+	span->first = expander->span_labels.count;
+	if (!naming) {
+		label.name =
+			intern_format(expander, "%s+0x%" PRIx64, label.library, location->address);
+		extend_span(expander, span, add_label(expander, label));
+		return *span;
+	}
+
+	const struct source_line *lines = &catalog->lines.items[naming->first_line];
+	const uint32_t shown = expander->display.no_inline ? 1 : naming->line_count;
+
+	for (uint32_t i = 1; i <= shown; i++)
+		extend_span(expander, span,
+			    label_line(expander, &lines[naming->line_count - i], label));
+	return *span;
+}
+
+static bool is_hidden(const struct expander *expander, const struct frame *frame)
+{
+	if (expander->frames == FRAMES_ALL)
+		return false;
+	return catalog_location_is_kernel(expander->view->catalog, frame->location) !=
+	       (expander->frames == FRAMES_KERNEL);
+}
+
+static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame)
+{
+	if (is_hidden(expander, frame))
+		return node;
+	if (frame_source_is_mark(frame->source)) {
+		const char *name = frame->source == SOURCE_GAP ? "[gap]" : "[truncated]";
+		const uint32_t label =
+			add_label(expander, (struct label){ .name = name, .kind = LABEL_MARK });
+
+		return add_node(expander, (struct view_node){ node, label, frame->source });
+	}
+
+	const struct label_span span = label_location(expander, frame->location);
+
+	for (uint32_t i = 0; i < span.count; i++)
+		node = add_node(expander, (struct view_node){
+						  node, expander->span_labels.items[span.first + i],
+						  frame->source, i > 0 });
+	return node;
+}
+
+static const char *known(const struct catalog *catalog, uint32_t string)
+{
+	return string ? catalog_string(catalog, string) : "[unknown]";
+}
+
+static uint32_t place_groups(struct expander *expander, const struct thread *thread)
+{
+	const struct catalog *catalog = expander->view->catalog;
+	const unsigned groups = expander->display.groups;
+	const char *comm = known(catalog, thread->comm);
+	const char *process = thread->process_comm ? known(catalog, thread->process_comm) : comm;
+	uint32_t node = 0;
+
+	if (groups & GROUP_HOST)
+		node = add_word(expander, node, LABEL_GROUP, known(catalog, thread->host));
+	if (groups & GROUP_CGROUP)
+		node = add_word(expander, node, LABEL_GROUP, known(catalog, thread->cgroup));
+	if (groups & GROUP_PROCESS)
+		node = add_word(expander, node, LABEL_GROUP,
+				intern_format(expander, "%s-%u", process, thread->pid));
+	if (groups & GROUP_THREAD)
+		node = add_word(
+			expander, node, LABEL_GROUP,
+			intern_format(expander, "%s-%u/%u", comm, thread->pid, thread->tid));
+	if (groups & GROUP_COMM)
+		node = add_word(expander, node, LABEL_GROUP, comm);
+	return node;
+}
+
+static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint32_t stack)
+{
+	const struct catalog *catalog = expander->view->catalog;
+	struct placed_frame *placed = expander->placed.items;
+
+	expander->pending.count = 0;
+	for (; stack && placed[stack].group_node != group_node + 1;
+	     stack = catalog_frame(catalog, stack)->caller)
+		if (!array_push(&expander->pending, stack))
+			expander->out_of_memory = true;
+
+	uint32_t node = stack ? placed[stack].node : group_node;
+
+	while (expander->pending.count) {
+		const uint32_t frame = expander->pending.items[--expander->pending.count];
+
+		node = place_frame(expander, node, catalog_frame(catalog, frame));
+		placed[frame] = (struct placed_frame){ group_node + 1, node };
+	}
+	return node;
+}
+
+uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t stack,
+			enum thread_state state)
+{
+	uint32_t *group_node = &expander->group_nodes.items[thread];
+
+	if (!*group_node)
+		*group_node =
+			1 + place_groups(expander, catalog_thread(expander->view->catalog, thread));
+
+	const uint32_t node = place_stack(expander, *group_node - 1, stack);
+
+	if (expander->frames != FRAMES_ALL && node == *group_node - 1)
+		return NODE_HIDDEN;
+	if (!expander->display.states || state == STATE_RUNNING)
+		return node;
+	return add_word(expander, node, LABEL_STATE,
+			state == STATE_BLOCKED ? "[blocked]" : "[preempted]");
+}

@@ -1,0 +1,53 @@
+/*
+ * Expands a catalog's stacks into a view's nodes: groups, inlines, marks and states. It remembers
+ * its work, so that each frame is expanded about once. Private to src/analysis.
+ */
+#pragma once
+
+#include "analysis/view_builder.h"
+
+/* The labels of a location, outermost first. */
+struct label_span {
+	uint32_t first, count;
+};
+
+/* A frame may stand under many groups. This is where it was last put. */
+struct placed_frame {
+	uint32_t group_node; /* plus one; 0 if the frame has not been placed */
+	uint32_t node;
+};
+
+struct expander {
+	struct view *view;
+	struct display_options display;
+	enum frame_choice frames;
+	size_t namings_seen;
+	bool out_of_memory;
+
+	struct string_pool strings;
+	ARRAY(uint32_t) span_labels;
+	ARRAY(struct label_span) spans;	   /* by location */
+	ARRAY(struct placed_frame) placed; /* by frame */
+	ARRAY(uint32_t) group_nodes;	   /* by thread; plus one */
+	ARRAY(uint32_t) pending;	   /* frames on the way to the root */
+};
+
+#define NODE_HIDDEN UINT32_MAX
+
+/* Starts the view's labels and nodes afresh. False when memory runs out. */
+bool expander_init(struct expander *expander, struct view *view,
+		   const struct display_options *display, enum frame_choice frames);
+void expander_deinit(struct expander *expander);
+
+/* Whether a location that it has expanded has had a new name since. */
+bool expander_is_stale(const struct expander *expander);
+
+/* Call it after the catalog has grown. False when memory runs out. */
+bool expander_catch_up(struct expander *expander);
+
+/*
+ * The stack's leaf node, or NODE_HIDDEN if the choice of frames leaves nothing of it. Check
+ * `out_of_memory` afterwards.
+ */
+uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t stack,
+			enum thread_state state);

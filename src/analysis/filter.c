@@ -1,0 +1,101 @@
+#include "analysis/filter.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+void filter_deinit(struct filter *filter)
+{
+	array_deinit(&filter->cpus);
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->cpus.count && !filter->from && !filter->until && !filter->processes &&
+	       !filter->threads && !filter->hosts && !filter->event && !filter->function &&
+	       !filter->states && filter->frames == FRAMES_ALL;
+}
+
+static bool passes_cpu(const struct filter *filter, uint32_t cpu)
+{
+	array_for_each(range, &filter->cpus)
+		if (cpu >= range->first && cpu <= range->last)
+			return true;
+	return !filter->cpus.count;
+}
+
+bool filter_admit_sample(const struct filter *filter, uint64_t start, struct sample *sample)
+{
+	const uint64_t from = filter->from ? start + filter->from : 0;
+	const uint64_t until = filter->until ? start + filter->until : UINT64_MAX;
+
+	if (!passes_cpu(filter, sample->cpu) || sample->time >= until)
+		return false;
+	if (sample->state == STATE_RUNNING || (!filter->from && !filter->until))
+		return sample->time >= from;
+
+	const uint64_t end = MIN(sample->time + sample->period, until);
+
+	sample->time = MAX(sample->time, from);
+	sample->period = end - sample->time;
+	return end > sample->time;
+}
+
+bool pattern_matches(const char *pattern, const char *name)
+{
+	/* Names such as "operator[]" would not match themselves as wildcards. */
+	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+static bool list_matches(const char *list, const char *name)
+{
+	while (*list) {
+		const int length = (int)strcspn(list, ",");
+		char pattern[NAME_MAX + 1];
+
+		snprintf(pattern, sizeof(pattern), "%.*s", length, list);
+		if (pattern_matches(pattern, name))
+			return true;
+		list += length + (list[length] == ',');
+	}
+	return false;
+}
+
+static bool passes_task(const char *list, uint32_t id, const char *name)
+{
+	char number[sizeof("4294967295")];
+
+	if (!list)
+		return true;
+	snprintf(number, sizeof(number), "%u", id);
+	return list_matches(list, number) || list_matches(list, name);
+}
+
+bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
+			  uint32_t thread)
+{
+	const struct thread *task = catalog_thread(catalog, thread);
+	const uint32_t process_comm = task->process_comm ? task->process_comm : task->comm;
+
+	return passes_task(filter->processes, task->pid, catalog_string(catalog, process_comm)) &&
+	       passes_task(filter->threads, task->tid, catalog_string(catalog, task->comm)) &&
+	       (!filter->hosts || list_matches(filter->hosts, catalog_string(catalog, task->host)));
+}
+
+bool filter_wants_location(const struct filter *filter, const struct catalog *catalog,
+			   uint32_t location)
+{
+	const struct naming *naming = catalog_naming(catalog, location);
+
+	for (uint32_t i = 0; naming && i < naming->line_count; i++) {
+		const struct function *function = catalog_function(
+			catalog, catalog->lines.items[naming->first_line + i].function);
+
+		if (pattern_matches(filter->function, catalog_string(catalog, function->name)) ||
+		    !strcmp(filter->function, catalog_string(catalog, function->full_name)) ||
+		    !strcmp(filter->function, catalog_string(catalog, function->symbol)))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,46 @@
+/* Which samples and frames to show. A zeroed filter passes everything. */
+#pragma once
+
+#include "model/profile.h"
+
+enum frame_choice {
+	FRAMES_ALL,
+	FRAMES_USER,   /* hides kernel frames, and the samples that have no others */
+	FRAMES_KERNEL, /* the reverse */
+};
+
+struct cpu_range {
+	uint32_t first, last;
+};
+
+/* A pattern is a name, or a shell wildcard. A list has commas between its items. */
+struct filter {
+	/* These apply as samples arrive, since a profile keeps neither CPUs nor times. */
+	ARRAY(struct cpu_range) cpus;
+	uint64_t from, until; /* nanoseconds since the run's start; an `until` of 0 is its end */
+
+	/* These apply to each view, and so may change at any time. */
+	const char *processes; /* a list of pids and patterns */
+	const char *threads;   /* a list of tids and patterns */
+	const char *hosts;     /* a list of patterns */
+	const char *event;     /* a pattern, or "all" */
+	const char *function;  /* a pattern: only the stacks that hold such a function pass */
+	unsigned states;       /* a bit for each thread_state that passes; 0 passes all */
+	enum frame_choice frames;
+};
+
+void filter_deinit(struct filter *filter);
+
+bool filter_is_empty(const struct filter *filter);
+
+/* Also trims a sleep to the time range. `start` is the run's. */
+bool filter_admit_sample(const struct filter *filter, uint64_t start, struct sample *sample);
+
+bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
+			  uint32_t thread);
+
+/* Whether the location is in the filter's function, inlined or not. */
+bool filter_wants_location(const struct filter *filter, const struct catalog *catalog,
+			   uint32_t location);
+
+bool pattern_matches(const char *pattern, const char *name);

@@ -1,0 +1,109 @@
+#include "analysis/rankings.h"
+
+static int compare_by_total(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+
+	if (a->total != b->total)
+		return COMPARE(b->total, a->total);
+	return a->self != b->self ? COMPARE(b->self, a->self) : COMPARE(a->id, b->id);
+}
+
+static int compare_by_self(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+
+	return a->self != b->self ? COMPARE(b->self, a->self) : compare_by_total(left, right);
+}
+
+/* While it is being filled, a ranking has a place for every id. */
+static bool start_ranking(struct ranking *ranking, size_t id_count)
+{
+	ranking->ranks.count = 0;
+	return array_extend(&ranking->ranks, id_count);
+}
+
+static void finish_ranking(struct ranking *ranking, enum rank_order order)
+{
+	struct rank *ranks = ranking->ranks.items;
+	size_t kept = 0;
+
+	for (uint32_t id = 0; id < ranking->ranks.count; id++)
+		if (ranks[id].total)
+			ranks[kept++] = (struct rank){ id, ranks[id].self, ranks[id].total };
+	ranking->ranks.count = kept;
+	array_sort(&ranking->ranks, order == RANK_BY_SELF ? compare_by_self : compare_by_total);
+}
+
+int rank_functions(const struct view *view, enum rank_order order, struct ranking *ranking,
+		   struct error *err)
+{
+	if (!start_ranking(ranking, view->labels.count))
+		return error_no_memory(err);
+	for (uint32_t id = 0; id < view->labels.count; id++) {
+		const struct label *label = view_label(view, id);
+
+		if (label_is_function(label) || label->kind == LABEL_MARK)
+			ranking->ranks.items[id] = (struct rank){ id, label->self, label->total };
+	}
+	finish_ranking(ranking, order);
+	return 0;
+}
+
+/* Whether the call from the node's parent to the node also stands nearer to the root. */
+static bool repeats_call(const struct view *view, const struct view_node *node)
+{
+	const struct view_node *parent = view_node(view, node->parent);
+
+	if (node->is_outermost || parent->is_outermost)
+		return false;
+	for (const struct view_node *at = parent; at->parent; at = view_node(view, at->parent))
+		if (at->label == node->label && view_node(view, at->parent)->label == parent->label)
+			return true;
+	return false;
+}
+
+static int rank_calls(const struct view *view, uint32_t label, bool wants_callers,
+		      struct ranking *ranking, struct error *err)
+{
+	if (!start_ranking(ranking, view->labels.count))
+		return error_no_memory(err);
+	for (uint32_t id = 1; id < view->nodes.count; id++) {
+		const struct view_node *node = view_node(view, id);
+		const struct view_node *parent = view_node(view, node->parent);
+
+		if ((wants_callers ? node : parent)->label == label && node->parent &&
+		    !repeats_call(view, node))
+			ranking->ranks.items[(wants_callers ? parent : node)->label].total +=
+				view->node_totals.items[id];
+	}
+	finish_ranking(ranking, RANK_BY_TOTAL);
+	return 0;
+}
+
+int rank_callers(const struct view *view, uint32_t label, struct ranking *ranking,
+		 struct error *err)
+{
+	return rank_calls(view, label, true, ranking, err);
+}
+
+int rank_callees(const struct view *view, uint32_t label, struct ranking *ranking,
+		 struct error *err)
+{
+	return rank_calls(view, label, false, ranking, err);
+}
+
+int rank_threads(const struct view *view, struct ranking *ranking, struct error *err)
+{
+	if (!start_ranking(ranking, view->catalog->threads.count))
+		return error_no_memory(err);
+	array_for_each(stack, &view->stacks) {
+		const struct profile_entry *entry = view_entry(view, stack);
+		struct rank *rank = &ranking->ranks.items[entry->thread];
+
+		rank->total += stack->weight;
+		rank->self += entry->state == STATE_RUNNING ? stack->weight : 0;
+	}
+	finish_ranking(ranking, RANK_BY_TOTAL);
+	return 0;
+}

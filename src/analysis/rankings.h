@@ -1,0 +1,26 @@
+/* Each of these replaces what the ranking held, heaviest first. What weighs nothing is left out. */
+#pragma once
+
+#include "model/ranking.h"
+#include "model/view.h"
+
+enum rank_order {
+	RANK_BY_SELF,
+	RANK_BY_TOTAL,
+};
+
+/* The labels of functions and marks. */
+int rank_functions(const struct view *view, enum rank_order order, struct ranking *ranking,
+		   struct error *err);
+
+/*
+ * The labels directly above or below `label`, groups and states included. `total` is the weight of
+ * the stacks that hold that call, each counted once.
+ */
+int rank_callers(const struct view *view, uint32_t label, struct ranking *ranking,
+		 struct error *err);
+int rank_callees(const struct view *view, uint32_t label, struct ranking *ranking,
+		 struct error *err);
+
+/* The catalog's threads. `self` is the part of `total` that was spent on a CPU. */
+int rank_threads(const struct view *view, struct ranking *ranking, struct error *err);

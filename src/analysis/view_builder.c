@@ -1,0 +1,248 @@
+#include "analysis/view_builder.h"
+
+#include <string.h>
+
+#include "analysis/event_choice.h"
+#include "analysis/expander.h"
+
+/* What a profile entry expands to. */
+struct placed_entry {
+	uint32_t node; /* 0 until it is placed */
+	uint32_t leaf_label;
+};
+
+struct view_builder {
+	struct view view; /* first, so that a view leads to its builder */
+	struct expander expander;
+	uint32_t profile_resets;
+	ARRAY(struct placed_entry) entries;
+	ARRAY(bool) wanted_threads, wanted_locations, wanted_stacks;
+};
+
+struct view *view_new(void)
+{
+	struct view_builder *builder = calloc(1, sizeof(*builder));
+
+	return builder ? &builder->view : NULL;
+}
+
+void view_free(struct view *view)
+{
+	struct view_builder *builder = (struct view_builder *)view;
+
+	if (!view)
+		return;
+	expander_deinit(&builder->expander);
+	array_deinit(&builder->entries);
+	array_deinit(&builder->wanted_threads);
+	array_deinit(&builder->wanted_locations);
+	array_deinit(&builder->wanted_stacks);
+	array_deinit(&view->node_totals);
+	array_deinit(&view->stacks);
+	array_deinit(&view->events);
+	free(builder);
+}
+
+static bool can_reuse(const struct view_builder *builder, const struct catalog *catalog,
+		      const struct profile *profile, const struct view_options *options)
+{
+	const struct expander *expander = &builder->expander;
+
+	return expander->view && !expander->out_of_memory && builder->view.catalog == catalog &&
+	       builder->view.profile == profile && builder->profile_resets == profile->resets &&
+	       expander->frames == options->filter.frames &&
+	       memcmp(&expander->display, &options->display, sizeof(options->display)) == 0 &&
+	       !expander_is_stale(expander);
+}
+
+static bool start_afresh(struct view_builder *builder, const struct catalog *catalog,
+			 const struct profile *profile, const struct view_options *options)
+{
+	expander_deinit(&builder->expander);
+	builder->view.catalog = catalog;
+	builder->view.profile = profile;
+	builder->profile_resets = profile->resets;
+	builder->entries.count = 0;
+	if (expander_init(&builder->expander, &builder->view, &options->display,
+			  options->filter.frames))
+		return true;
+	expander_deinit(&builder->expander);
+	return false;
+}
+
+static bool find_wanted_threads(struct view_builder *builder, const struct filter *filter)
+{
+	const struct catalog *catalog = builder->view.catalog;
+
+	builder->wanted_threads.count = 0;
+	if (!array_extend(&builder->wanted_threads, catalog->threads.count))
+		return false;
+	for (uint32_t id = 0; id < catalog->threads.count; id++)
+		builder->wanted_threads.items[id] = filter_passes_thread(filter, catalog, id);
+	return true;
+}
+
+/* It looks at the catalog's frames, so that a function that is hidden can still choose stacks. */
+static bool find_wanted_stacks(struct view_builder *builder, const struct filter *filter)
+{
+	const struct catalog *catalog = builder->view.catalog;
+
+	builder->wanted_locations.count = builder->wanted_stacks.count = 0;
+	if (!array_extend(&builder->wanted_locations, catalog->locations.count) ||
+	    !array_extend(&builder->wanted_stacks, catalog->frames.count))
+		return false;
+
+	bool *locations = builder->wanted_locations.items, *stacks = builder->wanted_stacks.items;
+
+	for (uint32_t id = 1; id < catalog->locations.count; id++)
+		locations[id] = filter_wants_location(filter, catalog, id);
+	for (uint32_t id = 1; id < catalog->frames.count; id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+
+		stacks[id] = stacks[frame->caller] || locations[frame->location];
+	}
+	return true;
+}
+
+static bool passes(const struct view_builder *builder, const struct filter *filter,
+		   const struct profile_entry *entry)
+{
+	return builder->wanted_threads.items[entry->thread] &&
+	       (!filter->states || filter->states & 1U << entry->state) &&
+	       (!filter->function || builder->wanted_stacks.items[entry->stack]);
+}
+
+static uint32_t place_entry(struct view_builder *builder, uint32_t index)
+{
+	const struct view *view = &builder->view;
+	const struct profile_entry *entry = profile_entry(view->profile, index);
+	struct placed_entry *placed = &builder->entries.items[index];
+
+	if (placed->node)
+		return placed->node;
+	placed->node =
+		expander_place(&builder->expander, entry->thread, entry->stack, entry->state);
+	if (placed->node != NODE_HIDDEN)
+		placed->leaf_label = view_node(view, view_leaf_frame(view, placed->node))->label;
+	return placed->node;
+}
+
+static void count_event(struct view_event *event, const struct profile_entry *entry)
+{
+	if (!event->samples)
+		event->first_period = entry->first_period;
+	event->period_varies |= entry->period_varies || entry->first_period != event->first_period;
+	event->samples += entry->samples;
+	event->period += entry->period;
+}
+
+/* Lists the entries that pass, of every event. */
+static bool gather_stacks(struct view_builder *builder, const struct filter *filter)
+{
+	struct view *view = &builder->view;
+	const uint32_t count = view->profile->entries.count;
+
+	view->stacks.count = view->events.count = 0;
+	if (!array_extend(&builder->entries, count) || !array_reserve(&view->stacks, count) ||
+	    !array_extend(&view->events, view->catalog->event_types.count) ||
+	    !find_wanted_threads(builder, filter) ||
+	    (filter->function && !find_wanted_stacks(builder, filter)))
+		return false;
+	for (uint32_t index = 0; index < count; index++) {
+		const struct profile_entry *entry = profile_entry(view->profile, index);
+		const uint32_t node =
+			passes(builder, filter, entry) ? place_entry(builder, index) : NODE_HIDDEN;
+
+		if (node == NODE_HIDDEN)
+			continue;
+		count_event(&view->events.items[entry->event_type], entry);
+		view->stacks.items[view->stacks.count++] = (struct view_stack){ node, index };
+	}
+	return !builder->expander.out_of_memory;
+}
+
+/* Drops the stacks of the events that are not shown. */
+static void weigh_stacks(struct view_builder *builder, bool event_was_chosen)
+{
+	struct view *view = &builder->view;
+	struct label *labels = (struct label *)view->labels.entries;
+	const bool counts_samples = view->unit == WEIGHT_IN_SAMPLES;
+	size_t kept = 0;
+
+	array_for_each(stack, &view->stacks) {
+		const struct profile_entry *entry = view_entry(view, stack);
+		const unsigned sources = catalog_frame(view->catalog, entry->stack)->sources;
+		const bool is_shown = view->events.items[entry->event_type].is_shown;
+		const uint64_t weight = counts_samples ? entry->samples : entry->period;
+
+		if (is_shown || !event_was_chosen)
+			tally_add_many(&view->tally, sources, entry->flags, entry->samples);
+		if (!is_shown)
+			continue;
+		view->total += weight;
+		view->complete += sources & MARK_SOURCES ? 0 : weight;
+		view->by_state[entry->state] += weight;
+		view->node_totals.items[stack->node] += weight;
+		labels[builder->entries.items[stack->entry].leaf_label].self += weight;
+		view->stacks.items[kept++] =
+			(struct view_stack){ stack->node, stack->entry, weight };
+	}
+	view->stacks.count = kept;
+}
+
+static bool clear_weights(struct view *view)
+{
+	view->total = view->complete = 0;
+	memset(view->by_state, 0, sizeof(view->by_state));
+	view->tally = (struct tally){ 0 };
+	table_for_each(struct label, label, &view->labels)
+		label->self = label->total = 0;
+	view->node_totals.count = 0;
+	return array_extend(&view->node_totals, view->nodes.count);
+}
+
+static void sum_towards_root(struct view *view)
+{
+	struct label *labels = (struct label *)view->labels.entries;
+	uint64_t *totals = view->node_totals.items;
+
+	for (uint32_t id = view->nodes.count - 1; id; id--) {
+		const struct view_node *node = view_node(view, id);
+
+		totals[node->parent] += totals[id];
+		labels[node->label].total += node->is_outermost ? totals[id] : 0;
+	}
+	labels[0].total = view->total;
+}
+
+int view_update(struct view *view, const struct catalog *catalog, const struct profile *profile,
+		const struct view_options *options, struct error *err)
+{
+	struct view_builder *builder = (struct view_builder *)view;
+
+	if (!can_reuse(builder, catalog, profile, options) &&
+	    !start_afresh(builder, catalog, profile, options))
+		return error_no_memory(err);
+	if (!expander_catch_up(&builder->expander) || !gather_stacks(builder, &options->filter) ||
+	    !clear_weights(view))
+		return error_no_memory(err);
+	choose_events(view, options->filter.event, options->weighing);
+	weigh_stacks(builder, options->filter.event);
+	sum_towards_root(view);
+	return 0;
+}
+
+int view_place(struct view *view, uint32_t thread, uint32_t stack, uint32_t *node,
+	       struct error *err)
+{
+	struct expander *expander = &((struct view_builder *)view)->expander;
+
+	if (!expander_catch_up(expander))
+		return error_no_memory(err);
+	*node = expander_place(expander, thread, stack, STATE_RUNNING);
+	if (*node == NODE_HIDDEN)
+		*node = 0;
+	if (expander->out_of_memory || !array_extend(&view->node_totals, view->nodes.count))
+		return error_no_memory(err);
+	return 0;
+}

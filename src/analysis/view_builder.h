@@ -1,0 +1,60 @@
+/* Makes a view of a profile, and keeps it up to date for the cost of a pass over its nodes. */
+#pragma once
+
+#include "analysis/filter.h"
+#include "base/scope.h"
+#include "model/view.h"
+
+/* What stands above a stack's root, in this order. */
+enum view_group {
+	GROUP_HOST = 1 << 0,
+	GROUP_CGROUP = 1 << 1,
+	GROUP_PROCESS = 1 << 2, /* "name-pid" */
+	GROUP_THREAD = 1 << 3,	/* "name-pid/tid" */
+	GROUP_COMM = 1 << 4,	/* the thread's name */
+};
+
+struct display_options {
+	bool no_inline, lines, full_names;
+	bool states;	      /* end off-CPU stacks in [blocked] or [preempted] */
+	bool keep_sources;    /* frames from different sources are different nodes */
+	bool merge_libraries; /* functions of one name share a label, which has no library */
+	uint8_t groups;	      /* a set of view_groups */
+};
+
+enum weighing {
+	WEIGH_AUTO,  /* time off the CPU; else the period if it varies; else samples */
+	WEIGH_PLAIN, /* time off the CPU; else samples */
+	WEIGH_SAMPLES,
+	WEIGH_PERIOD,
+};
+
+struct view_options {
+	struct filter filter;
+	struct display_options display;
+	enum weighing weighing;
+};
+
+/* NULL means no memory. */
+struct view *view_new(void);
+void view_free(struct view *view);
+DEFINE_RELEASE(view)
+
+/*
+ * Brings the view up to date. Name the catalog's locations first. Of several events that cannot be
+ * added up, it shows the first, unless the filter chooses.
+ *
+ * Only what is new gets expanded. Labels and nodes keep their ids and their strings, unless the
+ * profile was reset, a location was renamed, or the display or the choice of frames has changed.
+ * Reset the profile whenever the catalog is renewed. After a failure, the view is fit only to be
+ * updated again or freed.
+ */
+int view_update(struct view *view, const struct catalog *catalog, const struct profile *profile,
+		const struct view_options *options, struct error *err);
+
+/*
+ * Expands any other stack of the catalog, such as a waker's, as of the last update. Its nodes get
+ * no weight. `node` is 0 if the choice of frames hides it.
+ */
+int view_place(struct view *view, uint32_t thread, uint32_t stack, uint32_t *node,
+	       struct error *err);

@@ -1,0 +1,186 @@
+#include "cli/filter_arguments.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "model/view.h"
+
+#define MAX_SECONDS 1e9
+
+enum {
+	OPTION_PROCESS = 0x400,
+	OPTION_THREAD,
+	OPTION_HOST,
+	OPTION_CPU,
+	OPTION_EVENT,
+	OPTION_TIME,
+	OPTION_FUNCTION,
+	OPTION_STATE,
+	OPTION_USER,
+	OPTION_KERNEL,
+};
+
+static const struct argp_option options[] = {
+	{ "process", OPTION_PROCESS, "LIST", 0, "Only these pids or names; wildcards match" },
+	{ "thread", OPTION_THREAD, "LIST", 0, "Only these tids or thread names" },
+	{ "host", OPTION_HOST, "LIST", 0, "Only these hosts" },
+	{ "only-cpu", OPTION_CPU, "LIST", 0, "Only these CPUs, such as 0-3,8" },
+	{ "only-event", OPTION_EVENT, "NAME", 0,
+	  "Only this event; `all` adds up the samples of every event" },
+	{ "time", OPTION_TIME, "FROM-UNTIL", 0,
+	  "Only these seconds of the run, such as 1.5-3 or 10-" },
+	{ "function", OPTION_FUNCTION, "NAME", 0, "Only stacks that hold this function" },
+	{ "state", OPTION_STATE, "LIST", 0, "Only time spent running, blocked or preempted" },
+	{ "user", OPTION_USER, NULL, 0, "Only user frames" },
+	{ "kernel", OPTION_KERNEL, NULL, 0, "Only kernel frames" },
+	{ 0 },
+};
+
+static const struct argp_option file_options[] = {
+	{ "pid", 'p', "LIST", 0, "The same as --process" },
+	{ "cpu", 'C', "LIST", 0, "The same as --only-cpu" },
+	{ "event", 'e', "NAME", 0, "The same as --only-event" },
+	{ 0 },
+};
+
+static bool take_cpu(char **text, uint32_t *cpu)
+{
+	if (!isdigit((unsigned char)**text))
+		return false;
+
+	const unsigned long number = strtoul(*text, text, 10);
+
+	*cpu = number;
+	return number < CPU_UNKNOWN;
+}
+
+static bool parse_cpus(char *text, struct filter *filter)
+{
+	do {
+		struct cpu_range range;
+
+		if (!take_cpu(&text, &range.first))
+			return false;
+		range.last = range.first;
+		if (*text == '-' && (text++, !take_cpu(&text, &range.last)))
+			return false;
+		if (range.last < range.first || !array_push(&filter->cpus, range))
+			return false;
+	} while (*text++ == ',');
+	return !text[-1];
+}
+
+/* Takes nothing, and leaves the time at 0, where no number starts. */
+static bool take_seconds(char **text, uint64_t *time)
+{
+	*time = 0;
+	if (!isdigit((unsigned char)**text) && **text != '.')
+		return true;
+
+	const double seconds = strtod(*text, text);
+
+	if (seconds > MAX_SECONDS)
+		return false;
+	*time = (uint64_t)(seconds * NS_PER_SECOND);
+	return true;
+}
+
+static bool parse_time_range(char *text, struct filter *filter)
+{
+	if (!take_seconds(&text, &filter->from) || (*text != '-' && *text != ','))
+		return false;
+	text++;
+
+	const bool is_open = !*text;
+
+	return take_seconds(&text, &filter->until) && !*text &&
+	       (is_open || filter->from < filter->until);
+}
+
+static bool parse_states(const char *text, struct filter *filter)
+{
+	do {
+		const size_t length = strcspn(text, ",");
+		unsigned state = 0;
+
+		while (state < THREAD_STATE_COUNT &&
+		       (strlen(thread_state_name(state)) != length ||
+			strncmp(text, thread_state_name(state), length) != 0))
+			state++;
+		if (state == THREAD_STATE_COUNT)
+			return false;
+		filter->states |= 1U << state;
+		text += length;
+	} while (*text++);
+	return true;
+}
+
+static void choose_frames(const struct argp_state *state, enum frame_choice frames)
+{
+	struct filter *filter = state->input;
+
+	if (filter->frames != FRAMES_ALL && filter->frames != frames)
+		argp_error(state, "--user and --kernel exclude each other");
+	filter->frames = frames;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct filter *filter = state->input;
+
+	switch (key) {
+	case 'p':
+	case OPTION_PROCESS:
+		filter->processes = text;
+		return 0;
+	case OPTION_THREAD:
+		filter->threads = text;
+		return 0;
+	case OPTION_HOST:
+		filter->hosts = text;
+		return 0;
+	case 'e':
+	case OPTION_EVENT:
+		filter->event = text;
+		return 0;
+	case OPTION_FUNCTION:
+		filter->function = text;
+		return 0;
+	case 'C':
+	case OPTION_CPU:
+		if (!parse_cpus(text, filter))
+			argp_error(state, "\"%s\" is not a list of CPUs, such as 0-3,8", text);
+		return 0;
+	case OPTION_TIME:
+		if (!parse_time_range(text, filter))
+			argp_error(state,
+				   "\"%s\" is not a range of seconds, such as 1.5-3, -3 or 10-",
+				   text);
+		return 0;
+	case OPTION_STATE:
+		if (!parse_states(text, filter))
+			argp_error(state, "--state takes running, blocked or preempted, not \"%s\"",
+				   text);
+		return 0;
+	case OPTION_USER:
+	case OPTION_KERNEL:
+		choose_frames(state, key == OPTION_USER ? FRAMES_USER : FRAMES_KERNEL);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static error_t parse_file_option(int key, char *text, struct argp_state *state)
+{
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = state->input;
+	return parse_option(key, text, state);
+}
+
+const struct argp filter_argp = { options, parse_option };
+
+static const struct argp_child children[] = { { &filter_argp }, { 0 } };
+
+const struct argp file_filter_argp = { file_options, parse_file_option, .children = children };

@@ -1,0 +1,19 @@
+/* Where to find names, and in how much detail to show them. */
+#pragma once
+
+#include <argp.h>
+
+#include "analysis/view_builder.h"
+#include "symbol/symbolizer.h"
+
+struct symbol_arguments {
+	struct symbolizer_options options;
+	struct display_options display; /* no_inline, lines and full_names */
+	ARRAY(const char *) debug_dirs;
+};
+
+/* Child parsers, whose input is a zeroed struct symbol_arguments. Use one or the other. */
+extern const struct argp symbol_argp;
+extern const struct argp symbol_search_argp; /* for commands that show no names */
+
+void symbol_arguments_deinit(struct symbol_arguments *arguments);

@@ -1,0 +1,45 @@
+/*
+ * Samples, added up. Memory follows the number of distinct stacks, unless a timeline is asked for.
+ * analysis/aggregate.h fills it.
+ */
+#pragma once
+
+#include "model/run.h"
+
+/* Samples that differ only in their time, period and CPU. The members are those of a sample. */
+struct profile_entry {
+	uint32_t stack, thread, event_type;
+	uint32_t precise_location, waker, waker_stack;
+	uint32_t lone_stacks[LONE_METHOD_COUNT];
+	uint8_t state, flags;
+
+	/* Not part of the identity. */
+	bool period_varies;
+	uint64_t first_period;
+	uint64_t samples, period; /* sums */
+};
+
+struct profile_moment {
+	uint64_t time, period;
+	uint32_t entry;
+};
+
+struct filter;
+
+struct profile {
+	struct table entries;		       /* only ever appended to, until a reset */
+	ARRAY(struct profile_moment) timeline; /* in the order of arrival */
+	uint64_t first_time, last_time;	       /* of the samples that were kept */
+	uint32_t resets;
+
+	bool keeps_timeline;
+	const struct filter *filter;
+	const struct run *run;
+	uint64_t origin; /* the first time seen, for a run that does not know its start */
+};
+
+static inline const struct profile_entry *profile_entry(const struct profile *profile,
+							uint32_t index)
+{
+	return (const struct profile_entry *)profile->entries.entries + index;
+}

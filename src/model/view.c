@@ -1,0 +1,60 @@
+#include "model/view.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+uint64_t view_amount(const struct view *view, uint64_t weight)
+{
+	if (view->unit != WEIGHT_IN_MICROSECONDS || !weight)
+		return weight;
+	return MAX(1, weight / NS_PER_US + (weight % NS_PER_US >= NS_PER_US / 2));
+}
+
+double view_percent(const struct view *view, uint64_t weight)
+{
+	return view->total ? 100.0 * (double)weight / (double)view->total : 0;
+}
+
+const char *weight_format(enum weight_unit unit, uint64_t weight, char text[WEIGHT_TEXT_SIZE])
+{
+	static const char *const times[] = { " ns", " us", " ms", " s", NULL };
+	static const char *const counts[] = { "", "k", "M", "G", "T", "P", NULL };
+	const bool is_time = unit == WEIGHT_IN_NANOSECONDS || unit == WEIGHT_IN_MICROSECONDS;
+	const char *const *suffix = is_time ? times : counts;
+	double scaled = (double)weight;
+
+	if (weight < (is_time ? 1000 : 10000000)) {
+		snprintf(text, WEIGHT_TEXT_SIZE, "%" PRIu64 "%s", weight, *suffix);
+		return text;
+	}
+	for (; scaled >= 1000 && suffix[1]; suffix++)
+		scaled /= 1000;
+	snprintf(text, WEIGHT_TEXT_SIZE, "%.*f%s", scaled < 100 ? 2 : 1, scaled, *suffix);
+	return text;
+}
+
+const char *weight_unit_name(enum weight_unit unit)
+{
+	static const char *const names[] = {
+		[WEIGHT_IN_SAMPLES] = "samples",
+		[WEIGHT_IN_HITS] = "hits",
+		[WEIGHT_IN_EVENTS] = "events",
+		[WEIGHT_IN_NANOSECONDS] = "nanoseconds",
+		[WEIGHT_IN_MICROSECONDS] = "microseconds",
+	};
+
+	return names[unit];
+}
+
+const char *thread_state_name(enum thread_state state)
+{
+	static const char *const names[THREAD_STATE_COUNT] = {
+		[STATE_RUNNING] = "running",
+		[STATE_BLOCKED] = "blocked",
+		[STATE_PREEMPTED] = "preempted",
+	};
+
+	return names[state];
+}

@@ -1,0 +1,124 @@
+/*
+ * A profile as it is shown: filtered, named and weighed. Frames that look alike are one, whatever
+ * their process, address or source. analysis/view_builder.h makes it.
+ */
+#pragma once
+
+#include "model/profile.h"
+
+enum label_kind {
+	LABEL_ROOT,  /* label 0, "all" */
+	LABEL_GROUP, /* a host, process or thread, above the frames */
+	LABEL_USER,
+	LABEL_KERNEL,
+	LABEL_MARK,  /* [truncated] or [gap] */
+	LABEL_STATE, /* [blocked] or [preempted], below the leaf */
+};
+
+/* What a frame shows. The strings may hold any bytes, and are "" where they do not apply. */
+struct label {
+	const char *name; /* ends in " (file:line)" where lines are shown */
+	const char *library;
+	uint32_t kind;
+
+	/* Not part of the identity. */
+	uint32_t function;    /* in the catalog: the first that got this label, or 0 */
+	uint32_t file, line;  /* a catalog string, and a number, where lines are shown */
+	uint64_t self, total; /* a stack counts once, however often it recurses */
+};
+
+/* The shown stacks form a tree. Node 0 is its root, and a parent's id is below its children's. */
+struct view_node {
+	uint32_t parent, label;
+	uint8_t source; /* this and is_inline are 0 unless the view keeps sources apart */
+	bool is_inline;
+
+	bool is_outermost; /* no ancestor has its label */
+};
+
+/* A profile entry that is shown. Many may share a node. */
+struct view_stack {
+	uint32_t node; /* the leaf: following `parent` to 0 visits the shown frames */
+	uint32_t entry;
+	uint64_t weight;
+};
+
+enum weight_unit {
+	WEIGHT_IN_SAMPLES,
+	WEIGHT_IN_HITS,
+	WEIGHT_IN_EVENTS,
+	WEIGHT_IN_NANOSECONDS,	/* the period of a clock event */
+	WEIGHT_IN_MICROSECONDS, /* off-CPU and wall time: held as nanoseconds until view_amount */
+};
+
+/* What passed the filter of one event type. */
+struct view_event {
+	uint64_t samples, period;
+	uint64_t first_period;
+	bool period_varies;
+	bool is_shown;
+};
+
+#define THREAD_STATE_COUNT (STATE_PREEMPTED + 1)
+
+struct view {
+	const struct catalog *catalog;
+	const struct profile *profile;
+	struct table labels, nodes;  /* they may hold some that weigh nothing */
+	ARRAY(uint64_t) node_totals; /* by node */
+	ARRAY(struct view_stack) stacks;
+	ARRAY(struct view_event) events; /* by event type */
+
+	enum weight_unit unit;
+	uint64_t total, complete, by_state[THREAD_STATE_COUNT]; /* weights */
+	struct tally tally; /* what passed the filter, with the events that are not shown */
+};
+
+static inline const struct label *view_label(const struct view *view, uint32_t label)
+{
+	return (const struct label *)view->labels.entries + label;
+}
+
+static inline const struct view_node *view_node(const struct view *view, uint32_t node)
+{
+	return (const struct view_node *)view->nodes.entries + node;
+}
+
+static inline const struct label *view_node_label(const struct view *view, uint32_t node)
+{
+	return view_label(view, view_node(view, node)->label);
+}
+
+static inline const struct profile_entry *view_entry(const struct view *view,
+						     const struct view_stack *stack)
+{
+	return profile_entry(view->profile, stack->entry);
+}
+
+static inline bool label_is_function(const struct label *label)
+{
+	return label->kind == LABEL_USER || label->kind == LABEL_KERNEL;
+}
+
+/* The node itself, or its parent if it only tells the thread's state. */
+static inline uint32_t view_leaf_frame(const struct view *view, uint32_t node)
+{
+	return view_node_label(view, node)->kind == LABEL_STATE ? view_node(view, node)->parent
+								: node;
+}
+
+/* A weight in the view's unit. Only nothing is rounded to 0. */
+uint64_t view_amount(const struct view *view, uint64_t weight);
+
+double view_percent(const struct view *view, uint64_t weight);
+
+#define WEIGHT_TEXT_SIZE 32
+
+/* For people: "1234", "12.3M" or "1.25 s". Returns `text`. */
+const char *weight_format(enum weight_unit unit, uint64_t weight, char text[WEIGHT_TEXT_SIZE]);
+
+/* "samples", "microseconds" and so on. */
+const char *weight_unit_name(enum weight_unit unit);
+
+/* "running", "blocked" or "preempted". */
+const char *thread_state_name(enum thread_state state);
