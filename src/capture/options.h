@@ -8,6 +8,11 @@
 struct target_options {
 	char *const *command; /* ends in NULL. With `all`, it only sets how long the run lasts. */
 	bool command_keeps_root; /* under sudo it would otherwise run as the invoking user */
+	/*
+	 * If not 0, the command is kept off the terminal: this descriptor replaces its standard
+	 * output and error, and /dev/null its standard input, each only if it is a terminal.
+	 */
+	int command_output;
 	ARRAY(uint32_t) pids;
 	const char *comm;
 	const char *cgroup;
