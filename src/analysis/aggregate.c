@@ -24,7 +24,7 @@ void profile_reset(struct profile *profile)
 	profile->resets++;
 }
 
-static struct profile_entry *find_entry(struct profile *profile, const struct sample *sample)
+struct profile_entry *profile_entry_for(struct profile *profile, const struct sample *sample)
 {
 	struct profile_entry key = {
 		.stack = sample->stack,
@@ -41,45 +41,53 @@ static struct profile_entry *find_entry(struct profile *profile, const struct sa
 	return table_add(&profile->entries, &key, NULL);
 }
 
-static int add_sample(struct profile *profile, const struct sample *sample, struct error *err)
+bool profile_admit(struct profile *profile, struct sample *sample)
 {
-	const uint64_t end = sample->time + (sample->state == STATE_RUNNING ? 0 : sample->period);
-
-	if (!profile->entries.count || sample->time < profile->first_time)
-		profile->first_time = sample->time;
-	profile->last_time = MAX(profile->last_time, end);
-
-	struct profile_entry *entry = find_entry(profile, sample);
-
-	if (!entry)
-		return error_no_memory(err);
-	if (!entry->samples)
-		entry->first_period = sample->period;
-	entry->period_varies |= sample->period != entry->first_period;
-	entry->samples++;
-	entry->period += sample->period;
-	if (profile->keeps_timeline &&
-	    !array_push(&profile->timeline,
-			(struct profile_moment){ sample->time, sample->period,
-						 table_index(&profile->entries, entry) }))
-		return error_no_memory(err);
-	return 0;
-}
-
-static int take_sample(void *context, const struct sample *sample, struct error *err)
-{
-	struct profile *profile = context;
-	struct sample admitted = *sample;
-
 	if (!profile->origin)
 		profile->origin = sample->time;
 
 	const uint64_t start =
 		profile->run->start_time ? profile->run->start_time : profile->origin;
 
-	if (profile->filter && !filter_admit_sample(profile->filter, start, &admitted))
+	return !profile->filter || filter_admit_sample(profile->filter, start, sample);
+}
+
+void profile_count(struct profile *profile, struct profile_entry *entry,
+		   const struct sample *sample)
+{
+	const uint64_t end = sample->time + (sample->state == STATE_RUNNING ? 0 : sample->period);
+	const uint64_t count = sample_count(sample);
+	const uint64_t period = count == 1 ? sample->period : sample->period / count;
+
+	if (!profile->last_time || sample->time < profile->first_time)
+		profile->first_time = sample->time;
+	profile->last_time = MAX(profile->last_time, end);
+	if (!entry->samples)
+		entry->first_period = period;
+	entry->period_varies |= period != entry->first_period;
+	entry->samples += count;
+	entry->period += sample->period;
+}
+
+static int take_sample(void *context, const struct sample *offered, struct error *err)
+{
+	struct profile *profile = context;
+	struct sample sample = *offered;
+
+	if (!profile_admit(profile, &sample))
 		return 0;
-	return add_sample(profile, &admitted, err);
+
+	struct profile_entry *entry = profile_entry_for(profile, &sample);
+
+	if (!entry)
+		return error_no_memory(err);
+	profile_count(profile, entry, &sample);
+	if (profile->keeps_timeline &&
+	    !array_push(&profile->timeline,
+			(struct profile_moment){ sample.time, sample.period,
+						 table_index(&profile->entries, entry) }))
+		return error_no_memory(err);
+	return 0;
 }
 
 struct sample_sink profile_sink(struct profile *profile)

@@ -14,3 +14,13 @@ void profile_deinit(struct profile *profile);
 void profile_reset(struct profile *profile);
 
 struct sample_sink profile_sink(struct profile *profile);
+
+/*
+ * The sink's three steps, for a caller that keeps samples and counts them later. The first applies
+ * the filter, which may trim the sample. The second returns NULL when memory runs out. A view
+ * passes over an entry with no samples.
+ */
+bool profile_admit(struct profile *profile, struct sample *sample);
+struct profile_entry *profile_entry_for(struct profile *profile, const struct sample *sample);
+void profile_count(struct profile *profile, struct profile_entry *entry,
+		   const struct sample *sample);

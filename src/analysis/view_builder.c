@@ -107,7 +107,7 @@ static bool find_wanted_stacks(struct view_builder *builder, const struct filter
 static bool passes(const struct view_builder *builder, const struct filter *filter,
 		   const struct profile_entry *entry)
 {
-	return builder->wanted_threads.items[entry->thread] &&
+	return entry->samples && builder->wanted_threads.items[entry->thread] &&
 	       (!filter->states || filter->states & 1U << entry->state) &&
 	       (!filter->function || builder->wanted_stacks.items[entry->stack]);
 }
