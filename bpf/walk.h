@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The walker: one frame at a time, by CFI where a rule exists, by the LBR through code that has
+ * none, and by frame pointers where the code keeps them. It is compiled twice. BPF runs it on the
+ * live thread, and user space on copies of stacks.
+ *
+ * The including file first defines `struct walker`, with members `struct walk walk` and
+ * `record.words`, and these:
+ *
+ *   WALK_FUNCTION             starts a function that BPF's verifier checks once, on its own
+ *   WALK_REPEAT(n, body, w)   calls a WALK_LOOP_BODY up to n times, until it returns WALK_STOP
+ *   WALK_LOOP_BODY(name)      declares such a body, with `struct walker *w`
+ *   walk_load(w, address)     reads a word of the stack into walk.loaded; false if it cannot
+ *   walk_peek(w, address)     the same for memory elsewhere
+ *   walk_find_rule(w, pc)     sets walk.rule
+ *   walk_unhook(w)            undoes a return probe's change to walk.candidate
+ */
+#pragma once
+
+#include "bpf/walk_lbr.h"
+#include "bpf/walk_rule.h"
+
+static inline int finish(struct walk *s, enum walk_end end)
+{
+	s->end = end;
+	return WALK_STOP;
+}
+
+static inline void add_word(struct walker *w, uint64_t word)
+{
+	const uint64_t index = w->walk.word_count;
+
+	if (index < MAX_WORDS) {
+		w->record.words[index] = word;
+		w->walk.word_count = index + 1;
+	}
+}
+
+/* Whether the bytes before an address in generated code can be a call. No file holds them. */
+static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
+{
+	if (!walk_peek(w, return_addr - 8))
+		return true;
+
+	const uint64_t bytes = w->walk.loaded;
+
+#define INDIRECT_CALL_AT(distance) (((bytes >> (64 - 8 * (distance))) & 0x38ff) == 0x10ff)
+	return (uint8_t)(bytes >> 24) == 0xe8 || INDIRECT_CALL_AT(2) || INDIRECT_CALL_AT(3) ||
+	       INDIRECT_CALL_AT(4) || INDIRECT_CALL_AT(6) || INDIRECT_CALL_AT(7) ||
+	       INDIRECT_CALL_AT(8);
+#undef INDIRECT_CALL_AT
+}
+
+/* Makes the candidate the current frame, if it lies in code. The registers are the caller's. */
+WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+	const uint64_t address = s->candidate.value, depth = s->depth, branch = s->matched_branch;
+
+	if (depth >= MAX_DEPTH)
+		return finish(s, END_DEPTH);
+	s->pc = address;
+	s->pc_is_exact = kind == STEP_LEAF || kind == STEP_INTERRUPTED;
+	/* A function may end in a call, so that its return address lies in the next one. */
+	walk_find_rule(w, address - !s->pc_is_exact);
+	if (kind != STEP_LEAF && s->rule.kind == RULE_UNMAPPED)
+		return finish(s, END_BAD_ADDRESS);
+	if (s->rule.kind == RULE_JIT && !s->pc_is_exact && kind != STEP_CFI &&
+	    !may_follow_call(w, address))
+		return finish(s, END_BAD_ADDRESS);
+
+	s->slots[depth] = s->candidate;
+	s->depth = depth + 1;
+	if (branch >= MAX_BRANCHES) {
+		add_word(w, step_word(kind, 0, address));
+		return WALK_GO_ON;
+	}
+	add_word(w, step_word(kind, address - s->branches[branch].call_site, address));
+	add_word(w, step_word(STEP_TARGET, 0, s->branches[branch].target));
+	/* Entries that were passed over are dead: longjmp and exceptions leave them behind. */
+	s->next_branch = branch + 1;
+	return WALK_GO_ON;
+}
+
+static inline int step_to_candidate(struct walker *w, enum step_kind kind)
+{
+	if (w->walk.rule.flags & RULE_INTERRUPTS)
+		kind = STEP_INTERRUPTED;
+	restore_registers(w);
+	return enter_candidate(w, kind);
+}
+
+/* The kind of step that the rule can vouch for alone, or STEP_LEAF if none. */
+static inline enum step_kind vouched_step(const struct walk *s)
+{
+	if ((s->rule.flags & RULE_IS_CFI) && (s->sources & USE_CFI))
+		return STEP_CFI;
+	if ((s->rule.flags & RULE_KEEPS_FP) && (s->sources & USE_FP))
+		return STEP_FP;
+	return STEP_LEAF;
+}
+
+/* No call leads into a signal handler, so the LBR cannot vouch for its return address. */
+static inline bool candidate_is_signal_frame(struct walker *w)
+{
+	const struct rule own = w->walk.rule;
+
+	walk_find_rule(w, w->walk.candidate.value - 1);
+
+	const bool is_signal_frame = w->walk.rule.kind == RULE_SIGNAL;
+
+	w->walk.rule = own;
+	return is_signal_frame;
+}
+
+static inline int end_without_caller(struct walk *s)
+{
+	if (s->has_rival)
+		return finish(s, END_AMBIGUOUS);
+	if (s->hit_search_limit)
+		return finish(s, END_SEARCH_LIMIT);
+	if (s->read_failed)
+		return finish(s, END_UNREADABLE);
+	if (s->rule.kind == RULE_JIT)
+		return finish(s, END_JIT);
+	if (s->rule.kind == RULE_NO_BINARY)
+		return finish(s, END_NO_BINARY);
+	if (s->rule.kind == RULE_UNSUPPORTED)
+		return finish(s, END_UNSUPPORTED_RULE);
+	if (s->sources & USE_LBR)
+		return finish(s, END_LBR);
+	if (!(s->sources & USE_CFI))
+		return finish(s, END_NO_FRAME_POINTER);
+	return finish(s, s->rule.flags & RULE_IS_CFI ? END_UNSUPPORTED_RULE : END_NO_RULE);
+}
+
+/* Generated code is taken to keep rbp, unless the LBR or the stack shows that it does not. */
+WALK_FUNCTION int step_out_of_jit(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+	bool is_framed = (s->sources & USE_FP) && locate_in_jit(w);
+
+	if (is_framed) {
+		match_branch(w);
+		if (s->matched_branch == s->next_branch && s->matched_branch < MAX_BRANCHES) {
+			s->is_adrift = false;
+			return step_to_candidate(w, STEP_JIT);
+		}
+	}
+	if (search_branches(w, is_framed ? s->candidate.address : 0))
+		return step_to_candidate(w, STEP_SEARCH);
+	if (!is_framed)
+		return end_without_caller(s);
+	if (s->pc_is_exact && s->rule.base_register == DWARF_RBP && top_of_stack_is_return(w))
+		s->has_guessed = true;
+	locate_in_jit(w);
+	match_branch(w);
+	return step_to_candidate(w, s->has_guessed && s->pc_is_exact ? STEP_GUESS : STEP_JIT);
+}
+
+/* Leaves a frame for which no rule can vouch. Returns WALK_STOP, or enters the caller. */
+WALK_FUNCTION int step_with_witness(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	if (s->has_candidate && s->matched_branch < MAX_BRANCHES) {
+		s->steps_since_search++;
+		s->leaves_trail = true;
+		return step_to_candidate(w, STEP_LBR);
+	}
+	/* The rule and the LBR disagree, or the LBR has ended. Only a sure slot can go further. */
+	if (s->has_candidate && confirm_slot(w)) {
+		if (vouched_step(s))
+			return step_to_candidate(w, vouched_step(s));
+		if (candidate_is_signal_frame(w))
+			return step_to_candidate(w, STEP_LBR);
+	} else if (search_branches(w, 0)) {
+		s->leaves_trail = true;
+		return step_to_candidate(w, STEP_SEARCH);
+	}
+	return end_without_caller(s);
+}
+
+WALK_LOOP_BODY(step)
+{
+	struct walk *s = &w->walk;
+
+	s->matched_branch = MAX_BRANCHES;
+	s->read_failed = s->hit_search_limit = false;
+	switch (s->rule.kind) {
+	case RULE_ROOT:
+		return finish(s, END_ROOT);
+	case RULE_UNMAPPED:
+	case RULE_PENDING:
+		return finish(s, END_PENDING);
+	case RULE_JIT:
+		return step_out_of_jit(w);
+	case RULE_SIGNAL:
+		if (!confirm_slot(w) || !restore_signal_context(w))
+			return end_without_caller(s);
+		return enter_candidate(w, STEP_INTERRUPTED);
+	case RULE_GO_SWITCH:
+		if (!restore_goroutine(w))
+			return finish(s, s->read_failed ? END_UNREADABLE : END_ROOT);
+		return enter_candidate(w, STEP_CFI);
+	case RULE_CLONE:
+		if (register_is_known(s, DWARF_RAX) && !s->registers[DWARF_RAX])
+			return finish(s, END_ROOT);
+		break;
+	}
+
+	s->has_candidate = locate_by_rule(w);
+	if (s->has_candidate && s->next_branch < s->branch_count)
+		match_branch(w);
+
+	const enum step_kind kind = vouched_step(s);
+
+	if (s->has_candidate && kind && !s->is_adrift)
+		return step_to_candidate(
+			w, kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR : kind);
+	return step_with_witness(w);
+}
+
+/* Sets the walk going at the leaf. The input members must be filled in. */
+static inline void walk_start(struct walker *w)
+{
+	struct walk *s = &w->walk;
+
+	s->depth = s->word_count = s->held_count = s->next_branch = 0;
+	s->leaves_trail = s->has_guessed = s->has_candidate = false;
+	s->is_adrift = s->has_rival = s->had_rival = false;
+	s->matched_branch = MAX_BRANCHES;
+	s->candidate = (struct stack_slot){ 0, s->pc };
+	s->end = END_DEPTH;
+	if (!(s->sources & USE_LBR))
+		s->branch_count = 0;
+	enter_candidate(w, STEP_LEAF);
+}
+
+/* Goes on as far as it is sure. */
+WALK_FUNCTION int walk_on(struct walker *w)
+{
+	WALK_CHECK(w);
+	WALK_REPEAT(MAX_DEPTH, step, w);
+	return 0;
+}
+
+/* Whether the walk ended in a frame that something else might still get it out of. */
+static inline bool walk_is_stuck(const struct walk *s)
+{
+	return s->end != END_ROOT && s->end != END_JOINED && s->end != END_DEPTH &&
+	       s->end != END_PENDING && s->end != END_BAD_ADDRESS;
+}
+
+/*
+ * The last resort: rbp may still be the frame pointer of some older function. That is believed only
+ * if the frame that it leads to has a caller too.
+ */
+WALK_LOOP_BODY(guess)
+{
+	struct walk *s = &w->walk;
+	const uint32_t depth = s->depth, word_count = s->word_count, end = s->end;
+
+	if (!walk_is_stuck(s))
+		return WALK_STOP;
+	assume_frame_pointer(s);
+	s->known_registers |= 1 << DWARF_RBP;
+	s->matched_branch = MAX_BRANCHES;
+	s->is_adrift = s->has_rival = false;
+	if (!locate_by_rule(w))
+		return WALK_STOP;
+	if (step_to_candidate(w, STEP_GUESS) == WALK_GO_ON)
+		walk_on(w);
+	if (s->end == END_ROOT || s->end == END_PENDING || s->depth > depth + 1) {
+		s->has_guessed = true;
+		return WALK_GO_ON;
+	}
+	s->depth = depth;
+	s->word_count = word_count;
+	return finish(s, end);
+}
+
+#define MAX_GAPS 32
+
+static inline void walk_over_gaps(struct walker *w)
+{
+	if (w->walk.sources & USE_FP)
+		WALK_REPEAT(MAX_GAPS, guess, w);
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Part of the walker: what a rule says of the caller's return address and registers. */
+#pragma once
+
+#include "bpf/walk_state.h"
+
+#define CALLEE_SAVED (1 << DWARF_RBP | 1 << DWARF_RBX)
+
+static inline bool register_is_known(const struct walk *s, unsigned number)
+{
+	return s->known_registers >> (number % GENERAL_REGISTERS) & 1;
+}
+
+static inline uint64_t register_value(const struct walk *s, unsigned number)
+{
+	return s->registers[number % GENERAL_REGISTERS];
+}
+
+static inline bool load_or_note(struct walker *w, uint64_t address)
+{
+	if (walk_load(w, address))
+		return true;
+	w->walk.read_failed = true;
+	return false;
+}
+
+static inline bool load_candidate(struct walker *w, uint64_t slot)
+{
+	if (!load_or_note(w, slot))
+		return false;
+	w->walk.candidate = (struct stack_slot){ slot, w->walk.loaded };
+	walk_unhook(w);
+	return true;
+}
+
+static inline bool compute_cfa(struct walker *w)
+{
+	struct walk *s = &w->walk;
+	const struct rule *rule = &s->rule;
+
+	if (!register_is_known(s, rule->base_register))
+		return false;
+	s->cfa = register_value(s, rule->base_register) + rule->offset;
+	switch (rule->kind) {
+	case RULE_OFFSET:
+	case RULE_CLONE:
+		return true;
+	case RULE_PLT:
+		s->cfa += (int32_t)(s->pc & 15) >= rule->addend ? 8 : 0;
+		return true;
+	case RULE_LOAD:
+		if (rule->flags & RULE_HAS_INDEX) {
+			if (!register_is_known(s, rule->extra_register))
+				return false;
+			s->cfa += 8 * register_value(s, rule->extra_register);
+		}
+		if (!load_or_note(w, s->cfa))
+			return false;
+		s->cfa = s->loaded + rule->addend;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Sets the CFA and the candidate. */
+WALK_FUNCTION int locate_by_rule(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	if (!compute_cfa(w))
+		return false;
+	if (s->rule.flags & RULE_RETURN_IN_REGISTER) {
+		s->candidate = (struct stack_slot){ 0, register_value(s, s->rule.extra_register) };
+		return register_is_known(s, s->rule.extra_register);
+	}
+	/* Stacks grow down, which also keeps a walk from going in circles. */
+	return s->cfa > s->registers[DWARF_RSP] && load_candidate(w, s->cfa - 8);
+}
+
+static inline void restore_register(struct walker *w, enum cpu_register number, int16_t saved,
+				    bool by_rbp)
+{
+	struct walk *s = &w->walk;
+	const uint64_t address = (by_rbp ? s->registers[DWARF_RBP] : s->cfa) + saved;
+
+	if (saved == REGISTER_KEPT && !by_rbp)
+		return;
+	if (saved == REGISTER_LOST || (by_rbp && !register_is_known(s, DWARF_RBP))) {
+		s->known_registers &= ~(1U << number);
+		return;
+	}
+	/*
+	 * Compilers do not describe an epilogue's pops. A slot that is no longer on the stack was
+	 * restored, or lies in the red zone, which a copy may lack.
+	 */
+	if (address < s->registers[DWARF_RSP] && !walk_load(w, address))
+		return;
+	if (walk_load(w, address)) {
+		s->registers[number] = s->loaded;
+		s->known_registers |= 1U << number;
+	} else {
+		s->known_registers &= ~(1U << number);
+	}
+}
+
+/* Gives the registers the values that they have in the caller. */
+WALK_FUNCTION int restore_registers(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+	/* Once the CFA has left rbp, a realigned frame's epilogue has restored it. */
+	const bool is_realigned = s->rule.kind == RULE_LOAD;
+
+	if (is_realigned || !(s->rule.flags & RULE_RBX_BY_RBP))
+		restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);
+	restore_register(w, DWARF_RBP, s->rule.saved_rbp, s->rule.flags & RULE_RBP_BY_RBP);
+	s->registers[DWARF_RSP] = s->cfa;
+	s->known_registers = (s->known_registers & CALLEE_SAVED) | 1 << DWARF_RSP;
+	return 0;
+}
+
+static inline void assume_frame_pointer(struct walk *s)
+{
+	s->rule = (struct rule){ .kind = RULE_OFFSET,
+				 .base_register = DWARF_RBP,
+				 .offset = 16,
+				 .saved_rbp = -16,
+				 .saved_rbx = REGISTER_LOST };
+}
+
+/* As locate_by_rule, for generated code that keeps rbp. It knows the usual prologue and `ret`. */
+WALK_FUNCTION int locate_in_jit(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	assume_frame_pointer(s);
+	if (s->pc_is_exact && walk_peek(w, s->pc)) {
+		const uint32_t one = s->loaded & 0xff, three = s->loaded & 0xffffff;
+		const bool sets_rbp = three == 0xe58948 || three == 0xec8b48;
+		const bool pushes_rbp = one == 0x55, returns = one == 0xc3 || one == 0xc2;
+
+		if (sets_rbp || pushes_rbp || returns) {
+			s->rule.base_register = DWARF_RSP;
+			s->rule.offset = sets_rbp ? 16 : 8;
+			s->rule.saved_rbp = REGISTER_KEPT;
+		}
+	}
+
+	const bool is_located = locate_by_rule(w);
+
+	/* rbp was never promised to be an address, so a failed read is no missing page. */
+	s->read_failed = false;
+	s->rule.kind = RULE_JIT;
+	return is_located;
+}
+
+/* The sign of a function that has no frame at all. */
+static inline bool top_of_stack_is_return(struct walker *w)
+{
+	struct walk *s = &w->walk;
+
+	if (!walk_load(w, s->registers[DWARF_RSP]))
+		return false;
+	walk_find_rule(w, s->loaded - 1);
+	return s->rule.kind != RULE_UNMAPPED;
+}
+
+#define UCONTEXT_REGISTERS 40 /* the offset of uc_mcontext */
+#define UCONTEXT_RIP (UCONTEXT_REGISTERS + 16 * 8)
+/* The DWARF number of each of its words, one hex digit each, from the right. */
+#define UCONTEXT_ORDER 0x72013645fedcba98ULL
+
+WALK_LOOP_BODY(restore_signal_register)
+{
+	struct walk *s = &w->walk;
+	const uint64_t index = s->scan_end++;
+
+	if (!load_or_note(w, s->scan_address + UCONTEXT_REGISTERS + 8 * index))
+		return WALK_STOP;
+	s->registers[(UCONTEXT_ORDER >> (4 * index)) & 15] = s->loaded;
+	return WALK_GO_ON;
+}
+
+/* The interrupted code may be on another stack, with any register live. */
+WALK_FUNCTION int restore_signal_context(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	s->scan_address = s->registers[DWARF_RSP];
+	s->scan_end = 0;
+	if (!load_candidate(w, s->scan_address + UCONTEXT_RIP))
+		return false;
+	WALK_REPEAT(GENERAL_REGISTERS, restore_signal_register, w);
+	s->known_registers = s->read_failed ? 0 : (1 << GENERAL_REGISTERS) - 1;
+	return !s->read_failed;
+}
+
+/* Offsets in Go's `g`, which have not changed since Go 1.5. */
+#define GO_G_M 48
+#define GO_G_SCHED_SP 56
+#define GO_G_SCHED_PC 64
+
+/* False with `read_failed` clear means that the thread runs no goroutine. */
+WALK_FUNCTION int restore_goroutine(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	s->read_failed = true;
+	if (!walk_peek(w, s->thread_pointer - 8) || !walk_peek(w, s->loaded + GO_G_M) ||
+	    !walk_peek(w, s->loaded + s->rule.offset))
+		return false;
+
+	const uint64_t goroutine = s->loaded;
+
+	if (!goroutine) {
+		s->read_failed = false;
+		return false;
+	}
+	if (!walk_peek(w, goroutine + GO_G_SCHED_SP) || !s->loaded)
+		return false;
+	s->registers[DWARF_RSP] = s->loaded;
+	s->known_registers = 1 << DWARF_RSP;
+	if (!walk_peek(w, goroutine + GO_G_SCHED_PC))
+		return false;
+	/* The saved pc may be a function's first instruction, which is no return address. */
+	s->candidate = (struct stack_slot){ 0, s->loaded + 1 };
+	return true;
+}

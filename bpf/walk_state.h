@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The input, the result and the working state of one walk. See walk.h. */
+#pragma once
+
+#include "bpf/rule.h"
+
+#define MAX_DEPTH 1024
+#define MAX_BRANCHES 32
+/* A frame is a word, and a second one if the LBR knows what it called. */
+#define MAX_WORDS (MAX_DEPTH + MAX_BRANCHES)
+
+/* The same bits as SOURCE_BIT gives. */
+enum walk_source {
+	USE_LBR = 1 << 1,
+	USE_FP = 1 << 2,
+	USE_CFI = 1 << 3,
+	USE_STITCH = 1 << 4,
+};
+
+/* How a frame was found, which tells user space what is left to check. */
+enum step_kind {
+	STEP_LEAF,
+	STEP_CFI,
+	STEP_FP,	  /* out of a function that is known to keep rbp */
+	STEP_JIT,	  /* by rbp, out of generated code */
+	STEP_GUESS,	  /* by rbp, out of any other function: callers may be missing */
+	STEP_LBR,	  /* an LBR entry, in the slot that a rule names */
+	STEP_SEARCH,	  /* an LBR entry, found by searching the stack */
+	STEP_INTERRUPTED, /* an instruction that a signal interrupted */
+	STEP_TARGET,	  /* no frame: what the frame before it called */
+};
+
+enum walk_end {
+	END_ROOT,
+	END_JOINED, /* the rest is in an earlier stack */
+	END_NO_RULE,
+	END_UNSUPPORTED_RULE,
+	END_NO_FRAME_POINTER,
+	END_LBR,
+	END_SEARCH_LIMIT,
+	END_AMBIGUOUS,
+	END_BAD_ADDRESS,
+	END_UNREADABLE,
+	END_DEPTH,
+	END_JIT,
+	END_NO_BINARY,
+	END_FOREIGN,
+	END_PENDING, /* it needs rules or mappings that are not loaded yet */
+	END_NOT_WALKED,
+};
+
+#define WORD_ADDRESS_BITS 56
+
+/* `call_length` is the distance back to the LBR's call site, or 0 if the LBR has no such entry. */
+static inline uint64_t step_word(enum step_kind kind, uint64_t call_length, uint64_t address)
+{
+	return (uint64_t)kind << 60 | call_length << WORD_ADDRESS_BITS |
+	       (address & ((1ULL << WORD_ADDRESS_BITS) - 1));
+}
+
+static inline enum step_kind word_step(uint64_t word)
+{
+	return word >> 60;
+}
+
+static inline unsigned word_call_length(uint64_t word)
+{
+	return (word >> WORD_ADDRESS_BITS) & 15;
+}
+
+static inline uint64_t word_address(uint64_t word)
+{
+	return word & ((1ULL << WORD_ADDRESS_BITS) - 1);
+}
+
+struct walk_branch {
+	uint64_t call_site, target, flags; /* as the kernel lays it out */
+};
+
+/* A return address, and where on the stack it lies. */
+struct stack_slot {
+	uint64_t address, value;
+};
+
+/* A thread's last stack, root first and without its leaf: the evidence for stitching. */
+struct trail {
+	uint32_t sequence; /* 0 if there is none */
+	uint32_t depth;
+	struct stack_slot slots[MAX_DEPTH];
+};
+
+struct walk {
+	/* Input. The registers change as the walk goes. */
+	uint64_t registers[GENERAL_REGISTERS];
+	uint64_t pc;
+	uint64_t stack_top, thread_pointer; /* 0 if unknown */
+	uint32_t known_registers;
+	uint32_t sources;
+	uint32_t branch_count;
+
+	/* Result. */
+	uint32_t end;
+	uint32_t depth, word_count;
+	uint32_t held_count; /* frames that END_JOINED takes from the trail */
+	bool leaves_trail;   /* a later stack may need this one, and its slots are sure */
+
+	/* The frame being left. */
+	bool pc_is_exact;
+	bool has_guessed;
+	uint32_t next_branch;
+	struct rule rule;
+
+	/* Its caller, until that is accepted. */
+	struct stack_slot candidate;
+	uint64_t cfa;
+	uint32_t matched_branch; /* MAX_BRANCHES if none */
+	bool has_candidate;
+	bool read_failed;
+
+	/* A search finds a copy of a return address, which may be a stale one. */
+	bool is_adrift; /* the stack pointer rests on `searched`, which is not confirmed */
+	bool has_rival; /* `searched` has another copy further up */
+	bool had_rival; /* some earlier slot had */
+	bool hit_search_limit;
+	uint32_t steps_since_search;
+	struct stack_slot searched;
+
+	/* The state of the inner loops. BPF's verifier is quick only if it cannot see into it. */
+	uint64_t scan_address, scan_end, loaded;
+	uint32_t trail_index;
+	bool scan_hit;
+
+	struct walk_branch branches[MAX_BRANCHES];
+	struct stack_slot slots[MAX_DEPTH]; /* leaf first; the leaf's own is unused */
+};

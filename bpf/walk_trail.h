@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Part of the walker: the evidence for stitching. A stuck walk may take its root from the thread's
+ * last stack if the two share a return address in the same slot, and every older return address of
+ * that stack is still in its place. User space does the joining.
+ *
+ * The including file defines walk_trail(w), which gives the thread's trail, or NULL.
+ */
+#pragma once
+
+#include "bpf/walk.h"
+
+/* Counts `trail_index` down to the slot at `scan_address`, and on through the older ones. */
+WALK_LOOP_BODY(check_older_slot)
+{
+	struct walk *s = &w->walk;
+	const struct trail *trail = walk_trail(w);
+
+	if (!trail || !s->trail_index)
+		return WALK_STOP;
+
+	const struct stack_slot slot = trail->slots[--s->trail_index % MAX_DEPTH];
+
+	if (!s->scan_hit) {
+		if (slot.address != s->scan_address)
+			return WALK_GO_ON;
+		s->held_count = s->trail_index + s->has_candidate;
+	}
+	s->scan_hit = load_candidate(w, slot.address) && s->candidate.value == slot.value;
+	return s->scan_hit ? WALK_GO_ON : WALK_STOP;
+}
+
+WALK_FUNCTION int walk_join_trail(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+	const struct trail *trail = walk_trail(w);
+
+	if (!trail || !trail->sequence || s->has_guessed || !confirm_slot(w))
+		return false;
+	/* The oldest slot that is located: the caller's if a rule names it, else the frame's own.
+	 */
+	s->scan_address = s->has_candidate ? s->candidate.address
+					   : s->slots[(s->depth - 1) % MAX_DEPTH].address;
+	s->trail_index = trail->depth;
+	s->scan_hit = false;
+	WALK_REPEAT(MAX_DEPTH, check_older_slot, w);
+	if (!s->scan_hit || s->held_count + s->depth > MAX_DEPTH) {
+		s->held_count = 0;
+		return false;
+	}
+	s->end = END_JOINED;
+	s->leaves_trail = true;
+	return true;
+}
+
+WALK_LOOP_BODY(append_slot)
+{
+	struct walk *s = &w->walk;
+	struct trail *trail = walk_trail(w);
+
+	if (!trail || s->trail_index <= 1)
+		return WALK_STOP;
+	trail->slots[trail->depth++ % MAX_DEPTH] = s->slots[--s->trail_index % MAX_DEPTH];
+	return WALK_GO_ON;
+}
+
+/* Makes this stack the thread's trail, if its slots are sure. Returns its sequence, or 0. */
+WALK_FUNCTION int walk_leave_trail(struct walker *w, uint32_t sequence)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+	struct trail *trail = walk_trail(w);
+	/* Two rules that led from a searched slot to the LBR's next entries confirm it too. */
+	const bool is_confirmed = !s->is_adrift || s->steps_since_search >= 2 || confirm_slot(w);
+
+	if (!trail || !is_confirmed || s->had_rival || s->has_guessed)
+		return 0;
+	trail->sequence = sequence;
+	trail->depth = s->held_count;
+	s->trail_index = s->depth;
+	WALK_REPEAT(MAX_DEPTH, append_slot, w);
+	return (int)sequence;
+}

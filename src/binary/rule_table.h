@@ -1,0 +1,19 @@
+/* The unwind rules of one binary, in the layout that bpf/rule.h describes. */
+#pragma once
+
+#include "binary/image.h"
+#include "bpf/rule.h"
+
+struct rule_table {
+	struct address_range code; /* what the directory spans */
+	uint64_t *words;
+	uint32_t word_count;
+	uint32_t row_count, rule_count;
+};
+
+/* Damaged unwind data gives fewer rules. False when memory runs out. */
+bool rule_table_build(struct rule_table *table, struct image *image);
+void rule_table_deinit(struct rule_table *table);
+
+/* RULE_UNMAPPED outside the binary's code. For a return address, pass that minus one. */
+struct rule rule_table_find(const struct rule_table *table, uint64_t address);
