@@ -192,7 +192,7 @@ WALK_LOOP_BODY(step)
 	struct walk *s = &w->walk;
 
 	s->matched_branch = MAX_BRANCHES;
-	s->read_failed = s->hit_search_limit = false;
+	s->has_candidate = s->read_failed = s->hit_search_limit = false;
 	switch (s->rule.kind) {
 	case RULE_ROOT:
 		return finish(s, END_ROOT);

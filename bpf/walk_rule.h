@@ -84,24 +84,17 @@ static inline void restore_register(struct walker *w, enum cpu_register number, 
 				    bool by_rbp)
 {
 	struct walk *s = &w->walk;
-	const uint64_t address = (by_rbp ? s->registers[DWARF_RBP] : s->cfa) + saved;
+	const uint64_t rbp = s->registers[DWARF_RBP], rsp = s->registers[DWARF_RSP];
+	const uint64_t address = (by_rbp ? rbp : s->cfa) + saved;
 
-	if (saved == REGISTER_KEPT && !by_rbp)
+	/* Compilers do not describe an epilogue's pops. After them, rbp has left the frame. */
+	if (by_rbp ? rbp < rsp || rbp >= s->cfa : saved == REGISTER_KEPT)
 		return;
-	if (saved == REGISTER_LOST || (by_rbp && !register_is_known(s, DWARF_RBP))) {
-		s->known_registers &= ~(1U << number);
-		return;
-	}
-	/*
-	 * Compilers do not describe an epilogue's pops. A slot that is no longer on the stack was
-	 * restored, or lies in the red zone, which a copy may lack.
-	 */
-	if (address < s->registers[DWARF_RSP] && !walk_load(w, address))
-		return;
-	if (walk_load(w, address)) {
+	if (saved != REGISTER_LOST && walk_load(w, address)) {
 		s->registers[number] = s->loaded;
 		s->known_registers |= 1U << number;
-	} else {
+	} else if (saved == REGISTER_LOST || address >= rsp) {
+		/* A slot below rsp was popped, and a copy of the stack may lack it. */
 		s->known_registers &= ~(1U << number);
 	}
 }
@@ -112,11 +105,8 @@ WALK_FUNCTION int restore_registers(struct walker *w)
 	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
-	/* Once the CFA has left rbp, a realigned frame's epilogue has restored it. */
-	const bool is_realigned = s->rule.kind == RULE_LOAD;
 
-	if (is_realigned || !(s->rule.flags & RULE_RBX_BY_RBP))
-		restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);
+	restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);
 	restore_register(w, DWARF_RBP, s->rule.saved_rbp, s->rule.flags & RULE_RBP_BY_RBP);
 	s->registers[DWARF_RSP] = s->cfa;
 	s->known_registers = (s->known_registers & CALLEE_SAVED) | 1 << DWARF_RSP;

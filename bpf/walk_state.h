@@ -86,6 +86,7 @@ struct stack_slot {
 struct trail {
 	uint32_t sequence; /* 0 if there is none */
 	uint32_t depth;
+	bool is_rooted;
 	struct stack_slot slots[MAX_DEPTH];
 };
 

@@ -78,6 +78,12 @@ WALK_FUNCTION int walk_leave_trail(struct walker *w, uint32_t sequence)
 
 	if (!trail || !is_confirmed || s->had_rival || s->has_guessed)
 		return 0;
+	if (s->end != END_JOINED) {
+		/* An older stack that has its root is worth more than a newer one that lacks it. */
+		if (s->end != END_ROOT && trail->sequence && trail->is_rooted)
+			return 0;
+		trail->is_rooted = s->end == END_ROOT;
+	}
 	trail->sequence = sequence;
 	trail->depth = s->held_count;
 	s->trail_index = s->depth;

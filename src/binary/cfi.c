@@ -70,9 +70,6 @@ static int16_t reduce_place(struct place place, uint8_t by_rbp_flag, struct rule
 		return (int16_t)place.value;
 	if (place.kind != PLACE_BY_RBP || !fits)
 		return REGISTER_LOST;
-	/* With the CFA in another register, rbp may be the frame's or already the caller's. */
-	if (rule->kind != RULE_LOAD)
-		return REGISTER_LOST;
 	rule->flags |= by_rbp_flag;
 	return (int16_t)place.value;
 }

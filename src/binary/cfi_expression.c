@@ -6,7 +6,7 @@ static bool take_operation(struct cursor *expression, uint8_t operation)
 {
 	if (!expression->left || *expression->at != operation)
 		return false;
-	cursor_u8(expression);
+	cursor_take(expression, 1);
 	return true;
 }
 

@@ -63,7 +63,7 @@ static bool read_augmentation(struct reader *reader, const Dwarf_CIE *cie)
 		else if (*letter == 'P')
 			read_number(&data, cursor_u8(&data));
 		else if (*letter == 'L')
-			cursor_u8(&data);
+			cursor_take(&data, 1);
 		else if (*letter == 'S')
 			reader->common.is_signal_frame = true;
 		else

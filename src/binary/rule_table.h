@@ -11,6 +11,9 @@ struct rule_table {
 	uint32_t row_count, rule_count;
 };
 
+/* The addresses that a table for the image covers. */
+struct address_range rule_table_span(const struct image *image);
+
 /* Damaged unwind data gives fewer rules. False when memory runs out. */
 bool rule_table_build(struct rule_table *table, struct image *image);
 void rule_table_deinit(struct rule_table *table);

@@ -1,0 +1,8 @@
+/* Keeps the rule tables of large binaries on disk, in $XDG_CACHE_HOME/lbrstack or
+ * ~/.cache/lbrstack. */
+#pragma once
+
+#include "binary/rule_table.h"
+
+/* As rule_table_build. A cache that is missing, damaged or another user's only costs time. */
+bool rule_cache_get(struct rule_table *table, struct image *image);
