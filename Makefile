@@ -13,7 +13,7 @@ INCLUDES := -Isrc -I. -Iinclude -isystem $(BUILD)/generated
 DEFINES := -D_GNU_SOURCE -DLBRSTACK_VERSION='"$(VERSION)"'
 ALL_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(INCLUDES) $(DEFINES) \
 	$(shell pkg-config --cflags-only-I $(PACKAGES)) $(CPPFLAGS) $(CFLAGS)
-LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lpfm -lZydis -liberty -lm
+LIBS := -Wl,--as-needed,--gc-sections $(shell pkg-config --libs $(PACKAGES)) -lpfm -lZydis -liberty -lm
 
 PROGRAM_SOURCES := $(wildcard src/cli/*.c src/tui/*.c)
 LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(wildcard src/*/*.c))
