@@ -26,7 +26,7 @@ const char *loss_kind_name(enum loss_kind kind)
 		[LOSS_BUFFER_FULL] = "buffer-full",	  [LOSS_BUSY] = "busy",
 		[LOSS_NO_MEMORY] = "no-memory",		  [LOSS_SIDEBAND] = "sideband",
 		[LOSS_THROTTLED] = "throttled",		  [LOSS_DAMAGED_CHUNK] = "damaged-chunk",
-		[LOSS_UNKNOWN_RECORD] = "unknown-record",
+		[LOSS_UNKNOWN_RECORD] = "unknown-record", [LOSS_UNREADABLE] = "unreadable",
 	};
 
 	return names[kind];

@@ -13,7 +13,8 @@ enum run_mode {
 /* These up to LOSS_NO_MEMORY count samples; the rest count other things. */
 enum loss_kind {
 	LOSS_BUFFER_FULL,
-	LOSS_BUSY, /* the kernel skipped the program, or its scratch space was in use */
+	LOSS_BUSY,	 /* the kernel skipped the program, or its scratch space was in use */
+	LOSS_UNREADABLE, /* in a damaged part of a file */
 	LOSS_NO_MEMORY,
 	LOSS_SIDEBAND,	/* records of mappings and threads */
 	LOSS_THROTTLED, /* times that the kernel paused an event */
