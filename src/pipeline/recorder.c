@@ -1,0 +1,240 @@
+#include "pipeline/recorder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "store/recording_writer.h"
+#include "store/series.h"
+
+/* With the time that samples spend being put in order, SIGKILL costs less than a second. */
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
+#define MIN_ROTATION (100 * NS_PER_MS)
+
+/* In frames, which take about 40 bytes each. Other entries cost several times as much. */
+#define LARGE_CATALOG 500000
+#define FRAMES_PER_ENTRY 3
+
+struct recorder {
+	struct recorder_options options;
+	struct series series;
+	struct session *session;
+	struct output_file *output;
+	struct recording_writer *writer;
+	struct run run;	     /* the session's, from the start of this file */
+	uint64_t file_start; /* 0 in the first file */
+	uint64_t earlier_losses[LOSS_KIND_COUNT];
+	uint64_t file_count, byte_count;
+};
+
+static int check_options(const struct recorder_options *options, struct error *err)
+{
+	struct stat status;
+
+	if (!options->rotate)
+		return options->keep ? error_usage(err, "--keep needs --rotate DURATION") : 0;
+	if (options->rotate < MIN_ROTATION)
+		return error_usage(err, "--rotate needs at least 100ms for each file");
+	if (strcmp(options->path, "-") == 0 ||
+	    (stat(options->path, &status) == 0 && !S_ISREG(status.st_mode)))
+		return error_usage(
+			err,
+			"--rotate adds a date to the name given with -o, which must be that of a plain file, not %s",
+			options->path);
+	return 0;
+}
+
+int recorder_new(const struct recorder_options *options, struct recorder **created,
+		 struct error *err)
+{
+	AUTO(recorder_release) struct recorder *recorder = calloc(1, sizeof(*recorder));
+
+	if (!recorder)
+		return error_no_memory(err);
+	recorder->options = *options;
+	recorder->series = (struct series){ .path = options->path, .keep = options->keep };
+	if (check_options(options, err) ||
+	    (options->rotate
+		     ? series_open_next(&recorder->series, &recorder->output, err)
+		     : output_file_open(options->path, OUTPUT_RECORDING, &recorder->output, err)))
+		return err->code;
+	*created = take_pointer(recorder);
+	return 0;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	recording_writer_free(recorder->writer);
+	output_file_free(recorder->output);
+	series_deinit(&recorder->series);
+	free(recorder);
+}
+
+static void update_run(struct recorder *recorder)
+{
+	struct run *run = &recorder->run;
+
+	*run = *session_run(recorder->session);
+	if (recorder->file_start) {
+		run->start_epoch_time += recorder->file_start - run->start_time;
+		run->start_time = recorder->file_start;
+	}
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		run->losses[kind] -= recorder->earlier_losses[kind];
+}
+
+static int write_sample(void *context, const struct sample *sample, struct error *err)
+{
+	const struct recorder *recorder = context;
+
+	return recording_writer_add(recorder->writer, sample, err);
+}
+
+static int read_samples(struct recorder *recorder, uint64_t wait, struct error *err)
+{
+	return session_read(recorder->session, (int)howmany(wait, NS_PER_MS),
+			    &(struct sample_sink){ write_sample, recorder }, err);
+}
+
+static int flush(struct recorder *recorder, enum naming_quality quality, struct error *err)
+{
+	update_run(recorder);
+	return session_name(recorder->session, quality, err)
+		       ? err->code
+		       : recording_writer_flush(recorder->writer, err);
+}
+
+/* The samples go first, since reading debug information may take long enough to get killed. */
+static int flush_for_good(struct recorder *recorder, struct error *err)
+{
+	if (flush(recorder, NAMED_BY_SYMBOL, err))
+		return err->code;
+	return recorder->options.no_debug_info ? 0 : flush(recorder, NAMED_BY_DEBUG_INFO, err);
+}
+
+static int begin_file(struct recorder *recorder, struct error *err)
+{
+	update_run(recorder);
+	return recording_writer_open(recorder->output, session_catalog(recorder->session),
+				     &recorder->run, &recorder->writer, err);
+}
+
+static int publish_file(struct recorder *recorder, struct error *err)
+{
+	return flush(recorder, NAMED_BY_SYMBOL, err) ? err->code
+						     : output_file_commit(recorder->output, err);
+}
+
+static int finish_file(struct recorder *recorder, struct error *err)
+{
+	if (flush_for_good(recorder, err) || recording_writer_finish(recorder->writer, err) ||
+	    output_file_finish(recorder->output, err))
+		return err->code;
+	recorder->file_count++;
+	recorder->byte_count += output_file_size(recorder->output);
+	return series_add(&recorder->series, recorder->output, err);
+}
+
+static int rotate(struct recorder *recorder, struct error *err)
+{
+	const struct run *whole = session_run(recorder->session);
+
+	if (session_flush_sleeps(recorder->session, &(struct sample_sink){ write_sample, recorder },
+				 err) < 0 ||
+	    finish_file(recorder, err))
+		return err->code;
+	recording_writer_free(take_pointer(recorder->writer));
+	output_file_free(take_pointer(recorder->output));
+	recorder->file_start = MAX(whole->start_time, whole->end_time);
+	memcpy(recorder->earlier_losses, whole->losses, sizeof(whole->losses));
+	if (series_open_next(&recorder->series, &recorder->output, err) ||
+	    begin_file(recorder, err))
+		return err->code;
+	return publish_file(recorder, err);
+}
+
+static bool is_large(const struct catalog *catalog)
+{
+	const size_t entries =
+		catalog->strings.strings.count + catalog->locations.count + catalog->threads.count;
+
+	return catalog->frames.count + FRAMES_PER_ENTRY * entries > LARGE_CATALOG;
+}
+
+static int renew_catalog(struct recorder *recorder, struct error *err)
+{
+	if (flush_for_good(recorder, err))
+		return err->code;
+
+	const int status = session_renew_catalog(recorder->session, err);
+
+	recording_writer_restart(recorder->writer, session_catalog(recorder->session));
+	return status;
+}
+
+static int record_to_the_end(struct recorder *recorder, struct error *err)
+{
+	const uint64_t period = recorder->options.rotate;
+	uint64_t now = clock_now();
+	uint64_t next_flush = now + FLUSH_INTERVAL, next_file = period ? now + period : UINT64_MAX;
+	int status;
+
+	while ((status = read_samples(recorder, MAX(now, MIN(next_flush, next_file)) - now, err)) >
+	       0) {
+		now = clock_now();
+		if (period && now >= next_file) {
+			if (rotate(recorder, err))
+				return err->code;
+			next_file += roundup(now + 1 - next_file, period);
+		}
+		if (now >= next_flush) {
+			if (flush(recorder, NAMED_BY_SYMBOL, err))
+				return err->code;
+			next_flush = now + FLUSH_INTERVAL;
+		}
+		if (is_large(session_catalog(recorder->session)) && renew_catalog(recorder, err))
+			return err->code;
+		now = clock_now();
+	}
+	return status;
+}
+
+static void log_result(const struct recorder *recorder)
+{
+	const double kilobytes = (double)recorder->byte_count / 1000;
+
+	if (recorder->options.rotate)
+		log_notice("wrote %" PRIu64 " files as %s.* (%.1f kB), and kept %" PRIu64,
+			   recorder->file_count, recorder->options.path, kilobytes,
+			   recorder->options.keep ? recorder->series.finished.count
+						  : recorder->file_count);
+	else
+		log_notice("wrote %s (%.1f kB)", output_file_name(recorder->output), kilobytes);
+}
+
+int recorder_run(struct recorder *recorder, struct session *session, struct error *err)
+{
+	recorder->session = session;
+	if (begin_file(recorder, err))
+		return err->code;
+
+	/* The first read starts the command. If that fails, the old recording stays where it is. */
+	const int status = read_samples(recorder, 0, err);
+
+	if (status < 0 || publish_file(recorder, err))
+		return err->code;
+	if (status > 0 && record_to_the_end(recorder, err)) {
+		struct error second;
+
+		if (recorder->writer)
+			flush(recorder, NAMED_BY_SYMBOL, &second);
+		return err->code;
+	}
+	if (finish_file(recorder, err))
+		return err->code;
+	log_result(recorder);
+	return 0;
+}
