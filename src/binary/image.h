@@ -7,6 +7,7 @@
 #include <libelf.h>
 
 #include "base/error.h"
+#include "base/scope.h"
 #include "model/catalog.h"
 
 struct image;
@@ -27,12 +28,26 @@ struct image_symbol {
 
 /* Takes over the descriptor, on failure too. */
 int image_open(int fd, struct image **image, struct error *err);
+/* Copies the bytes. */
 int image_open_memory(const void *bytes, size_t size, struct image **image, struct error *err);
 void image_free(struct image *image);
+DEFINE_RELEASE(image)
 
 Elf *image_elf(const struct image *image);
 bool image_is_x86_64(const struct image *image);
 uint64_t image_entry(const struct image *image);
+
+/* The file's descriptor, which stays the image's own. */
+int image_fd(const struct image *image);
+
+/* False once the file has been rewritten in place. From then on nothing more is read from it. */
+bool image_is_intact(struct image *image);
+
+/* Whether any part read so far was damaged. */
+bool image_is_damaged(const struct image *image);
+
+/* Stands in for a build id: a hash of the file's size and time of last change. */
+uint64_t image_stamp(const struct image *image);
 
 /* Its size is 0 if the file has none. */
 const struct build_id *image_build_id(const struct image *image);
@@ -56,6 +71,9 @@ size_t image_code_ranges(const struct image *image, const struct address_range *
 /* Copies loaded bytes, up to the end of their segment. Returns how many it copied. */
 size_t image_read(struct image *image, uint64_t address, void *buffer, size_t size);
 
+/* Whether the section has bytes in this file. It reads none of them. */
+bool image_has_section(const struct image *image, const char *name);
+
 /* False if the section is missing, has no bytes in this file, or is damaged. */
 bool image_section(struct image *image, const char *name, struct image_section *section);
 
@@ -65,5 +83,9 @@ bool image_section(struct image *image, const char *name, struct image_section *
  */
 size_t image_symbols(struct image *image, const struct image_symbol **symbols);
 
-/* The address of the function with this name or alias. False if there is none. */
+/* The address of the function with this name or alias. False if there is none, or it is an ifunc.
+ */
 bool image_find_function(struct image *image, const char *name, uint64_t *address);
+
+/* Ignores the sizes, because old perf.data files pad every id to the full length. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -43,6 +43,15 @@ void image_store_trim(struct image_store *store);
 
 uint32_t binary_add_module(const struct binary *binary, struct catalog *catalog);
 
-/* The image of a module: one that is open already, or the same build on disk. Else NULL. */
+/*
+ * The image of a module: one that is open already, or the same build on disk. Else NULL.
+ * It lasts until the next image_store_trim.
+ */
 struct image *image_store_find(struct image_store *store, const struct catalog *catalog,
 			       uint32_t module);
+
+/*
+ * The roots under which binaries were found, for untrusted_open: the sysroot, this process's own,
+ * and those of the containers seen last. They last until the store is next used.
+ */
+size_t image_store_roots(const struct image_store *store, const int **roots);

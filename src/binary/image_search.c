@@ -1,0 +1,206 @@
+#include "binary/image_search.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "binary/untrusted_file.h"
+
+void image_search_init(struct image_search *search, const char *sysroot)
+{
+	*search = (struct image_search){ 0 };
+	if (sysroot) {
+		const int root = untrusted_open_root(sysroot);
+
+		if (root < 0)
+			log_notice("cannot use the sysroot %s: %s", sysroot, strerror(-root));
+		else
+			search->roots[search->root_count++] = root;
+	}
+	search->roots[search->root_count++] = OWN_ROOT;
+	search->lasting_root_count = search->root_count;
+}
+
+static void close_roots_from(struct image_search *search, size_t first)
+{
+	while (search->root_count > first)
+		scope_close(&search->roots[--search->root_count]);
+}
+
+void image_search_deinit(struct image_search *search)
+{
+	close_roots_from(search, 0);
+}
+
+void image_search_forget_containers(struct image_search *search)
+{
+	close_roots_from(search, search->lasting_root_count);
+}
+
+/* The same folder may have other mounts under it in another namespace. */
+static bool is_same_root(int a, int b)
+{
+	const unsigned int wanted = STATX_INO | STATX_MNT_ID;
+	struct statx status_a, status_b;
+
+	return statx(a, a == OWN_ROOT ? "/" : ".", 0, wanted, &status_a) == 0 &&
+	       statx(b, ".", 0, wanted, &status_b) == 0 && status_a.stx_ino == status_b.stx_ino &&
+	       status_a.stx_mnt_id == status_b.stx_mnt_id;
+}
+
+/* A container outlives its short processes, whose binaries can then still be found in it. */
+static void remember_root(struct image_search *search, int *root)
+{
+	for (size_t i = 0; i < search->root_count; i++)
+		if (is_same_root(search->roots[i], *root))
+			return;
+	if (search->root_count == SEARCH_ROOTS_MAX) {
+		int *oldest = &search->roots[search->lasting_root_count];
+
+		close(*oldest);
+		search->root_count--;
+		memmove(oldest, oldest + 1,
+			(search->root_count - search->lasting_root_count) * sizeof(*oldest));
+	}
+	search->roots[search->root_count++] = take_fd(root);
+}
+
+static bool has_wanted_inode(const struct wanted_image *wanted, int fd)
+{
+	struct stat status;
+
+	if (wanted->build_id.size || !wanted->inode)
+		return true;
+	if (fstat(fd, &status) != 0)
+		return false;
+	/* overlayfs and btrfs show stat another device, and overlayfs sets an inode's high bits. */
+	if ((uint32_t)status.st_ino == (uint32_t)wanted->inode)
+		return true;
+	/* A profile from another machine says nothing of the inodes here. */
+	return !wanted->pid && status.st_dev != wanted->device;
+}
+
+static bool is_wanted(const struct wanted_image *wanted, const struct image *image)
+{
+	if (wanted->build_id.size)
+		return build_id_equal(&wanted->build_id, image_build_id(image));
+	return !wanted->stamp || wanted->stamp == image_stamp(image);
+}
+
+/* Takes over the descriptor, which may be a negative errno. */
+static int try_file(const struct wanted_image *wanted, int fd, struct image **image)
+{
+	AUTO(image_release) struct image *opened = NULL;
+	AUTO_CLOSE int file = fd;
+	struct error err;
+
+	if (file < 0 || !has_wanted_inode(wanted, file))
+		return -ENOENT;
+
+	const int result = image_open(take_fd(&file), &opened, &err);
+
+	if (result == -ENOMEM || (result == -ENOEXEC && wanted->pid && !wanted->build_id.size))
+		return result;
+	if (result < 0 || !is_wanted(wanted, opened))
+		return -ENOENT;
+	*image = take_pointer(opened);
+	return 0;
+}
+
+static int try_process(struct image_search *search, const struct wanted_image *wanted,
+		       struct image **image)
+{
+	AUTO_CLOSE const int folder = process_folder_open(wanted->pid);
+	AUTO_CLOSE int root = process_root_open(folder);
+	char link[64];
+
+	/* This reaches deleted files too, but takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
+	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, wanted->mapped.start,
+		 wanted->mapped.end);
+
+	int result = try_file(wanted, process_link_open(folder, link), image);
+
+	if (result == -ENOENT && root >= 0)
+		result = try_file(wanted, untrusted_open(root, wanted->path), image);
+	if (result == -ENOENT && (wanted->build_id.size || wanted->inode))
+		result = try_file(wanted, process_link_open(folder, "exe"), image);
+	if (root >= 0)
+		remember_root(search, &root);
+	return result;
+}
+
+static int try_roots(const struct image_search *search, const struct wanted_image *wanted,
+		     struct image **image)
+{
+	const bool can_be_proven = wanted->build_id.size || wanted->inode || wanted->stamp;
+	const size_t count = can_be_proven ? search->root_count : search->lasting_root_count;
+	int result = -ENOENT;
+
+	for (size_t i = 0; i < count && result == -ENOENT; i++) {
+		const int root = search->roots[i];
+		struct wanted_image here = *wanted;
+
+		/* The files in a sysroot are copies. */
+		if (!wanted->pid && i < search->lasting_root_count && root != OWN_ROOT)
+			here.inode = 0;
+		result = try_file(&here, untrusted_open(root, wanted->path), image);
+	}
+	return result;
+}
+
+static int try_perf_cache(const struct wanted_image *wanted, struct image **image)
+{
+	/* Before 4.8 perf linked to the file itself, rather than to a folder. */
+	static const char *const leaves[] = { "/elf", "/vdso", "" };
+	const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	char id[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
+	int result = -ENOENT;
+
+	if (!wanted->build_id.size || (!cache && !home))
+		return result;
+	build_id_format(&wanted->build_id, id);
+	for (size_t i = 0; i < COUNT_OF(leaves) && result == -ENOENT; i++) {
+		snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s%s", cache ? cache : home,
+			 cache ? "" : "/.debug", id, id + 2, leaves[i]);
+		result = try_file(wanted, untrusted_open(OWN_ROOT, path), image);
+	}
+	return result;
+}
+
+/* Every 64-bit process has the same vDSO as this one. A 32-bit process has it below 4 GB. */
+static int try_own_vdso(const struct wanted_image *wanted, struct image **image)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	AUTO(image_release) struct image *opened = NULL;
+	struct error err;
+
+	if (!vdso || (!wanted->build_id.size && (!wanted->pid || wanted->mapped.end <= UINT32_MAX)))
+		return -ENOENT;
+
+	const size_t size = vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize;
+
+	if (image_open_memory(vdso, size, &opened, &err) < 0 || !is_wanted(wanted, opened))
+		return -ENOENT;
+	*image = take_pointer(opened);
+	return 0;
+}
+
+int image_search_open(struct image_search *search, const struct wanted_image *wanted,
+		      struct image **image)
+{
+	int result = -ENOENT;
+
+	if (strcmp(wanted->path, VDSO_PATH) == 0) {
+		result = try_own_vdso(wanted, image);
+	} else if (wanted->path[0] != '[') {
+		if (wanted->pid)
+			result = try_process(search, wanted, image);
+		if (result == -ENOENT)
+			result = try_roots(search, wanted, image);
+	}
+	return result == -ENOENT ? try_perf_cache(wanted, image) : result;
+}

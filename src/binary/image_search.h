@@ -1,0 +1,34 @@
+/* The places where a binary may be, and the proof that a file found there is the right one. */
+#pragma once
+
+#include "binary/image.h"
+
+#define VDSO_PATH "[vdso]"
+
+/* The sysroot and our own come first. The rest are containers', oldest first. */
+#define SEARCH_ROOTS_MAX 32
+
+struct image_search {
+	int roots[SEARCH_ROOTS_MAX];
+	size_t root_count, lasting_root_count;
+};
+
+/* What is known of the file. Members that are unknown are zero. */
+struct wanted_image {
+	const char *path;
+	struct build_id build_id;
+	uint64_t device, inode, stamp;
+	uint32_t pid; /* a live process that maps it at `mapped` */
+	struct address_range mapped;
+};
+
+/* `sysroot` may be NULL. */
+void image_search_init(struct image_search *search, const char *sysroot);
+void image_search_deinit(struct image_search *search);
+
+/* An open root keeps its container's file system busy. */
+void image_search_forget_containers(struct image_search *search);
+
+/* 0, -ENOEXEC if the process maps a file that is not ELF, -ENOMEM, or else -ENOENT. */
+int image_search_open(struct image_search *search, const struct wanted_image *wanted,
+		      struct image **image);

@@ -1,0 +1,288 @@
+#include "binary/symbol_table.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "binary/elf_section.h"
+#include "binary/plt.h"
+
+#define VERSION_IS_HIDDEN 0x8000
+
+/* One of .symtab and .dynsym. */
+struct symbol_section {
+	Elf *elf;
+	Elf_Data *entries, *versions;
+	const char *names;
+	size_t count, names_size;
+};
+
+/* Of two names for one address, the one with the higher merit is shown. */
+enum merit {
+	MERIT_CURRENT = 1 << 0, /* not a version that only old programs use */
+	MERIT_EXPORTED = 1 << 1,
+	MERIT_SIZED = 1 << 2,
+	MERIT_STUB = 1 << 3, /* mold names stubs too, in a way of its own */
+};
+
+struct candidate {
+	struct image_symbol symbol;
+	uint8_t merit, type;
+};
+
+typedef ARRAY(struct candidate) candidate_list;
+
+static Elf_Scn *section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type == type && header->sh_size)
+			return section;
+	return NULL;
+}
+
+/* A section that is missing or damaged has no entries. False if it is damaged. */
+static bool open_section(struct symbol_section *section, Elf *elf, uint32_t type)
+{
+	GElf_Shdr header;
+	Elf_Scn *found = section_of_type(elf, type, &header);
+
+	*section = (struct symbol_section){ .elf = elf };
+	if (!found)
+		return true;
+
+	const Elf_Data *names = elf_section_data(elf_getscn(elf, header.sh_link));
+
+	section->entries = elf_section_data(found);
+	if (!section->entries || !names || ((const char *)names->d_buf)[names->d_size - 1])
+		return false;
+	section->names = names->d_buf;
+	section->names_size = names->d_size;
+	section->count = section->entries->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT);
+	if (type == SHT_DYNSYM && (found = section_of_type(elf, SHT_GNU_versym, &header)))
+		section->versions = elf_section_data(found);
+	return true;
+}
+
+/* "" if the entry is damaged. */
+static const char *read_entry(const struct symbol_section *section, size_t index, GElf_Sym *entry)
+{
+	if (index >= section->count || !gelf_getsym(section->entries, (int)index, entry) ||
+	    entry->st_name >= section->names_size)
+		return "";
+	return section->names + entry->st_name;
+}
+
+/* Assembly often leaves its entry points without a type. */
+static bool is_function(Elf *elf, const GElf_Sym *entry)
+{
+	const int type = GELF_ST_TYPE(entry->st_info);
+	GElf_Shdr home;
+
+	if (entry->st_shndx == SHN_UNDEF || entry->st_value + entry->st_size < entry->st_value)
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	return type == STT_NOTYPE && GELF_ST_BIND(entry->st_info) != STB_LOCAL &&
+	       gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) &&
+	       (home.sh_flags & SHF_EXECINSTR) && entry->st_value - home.sh_addr < home.sh_size;
+}
+
+/* In .symtab the version is part of the name: "old@V1", "current@@V2". */
+static bool is_current(const struct symbol_section *section, size_t index, const char *name)
+{
+	const char *at = strchr(name, '@');
+	GElf_Versym version;
+
+	if (section->versions && gelf_getversym(section->versions, (int)index, &version))
+		return !(version & VERSION_IS_HIDDEN);
+	return !at || at[1] == '@';
+}
+
+static bool read_function(const struct symbol_section *section, size_t index,
+			  struct candidate *function)
+{
+	GElf_Sym entry = { 0 };
+	const char *name = read_entry(section, index, &entry);
+
+	if (!*name || *name == '@' || !is_function(section->elf, &entry))
+		return false;
+	*function = (struct candidate){
+		.symbol = { entry.st_value, entry.st_value + entry.st_size, name },
+		.merit = (is_current(section, index, name) ? MERIT_CURRENT : 0) |
+			 (GELF_ST_BIND(entry.st_info) != STB_LOCAL ? MERIT_EXPORTED : 0) |
+			 (entry.st_size ? MERIT_SIZED : 0),
+		.type = GELF_ST_TYPE(entry.st_info),
+	};
+	return true;
+}
+
+/* The name up to its version, and then the suffix. NULL means no memory. */
+static const char *make_name(struct symbol_table *table, const char *name, const char *suffix)
+{
+	char *made;
+
+	if (!array_reserve(&table->made_names, 1) ||
+	    asprintf(&made, "%.*s%s", (int)strcspn(name, "@"), name, suffix) < 0)
+		return NULL;
+	table->made_names.items[table->made_names.count++] = made;
+	return made;
+}
+
+static bool add_functions(struct symbol_table *table, const struct symbol_section *section,
+			  candidate_list *candidates)
+{
+	struct candidate function;
+
+	for (size_t i = 0; i < section->count; i++) {
+		if (!read_function(section, i, &function))
+			continue;
+		if (strchr(function.symbol.name, '@'))
+			function.symbol.name = make_name(table, function.symbol.name, "");
+		if (!function.symbol.name || !array_push(candidates, function))
+			return false;
+	}
+	return true;
+}
+
+/* By address, and then the best name first: "malloc" before "__libc_malloc". */
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	if (a->symbol.start != b->symbol.start)
+		return COMPARE(a->symbol.start, b->symbol.start);
+	if (a->merit != b->merit)
+		return COMPARE(b->merit, a->merit);
+
+	const char *name_a = a->symbol.name, *name_b = b->symbol.name;
+	int order = COMPARE(strspn(name_a, "_"), strspn(name_b, "_"));
+
+	if (!order)
+		order = COMPARE(strlen(name_a), strlen(name_b));
+	return order ? order : strcmp(name_a, name_b);
+}
+
+static const char *stub_target(const struct plt_stub *stub, const struct symbol_section *dynamic,
+			       const candidate_list *ifuncs)
+{
+	GElf_Sym entry;
+
+	if (stub->symbol)
+		return read_entry(dynamic, stub->symbol, &entry);
+	array_for_each(ifunc, ifuncs)
+		if (ifunc->symbol.start == stub->resolver)
+			return ifunc->symbol.name;
+	return "";
+}
+
+static bool add_stubs(struct symbol_table *table, struct image *image,
+		      const struct symbol_section *dynamic, candidate_list *candidates)
+{
+	AUTO_ARRAY candidate_list ifuncs = { 0 };
+	AUTO_ARRAY plt_stub_list stubs = { 0 };
+
+	array_for_each(candidate, candidates)
+		if (candidate->type == STT_GNU_IFUNC && !array_push(&ifuncs, *candidate))
+			return false;
+	array_sort(&ifuncs, compare_candidates);
+	if (!plt_find_stubs(image, &stubs))
+		return false;
+	array_for_each(stub, &stubs) {
+		const char *target = stub_target(stub, dynamic, &ifuncs);
+
+		if (!*target)
+			continue;
+
+		const struct candidate named = {
+			{ stub->start, stub->end, make_name(table, target, "@plt") }, MERIT_STUB
+		};
+
+		if (!named.symbol.name || !array_push(candidates, named))
+			return false;
+	}
+	return true;
+}
+
+static bool keep_best(struct symbol_table *table, candidate_list *candidates)
+{
+	array_sort(candidates, compare_candidates);
+	array_for_each(candidate, candidates) {
+		const struct image_symbol *symbol = &candidate->symbol;
+
+		if (table->functions.count) {
+			const struct image_symbol *last = array_last(&table->functions);
+			const bool is_inner_label =
+				symbol->end == symbol->start && symbol->start < last->end;
+
+			if (symbol->start == last->start || is_inner_label)
+				continue;
+		}
+		if (!array_push(&table->functions, *symbol))
+			return false;
+	}
+	return true;
+}
+
+bool symbol_table_init(struct symbol_table *table, struct image *image)
+{
+	AUTO_ARRAY candidate_list candidates = { 0 };
+	struct symbol_section full, dynamic;
+	const bool full_is_sound = open_section(&full, image_elf(image), SHT_SYMTAB);
+	const bool dynamic_is_sound = open_section(&dynamic, image_elf(image), SHT_DYNSYM);
+
+	*table = (struct symbol_table){ 0 };
+	return add_functions(table, &full, &candidates) &&
+	       add_functions(table, &dynamic, &candidates) &&
+	       add_stubs(table, image, &dynamic, &candidates) && keep_best(table, &candidates) &&
+	       full_is_sound && dynamic_is_sound;
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+	array_for_each(name, &table->made_names)
+		free(*name);
+	array_deinit(&table->made_names);
+	array_deinit(&table->functions);
+}
+
+static void search_section(Elf *elf, uint32_t type, const char *name, struct candidate *best)
+{
+	const size_t length = strlen(name);
+	struct symbol_section section;
+	struct candidate function;
+
+	open_section(&section, elf, type);
+	for (size_t i = 0; i < section.count; i++)
+		if (read_function(&section, i, &function) &&
+		    text_starts_with(function.symbol.name, name) &&
+		    strcspn(function.symbol.name, "@") == length &&
+		    (!best->symbol.name || function.merit > best->merit))
+			*best = function;
+}
+
+bool symbol_table_search(Elf *elf, const char *name, uint64_t *address)
+{
+	struct candidate best = { 0 };
+
+	search_section(elf, SHT_DYNSYM, name, &best);
+	search_section(elf, SHT_SYMTAB, name, &best);
+	if (!best.symbol.name || best.type == STT_GNU_IFUNC)
+		return false;
+	*address = best.symbol.start;
+	return true;
+}
+
+const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,
+					 uint64_t address)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (symbols[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &symbols[low - 1] : NULL;
+}

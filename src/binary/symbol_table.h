@@ -1,0 +1,20 @@
+/* The functions that an image's .symtab, .dynsym and PLT name. Others use image_symbols. */
+#pragma once
+
+#include "binary/image.h"
+
+struct symbol_table {
+	ARRAY(struct image_symbol) functions; /* by address */
+	ARRAY(char *) made_names;	      /* those that the file does not hold as they are */
+};
+
+/* False if a part is damaged or memory runs out. The table then holds the rest. */
+bool symbol_table_init(struct symbol_table *table, struct image *image);
+void symbol_table_deinit(struct symbol_table *table);
+
+/* Looks through the file itself, since the table keeps no aliases. */
+bool symbol_table_search(Elf *elf, const char *name, uint64_t *address);
+
+/* The last of the sorted symbols that starts at or before the address, or NULL. */
+const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,
+					 uint64_t address);
