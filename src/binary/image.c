@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/cursor.h"
 #include "base/hash.h"
+#include "binary/elf_note.h"
 #include "binary/elf_section.h"
 #include "binary/symbol_table.h"
 #include "binary/untrusted_file.h"
@@ -56,32 +56,16 @@ static void find_build_id(struct image *image, uint64_t file_offset, uint64_t si
 			  uint64_t alignment, uint64_t address)
 {
 	uint8_t bytes[NOTES_MAX];
-	const size_t step = alignment == 8 ? 8 : 4;
 
 	if (image->build_id.size)
 		return;
 
-	struct cursor notes = cursor_over(
-		bytes, read_at(image->fd, bytes, MIN(size, sizeof(bytes)), file_offset));
+	const size_t got = read_at(image->fd, bytes, MIN(size, sizeof(bytes)), file_offset);
+	const size_t found = elf_note_find_build_id(bytes, got, alignment, &image->build_id);
 
-	while (notes.left) {
-		const uint32_t name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
-		const uint32_t type = cursor_u32(&notes);
-		const char *name = cursor_take(&notes, name_size);
-
-		cursor_take(&notes, (size_t)(bytes - notes.at) % step);
-
-		const uint8_t *id = cursor_take(&notes, id_size);
-
-		if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, name_size) == 0) {
-			image->build_id.size = MIN(id_size, BUILD_ID_MAX);
-			memcpy(image->build_id.bytes, id, image->build_id.size);
-			image->build_id_offset = file_offset + (id - bytes);
-			image->build_id_address = address ? address + (id - bytes) : 0;
-			return;
-		}
-		cursor_take(&notes, (size_t)(bytes - notes.at) % step);
+	if (found) {
+		image->build_id_offset = file_offset + found;
+		image->build_id_address = address ? address + found : 0;
 	}
 }
 

@@ -151,22 +151,27 @@ static int try_roots(const struct image_search *search, const struct wanted_imag
 	return result;
 }
 
+int perf_cache_open(const struct build_id *id, const char *leaf)
+{
+	const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	char hex[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
+
+	if (!id->size || (!cache && !home))
+		return -ENOENT;
+	build_id_format(id, hex);
+	snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s%s", cache ? cache : home,
+		 cache ? "" : "/.debug", hex, hex + 2, leaf);
+	return untrusted_open(OWN_ROOT, path);
+}
+
 static int try_perf_cache(const struct wanted_image *wanted, struct image **image)
 {
 	/* Before 4.8 perf linked to the file itself, rather than to a folder. */
 	static const char *const leaves[] = { "/elf", "/vdso", "" };
-	const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-	char id[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
 	int result = -ENOENT;
 
-	if (!wanted->build_id.size || (!cache && !home))
-		return result;
-	build_id_format(&wanted->build_id, id);
-	for (size_t i = 0; i < COUNT_OF(leaves) && result == -ENOENT; i++) {
-		snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s%s", cache ? cache : home,
-			 cache ? "" : "/.debug", id, id + 2, leaves[i]);
-		result = try_file(wanted, untrusted_open(OWN_ROOT, path), image);
-	}
+	for (size_t i = 0; i < COUNT_OF(leaves) && result == -ENOENT; i++)
+		result = try_file(wanted, perf_cache_open(&wanted->build_id, leaves[i]), image);
 	return result;
 }
 

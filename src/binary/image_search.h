@@ -32,3 +32,6 @@ void image_search_forget_containers(struct image_search *search);
 /* 0, -ENOEXEC if the process maps a file that is not ELF, -ENOMEM, or else -ENOENT. */
 int image_search_open(struct image_search *search, const struct wanted_image *wanted,
 		      struct image **image);
+
+/* Opens a file, such as "/elf", that perf keeps for a build. Returns a negative errno if none. */
+int perf_cache_open(const struct build_id *id, const char *leaf);

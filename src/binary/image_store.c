@@ -130,7 +130,7 @@ static struct stored_binary *intern_unread(struct image_store *store,
 					       wanted->build_id.size ? 0 : wanted->inode });
 }
 
-static bool is_anonymous(const char *path)
+bool mapping_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = { "//anon",    "[anon",	       "[heap]", "[stack",
 						"/dev/zero", "/anon_hugepage", "/SYSV" };
@@ -201,7 +201,7 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 	/* The kernel gives a special mapping's address as its offset. */
 	const uint64_t file_offset = path[0] == '[' ? 0 : mapping->file_offset;
 	struct stored_binary *stored =
-		is_anonymous(path) ? intern_jit(store) : find_mapped_file(store, &wanted);
+		mapping_is_anonymous(path) ? intern_jit(store) : find_mapped_file(store, &wanted);
 
 	*address = file_offset;
 	if (stored && stored->binary.image && size &&

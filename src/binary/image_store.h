@@ -35,6 +35,9 @@ void image_store_free(struct image_store *store);
 struct binary *image_store_map(struct image_store *store, uint32_t pid,
 			       const struct mapping_event *mapping, uint64_t *address);
 
+/* Whether a mapping with this path has no file behind it. */
+bool mapping_is_anonymous(const char *path);
+
 void binary_hold(struct binary *binary);
 void binary_drop(struct binary *binary);
 

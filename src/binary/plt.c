@@ -19,7 +19,7 @@ static bool read_stub(struct cursor *code, int32_t *displacement)
 {
 	skip_bytes(code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
 	if (skip_bytes(code, "\x41\xbb"))     /* mold's mov $index, %r11d */
-		cursor_u32(code);
+		cursor_take(code, sizeof(uint32_t));
 	skip_bytes(code, "\xf2");	   /* bnd */
 	if (!skip_bytes(code, "\xff\x25")) /* jmp *displacement(%rip) */
 		return false;

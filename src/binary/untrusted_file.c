@@ -1,6 +1,5 @@
 #include "binary/untrusted_file.h"
 
-#include <errno.h>
 #include <linux/openat2.h>
 #include <stdbool.h>
 #include <string.h>

@@ -7,12 +7,12 @@ struct symbolizer;
 
 struct symbolizer_options {
 	const char *sysroot; /* may be NULL */
-	const char *const
-		*debug_dirs; /* searched before /usr/lib/debug; ends in NULL, or is NULL */
+	/* Searched before /usr/lib/debug. It ends in NULL, or is NULL. */
+	const char *const *debug_dirs;
 	bool use_debuginfod; /* if DEBUGINFOD_URLS is set */
 };
 
-/* The store must outlive the symbolizer. */
+/* The store and the options' strings must outlive the symbolizer. */
 struct symbolizer *symbolizer_new(struct image_store *images,
 				  const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *symbolizer);
@@ -31,6 +31,13 @@ void symbolizer_forget(struct symbolizer *symbolizer);
 
 /* The module for the running kernel's addresses. Its variant identifies this boot. */
 uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct catalog *catalog);
+
+/*
+ * The module for the addresses of the kernel that a perf.data file tells of. `text_start` is where
+ * it had its symbol "_text": the file offset of the mapping "[kernel.kallsyms]_text".
+ */
+uint32_t symbolizer_add_recorded_kernel(struct catalog *catalog, const struct build_id *id,
+					uint64_t text_start);
 
 /* Tells of each mapping in time order: runtimes announce their jitdump files by mapping them. */
 void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,

@@ -1,0 +1,43 @@
+/* Finds the symbols and DWARF that were stripped from a binary. Another build's are never used. */
+#pragma once
+
+#include "binary/image.h"
+
+/* Where to look. */
+struct debug_places {
+	const char *const *folders; /* searched first; ends in NULL, or is NULL */
+	const int *roots;	    /* each has its own /usr/lib/debug */
+	size_t root_count;
+};
+
+/* A file that holds debug information, and where it was found. */
+struct debug_file {
+	struct image *image; /* NULL if there is none */
+	char *path;
+};
+
+void debug_file_deinit(struct debug_file *file);
+
+/*
+ * Looks by build id, debug link and path. `binary` is NULL if the binary is gone.
+ * A file with DWARF is preferred to one with symbols alone.
+ */
+struct debug_file debug_file_find(const struct debug_places *places, const char *binary_path,
+				  const struct build_id *id, struct image *binary);
+
+/* The file to which dwz has moved what several files share. `link` is as the DWARF gives it. */
+struct debug_file debug_file_find_shared(const struct debug_places *places, const char *user_path,
+					 const char *link, const struct build_id *id);
+
+/*
+ * Calls `accept` on each file that may be the .dwo that `link` names, until it returns true.
+ * It then owns the image.
+ */
+bool debug_file_find_split(const struct debug_places *places, const char *user_path,
+			   const char *compile_folder, const char *link,
+			   bool (*accept)(void *context, struct image *image), void *context);
+
+/* Takes over the descriptor. NULL unless the file is ELF and has this build id. */
+struct image *debug_image_open(int fd, const struct build_id *id);
+
+bool image_has_dwarf(const struct image *image);

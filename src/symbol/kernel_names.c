@@ -1,0 +1,219 @@
+/*
+ * A kernel's module has a variant of two halves. The lower is that of the address of "_text", which
+ * moves at each boot. The upper is a hash of the boot's id, or 0 if that is unknown.
+ */
+#include "symbol/kernel_names.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "binary/elf_note.h"
+#include "binary/image_search.h"
+#include "binary/untrusted_file.h"
+#include "symbol/finding.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+/* How far a symbol outside the kernel's own text is believed to reach, if nothing tells its end. */
+#define UNBOUNDED_REACH 4096
+#define BLIND_REREAD_INTERVAL (10 * NS_PER_SECOND)
+
+void kernel_names_deinit(struct kernel_names *names)
+{
+	kallsyms_deinit(&names->symbols);
+	kernel_extents_deinit(&names->extents);
+}
+
+static size_t read_small_file(const char *path, void *buffer, size_t size)
+{
+	AUTO_CLOSE const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return read_at(fd, buffer, size, 0);
+}
+
+static void identify(struct kernel_names *names)
+{
+	if (names->is_identified)
+		return;
+
+	AUTO_CLOSE const int symbols = open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC);
+	uint8_t bytes[4096];
+	size_t size = read_small_file("/sys/kernel/notes", bytes, sizeof(bytes));
+
+	elf_note_find_build_id(bytes, size, sizeof(uint32_t), &names->build_id);
+	size = read_small_file("/proc/sys/kernel/random/boot_id", bytes, sizeof(bytes));
+	names->boot = hash_bytes(bytes, size) | 1;
+	names->text_start = kallsyms_read_text_start(symbols);
+	names->is_identified = true;
+}
+
+static uint32_t add_kernel(struct catalog *catalog, const struct build_id *id, uint64_t boot,
+			   uint64_t text_start)
+{
+	const struct module module = { catalog_add_string(catalog, "[kernel]"), MODULE_KERNEL, *id,
+				       boot << 32 | (uint32_t)text_start };
+
+	return catalog_add_module(catalog, &module);
+}
+
+uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *catalog)
+{
+	identify(names);
+	return add_kernel(catalog, &names->build_id, names->boot, names->text_start);
+}
+
+uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
+				   uint64_t text_start)
+{
+	return add_kernel(catalog, id, 0, text_start);
+}
+
+static bool is_in_text(const struct kallsyms *symbols, uint64_t address)
+{
+	return symbols->text.start <= address && address < symbols->text.end;
+}
+
+static bool read_running(struct kernel_names *names)
+{
+	AUTO_CLOSE const int fd = open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC);
+
+	names->read_time = clock_now();
+	return kallsyms_read(&names->symbols, fd);
+}
+
+/* Reading kallsyms takes the kernel some 100 ms, so it is done again only for a reason. */
+static bool update_running(struct kernel_names *names, struct query_batch queries)
+{
+	const uint64_t old_fingerprint = names->extents.fingerprint;
+
+	if (!names->read_time)
+		return kernel_extents_read(&names->extents) && read_running(names);
+	if (is_in_text(&names->symbols, queries.items[queries.count - 1].address))
+		return true;
+	if (!kernel_extents_read(&names->extents))
+		return false;
+
+	const bool may_be_stale = !names->extents.has_programs &&
+				  clock_now() - names->read_time > BLIND_REREAD_INTERVAL;
+
+	return (names->extents.fingerprint == old_fingerprint && !may_be_stale) ||
+	       read_running(names);
+}
+
+/* One table of symbols, and how it relates to the kernel that was sampled. */
+struct source {
+	const struct kallsyms *symbols;
+	const struct kernel_extents *extents; /* NULL if unknown */
+	uint64_t shift;			      /* from the sampled addresses to the table's */
+	bool is_same_boot;
+};
+
+static bool reaches(const struct source *source, const struct kernel_symbol *symbol,
+		    uint64_t address)
+{
+	const struct kallsyms *table = source->symbols;
+
+	if (is_in_text(table, address))
+		return true;
+	if (!source->is_same_boot || !symbol->owner)
+		return false;
+	if (source->extents) {
+		const struct address_range *extent =
+			kernel_extents_find(source->extents, symbol->start);
+
+		if (extent)
+			return address < extent->end;
+	}
+	return address - symbol->start < UNBOUNDED_REACH ||
+	       (symbol != array_last(&table->symbols) && symbol[1].owner == symbol->owner &&
+		strcmp(kallsyms_string(table, symbol->owner), "[bpf]") != 0);
+}
+
+static void offer_from(const struct source *source, struct catalog *catalog,
+		       struct query_batch queries)
+{
+	array_for_each(query, &queries) {
+		const uint64_t address = query->address + source->shift;
+		const struct kernel_symbol *symbol = kallsyms_before(source->symbols, address);
+
+		if (!symbol || !reaches(source, symbol, address))
+			continue;
+
+		const struct source_frame frame = { kallsyms_string(source->symbols,
+								    symbol->name) };
+		struct finding finding = { NAMED_BY_SYMBOL, query->module,
+					   query->address,  symbol->start - source->shift,
+					   &frame,	    1 };
+
+		if (symbol->owner) {
+			const char *owner = kallsyms_string(source->symbols, symbol->owner);
+			const struct module module = { catalog_add_string(catalog, owner),
+						       MODULE_KERNEL };
+
+			finding.module = catalog_add_module(catalog, &module);
+		}
+		finding_offer(&finding, catalog, query->location);
+	}
+}
+
+static uint64_t shift_between(const struct module *sampled, uint64_t text_start)
+{
+	return (int64_t)(int32_t)((uint32_t)text_start - (uint32_t)sampled->variant);
+}
+
+/* perf keeps a copy of kallsyms under the kernel's build id. */
+static void offer_from_perf_cache(const struct module *module, struct catalog *catalog,
+				  struct query_batch queries)
+{
+	AUTO_CLOSE const int fd = perf_cache_open(&module->build_id, "/kallsyms");
+	AUTO(kallsyms_deinit) struct kallsyms symbols = { 0 };
+
+	if (fd < 0 || !(uint32_t)module->variant)
+		return;
+	catalog->out_of_memory |= !kallsyms_read(&symbols, fd);
+
+	const uint64_t shift = shift_between(module, symbols.text.start);
+
+	offer_from(&(struct source){ &symbols, NULL, shift, !shift }, catalog, queries);
+}
+
+/* False unless the sampled kernel is the running one, at this boot or another. */
+static bool relate_to_running(const struct kernel_names *names, const struct module *module,
+			      struct source *source)
+{
+	const uint32_t boot = module->variant >> 32;
+	const bool knows_text = (uint32_t)module->variant;
+	const uint64_t shift = knows_text ? shift_between(module, names->text_start) : 0;
+
+	*source = (struct source){ &names->symbols, &names->extents, shift,
+				   boot ? boot == names->boot : !shift };
+	if (boot == names->boot)
+		return true;
+	return knows_text && module->build_id.size &&
+	       build_id_equal(&module->build_id, &names->build_id);
+}
+
+void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
+			struct query_batch queries)
+{
+	const struct module module = *catalog_module(catalog, queries.items[0].module);
+	struct source source;
+
+	identify(names);
+
+	const bool is_running = relate_to_running(names, &module, &source);
+
+	if (is_running && names->text_start) {
+		catalog->out_of_memory |= !update_running(names, queries);
+		offer_from(&source, catalog, queries);
+		return;
+	}
+	if (is_running && !names->has_warned)
+		log_notice(
+			"kernel frames have no names, because " KALLSYMS_PATH
+			" hides its addresses: run with CAP_SYSLOG, or lower kernel.kptr_restrict and kernel.perf_event_paranoid");
+	names->has_warned |= is_running;
+	offer_from_perf_cache(&module, catalog, queries);
+}

@@ -1,0 +1,30 @@
+/* Names addresses in the kernel, its modules and its BPF programs. */
+#pragma once
+
+#include "symbol/kallsyms.h"
+#include "symbol/kernel_extents.h"
+#include "symbol/query.h"
+
+/* A zeroed one is ready, and reads nothing until it is needed. */
+struct kernel_names {
+	bool is_identified, has_warned;
+	struct build_id build_id;
+	uint32_t boot;
+	uint64_t text_start;
+
+	uint64_t read_time; /* 0 until `symbols` is read */
+	struct kallsyms symbols;
+	struct kernel_extents extents;
+};
+
+void kernel_names_deinit(struct kernel_names *names);
+
+uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *catalog);
+
+/* `text_start` is where that kernel had its symbol "_text". */
+uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
+				   uint64_t text_start);
+
+/* Offers the names that it finds. */
+void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
+			struct query_batch queries);

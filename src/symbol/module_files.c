@@ -1,0 +1,162 @@
+#include "symbol/module_files.h"
+
+#include <gelf.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "binary/mini_debug_info.h"
+#include "binary/symbol_table.h"
+
+void module_files_deinit(struct module_files *files)
+{
+	debug_file_deinit(&files->debug);
+	image_free(files->mini_debug_info);
+	if (files->has_bounds)
+		function_bounds_deinit(&files->bounds);
+}
+
+struct image *open_module_dwarf(const struct open_module *module, const char **path)
+{
+	const struct debug_file *debug = &module->files->debug;
+
+	*path = module->path;
+	if (module->binary && image_has_dwarf(module->binary))
+		return module->binary;
+	*path = debug->path;
+	return debug->image && image_has_dwarf(debug->image) ? debug->image : NULL;
+}
+
+void open_module_prepare(struct open_module *module)
+{
+	struct module_files *files = module->files;
+	const struct build_id *id = &catalog_module(module->catalog, files->module)->build_id;
+	const char *path;
+
+	if (!files->has_searched && !open_module_dwarf(module, &path)) {
+		files->debug = debug_file_find(module->places, module->path, id, module->binary);
+		if (!files->debug.image && module->binary) {
+			const int result =
+				mini_debug_info_open(module->binary, &files->mini_debug_info);
+
+			if (result < 0 && result != -ENOENT)
+				open_module_warn(module, module->path);
+		}
+	}
+	files->has_searched = true;
+	if (module->server && !files->has_asked_server && !open_module_dwarf(module, &path)) {
+		const struct debug_file fetched =
+			debug_server_fetch(module->server, id, text_file_name(module->path));
+
+		files->has_asked_server = true;
+		if (fetched.image) {
+			debug_file_deinit(&files->debug);
+			files->debug = fetched;
+		}
+	}
+	module->has_go_table = module->binary && go_table_init(&module->go_table, module->binary);
+}
+
+static const struct address_range *find_bounds(struct open_module *module, uint64_t address)
+{
+	struct module_files *files = module->files;
+
+	if (!files->has_bounds && module->binary) {
+		files->has_bounds = true;
+		if (!function_bounds_init(&files->bounds, module->binary))
+			module->catalog->out_of_memory = true;
+	}
+	return files->has_bounds ? function_bounds_find(&files->bounds, address) : NULL;
+}
+
+static bool share_section(const struct image *image, uint64_t start, uint64_t address)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image_elf(image), section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    start - header.sh_addr < header.sh_size)
+			return address - header.sh_addr < header.sh_size;
+	return false;
+}
+
+/*
+ * A symbol with no size reaches as far as its unwind data. Without that it reaches the next symbol,
+ * but only if none between them can have been stripped.
+ */
+static bool reaches(struct open_module *module, const struct image *image,
+		    const struct image_symbol *symbol, uint64_t address)
+{
+	if (symbol->end != symbol->start)
+		return address < symbol->end;
+	if (address == symbol->start)
+		return true;
+
+	const struct address_range *bounds = find_bounds(module, address);
+
+	if (bounds)
+		return bounds->start <= symbol->start;
+	return module->binary && image != module->files->mini_debug_info &&
+	       image_has_section(image, ".symtab") && !find_bounds(module, symbol->start) &&
+	       share_section(image, symbol->start, address);
+}
+
+/* Of the symbols in all the module's files, the closest that reaches the address. */
+static const struct image_symbol *find_symbol(struct open_module *module, uint64_t address)
+{
+	struct image *images[] = { module->binary, module->files->debug.image,
+				   module->files->mini_debug_info };
+	const struct image_symbol *best = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(images); i++) {
+		const struct image_symbol *symbols = NULL;
+		const size_t count = images[i] ? image_symbols(images[i], &symbols) : 0;
+		const struct image_symbol *symbol = symbol_before(symbols, count, address);
+
+		if (symbol && (!best || symbol->start > best->start) &&
+		    reaches(module, images[i], symbol, address))
+			best = symbol;
+	}
+	return best;
+}
+
+const char *open_module_function(struct open_module *module, uint64_t address, uint64_t *start)
+{
+	struct go_function go_function;
+
+	/* Go's own names come first, so that stripping changes none: symbols have ".abi0" added. */
+	if (module->has_go_table && go_table_find(&module->go_table, address, &go_function)) {
+		*start = go_function.start;
+		return go_function.name;
+	}
+
+	const struct image_symbol *symbol = find_symbol(module, address);
+
+	if (symbol) {
+		*start = symbol->start;
+		return symbol->name;
+	}
+
+	const struct address_range *bounds = find_bounds(module, address);
+
+	*start = bounds ? bounds->start : 0;
+	return NULL;
+}
+
+void open_module_warn(struct open_module *module, const char *damaged_path)
+{
+	struct module_files *files = module->files;
+	const char *problem = "is damaged";
+
+	if (files->debug.image && image_is_damaged(files->debug.image))
+		damaged_path = files->debug.path;
+	if (module->binary && image_is_damaged(module->binary))
+		damaged_path = module->path;
+	if (module->binary && !image_is_intact(module->binary)) {
+		damaged_path = module->path;
+		problem = "was overwritten";
+	}
+	if (damaged_path && !files->has_warned) {
+		files->has_warned = true;
+		log_notice("%s %s: some names or lines may be missing", damaged_path, problem);
+	}
+}

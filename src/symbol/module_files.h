@@ -1,0 +1,42 @@
+/* The files that can name the addresses of one ELF module. */
+#pragma once
+
+#include "binary/debug_server.h"
+#include "binary/function_bounds.h"
+#include "binary/go_table.h"
+
+/* What is costly to find, and so is kept from one batch to the next. A zeroed one is ready. */
+struct module_files {
+	uint32_t module;
+	bool has_searched, has_asked_server, has_bounds, has_warned;
+	struct debug_file debug;
+	struct image *mini_debug_info;
+	struct function_bounds bounds;
+};
+
+void module_files_deinit(struct module_files *files);
+
+/* A module's files, made ready for one batch. */
+struct open_module {
+	struct module_files *files;
+	struct catalog *catalog;
+	const char *path;
+	struct image *binary; /* NULL if it is gone */
+	const struct debug_places *places;
+	struct debug_server *server; /* NULL if none may be asked */
+	bool has_go_table;
+	struct go_table go_table;
+};
+
+/* Fills in the members after `server`, and looks for debug files. */
+void open_module_prepare(struct open_module *module);
+
+/* The file with its DWARF, or NULL. */
+struct image *open_module_dwarf(const struct open_module *module, const char **path);
+
+/* The symbol of the function at the address, or NULL. `start` may be known even so, or else is 0.
+ */
+const char *open_module_function(struct open_module *module, uint64_t address, uint64_t *start);
+
+/* Warns of damage in the files read so far, or in `damaged_path`, which may be NULL. Only once. */
+void open_module_warn(struct open_module *module, const char *damaged_path);

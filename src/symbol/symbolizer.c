@@ -1,0 +1,208 @@
+#include "symbol/symbolizer.h"
+
+#include "symbol/elf_names.h"
+#include "symbol/finding.h"
+#include "symbol/jit_names.h"
+#include "symbol/kernel_names.h"
+
+#define QUALITY_COUNT (NAMED_BY_DEBUG_INFO + 1)
+
+struct symbolizer {
+	struct image_store *images;
+	const char *const *debug_dirs;
+	bool server_is_due; /* it may be used, and has not been set up yet */
+	struct debug_server *server;
+	struct kernel_names kernel;
+	struct jit_names *jit;
+
+	/* Of the current catalog. */
+	struct table modules;		     /* of struct module_files */
+	uint32_t tried_count[QUALITY_COUNT]; /* of locations, from the first */
+};
+
+typedef ARRAY(struct query) query_list;
+
+struct symbolizer *symbolizer_new(struct image_store *images,
+				  const struct symbolizer_options *options)
+{
+	AUTO_FREE struct symbolizer *symbolizer = malloc(sizeof(*symbolizer));
+
+	if (!symbolizer)
+		return NULL;
+	*symbolizer = (struct symbolizer){ .images = images,
+					   .debug_dirs = options->debug_dirs,
+					   .server_is_due = options->use_debuginfod,
+					   .jit = jit_names_new(options->sysroot),
+					   .modules = TABLE_OF(struct module_files, module) };
+	return symbolizer->jit ? take_pointer(symbolizer) : NULL;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	symbolizer_forget(symbolizer);
+	jit_names_free(symbolizer->jit);
+	kernel_names_deinit(&symbolizer->kernel);
+	debug_server_free(symbolizer->server);
+	free(symbolizer);
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer)
+{
+	table_for_each(struct module_files, files, &symbolizer->modules)
+		module_files_deinit(files);
+	table_deinit(&symbolizer->modules);
+	memset(symbolizer->tried_count, 0, sizeof(symbolizer->tried_count));
+	jit_names_forget(symbolizer->jit);
+}
+
+static struct debug_server *get_server(struct symbolizer *symbolizer)
+{
+	if (symbolizer->server_is_due)
+		symbolizer->server = debug_server_new();
+	symbolizer->server_is_due = false;
+	return symbolizer->server;
+}
+
+static int compare_queries(const void *left, const void *right)
+{
+	const struct query *a = left, *b = right;
+
+	if (a->module != b->module)
+		return COMPARE(a->module, b->module);
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->location, b->location);
+}
+
+/* For a file that was missing when it was sampled. Returns the queries that lie in its code. */
+static struct query_batch offsets_to_addresses(const struct image *binary,
+					       struct query_batch queries)
+{
+	struct query_batch found = { queries.items, 0 };
+
+	array_for_each(query, &queries)
+		if (binary && image_mapping_address(binary, query->address, 1, &query->address))
+			found.items[found.count++] = *query;
+	array_sort(&found, compare_queries);
+	return found;
+}
+
+static void name_in_file(struct symbolizer *symbolizer, struct catalog *catalog,
+			 struct query_batch queries, enum naming_quality wanted)
+{
+	const uint32_t id = queries.items[0].module;
+	struct debug_places places = { .folders = symbolizer->debug_dirs };
+	struct open_module module = {
+		.files = table_add(&symbolizer->modules, &id, NULL),
+		.catalog = catalog,
+		.path = catalog_string(catalog, catalog_module(catalog, id)->path),
+		.binary = image_store_find(symbolizer->images, catalog, id),
+		.places = &places,
+		.server = wanted == NAMED_BY_DEBUG_INFO ? get_server(symbolizer) : NULL,
+	};
+
+	places.root_count = image_store_roots(symbolizer->images, &places.roots);
+	if (catalog_module(catalog, id)->kind == MODULE_BY_OFFSET)
+		queries = offsets_to_addresses(module.binary, queries);
+	catalog->out_of_memory |= !module.files;
+	if (module.files && queries.count) {
+		open_module_prepare(&module);
+		elf_names_offer(&module, queries, wanted);
+	}
+}
+
+/* The best naming that the location can ever have. */
+static enum naming_quality best_possible(const struct catalog *catalog, uint32_t id)
+{
+	const struct location *location = catalog_location(catalog, id);
+	const struct naming *naming = catalog_naming(catalog, id);
+
+	switch (catalog_module(catalog, location->module)->kind) {
+	case MODULE_ELF:
+	case MODULE_BY_OFFSET:
+		if (location->precision == IN_FUNCTION && naming &&
+		    naming->quality == NAMED_BY_SYMBOL)
+			return NAMED_BY_SYMBOL;
+		return NAMED_BY_DEBUG_INFO;
+	case MODULE_KERNEL:
+		return NAMED_BY_SYMBOL;
+	default: /* jit_names has a list of its own */
+		return NAMED_BY_ADDRESS;
+	}
+}
+
+static bool list_queries(const struct catalog *catalog, uint32_t first, enum naming_quality wanted,
+			 query_list *queries)
+{
+	for (uint32_t id = first; id < catalog->locations.count; id++) {
+		const struct location *location = catalog_location(catalog, id);
+		const struct naming *naming = catalog_naming(catalog, id);
+		const struct query query = { location->address, location->module, id };
+
+		if ((naming ? naming->quality : NAMED_BY_ADDRESS) <
+			    MIN(wanted, best_possible(catalog, id)) &&
+		    !array_push(queries, query))
+			return false;
+	}
+	array_sort(queries, compare_queries);
+	return true;
+}
+
+int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
+		    enum naming_quality wanted, struct error *err)
+{
+	const uint32_t first = MAX(symbolizer->tried_count[wanted], 1);
+	AUTO_ARRAY query_list queries = { 0 };
+
+	jit_names_catch_up(symbolizer->jit, catalog);
+	if (!list_queries(catalog, first, wanted, &queries))
+		return error_no_memory(err);
+	for (size_t start = 0, end = 0; start < queries.count; start = end) {
+		const uint32_t module = queries.items[start].module;
+
+		while (end < queries.count && queries.items[end].module == module)
+			end++;
+
+		const struct query_batch batch = { queries.items + start, end - start };
+
+		if (catalog_module(catalog, module)->kind == MODULE_KERNEL)
+			kernel_names_offer(&symbolizer->kernel, catalog, batch);
+		else
+			name_in_file(symbolizer, catalog, batch, wanted);
+	}
+	for (uint32_t id = first; id < catalog->locations.count; id++)
+		if (!catalog_naming(catalog, id))
+			finding_offer_symbol(catalog, id, NULL, 0);
+	for (int quality = 0; quality <= (int)wanted; quality++)
+		symbolizer->tried_count[quality] = catalog->locations.count;
+	return catalog->out_of_memory ? error_no_memory(err) : 0;
+}
+
+uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct catalog *catalog)
+{
+	return kernel_names_add_running(&symbolizer->kernel, catalog);
+}
+
+uint32_t symbolizer_add_recorded_kernel(struct catalog *catalog, const struct build_id *id,
+					uint64_t text_start)
+{
+	return kernel_names_add_recorded(catalog, id, text_start);
+}
+
+void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,
+			     const struct mapping_event *mapping)
+{
+	jit_names_note_mapping(symbolizer->jit, pid, is_live, mapping);
+}
+
+void symbolizer_note_exit(struct symbolizer *symbolizer, uint32_t pid)
+{
+	jit_names_note_exit(symbolizer->jit, pid);
+}
+
+uint32_t symbolizer_add_jit_location(struct symbolizer *symbolizer, struct catalog *catalog,
+				     uint32_t pid, uint64_t time, const struct location *location)
+{
+	return jit_names_add_location(symbolizer->jit, catalog, pid, time, location);
+}
