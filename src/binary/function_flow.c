@@ -7,7 +7,6 @@
 struct tracer {
 	struct function_flow *flow;
 	uint64_t entry;
-	bool has_jump_table;
 	struct frame_shape jump_table_shape;
 };
 
@@ -42,8 +41,8 @@ static void note_exit(struct tracer *tracer, const struct instruction *instructi
 	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_RET) {
 		flow->is_amiss |= !is_unwound && shape.rsp_height != HEIGHT_UNKNOWN;
 	} else if (instruction_is_jump(instruction) && !instruction->target &&
-		   !(tracer->has_jump_table && is_unwound)) {
-		tracer->has_jump_table = true;
+		   !(flow->has_indirect_jump && is_unwound)) {
+		flow->has_indirect_jump = true;
 		tracer->jump_table_shape = shape;
 	}
 }
@@ -121,7 +120,7 @@ static void trace(struct function_flow *flow, struct tracer *tracer, uint64_t en
 	table_deinit(&flow->points);
 	flow->points = TABLE_OF(struct flow_point, address);
 	flow->callees.count = flow->pending.count = 0;
-	flow->returns = flow->is_amiss = false;
+	flow->returns = flow->is_amiss = flow->has_indirect_jump = false;
 	reach(tracer, entry, ENTRY_SHAPE);
 	visit_pending(tracer);
 }
@@ -131,7 +130,7 @@ void function_flow_trace(struct function_flow *flow, uint64_t entry, uint64_t en
 	struct tracer tracer;
 
 	trace(flow, &tracer, entry);
-	if (!tracer.has_jump_table || flow->is_amiss)
+	if (!flow->has_indirect_jump || flow->is_amiss)
 		return;
 	visit_cases(&tracer, end);
 	/* What looked like a case may have been data. */

@@ -19,6 +19,7 @@ struct function_flow {
 	ARRAY(uint64_t) callees;
 	bool returns;  /* by `ret` or a tail call, with the frame gone */
 	bool is_amiss; /* some path makes no sense, so the entry or the result is wrong */
+	bool has_indirect_jump;
 	bool out_of_memory;
 
 	ARRAY(uint64_t) pending;

@@ -40,12 +40,13 @@ struct raw_sample {
 	uint32_t event_type; /* in the catalog */
 	uint32_t cpu;
 	uint64_t period;
-	uint64_t precise_address;   /* 0 unless the event is precise */
-	uint8_t state;		    /* an enum thread_state */
-	uint8_t form;		    /* an enum user_stack_form */
-	bool is_foreign;	    /* the code is not x86-64 */
-	uint64_t user_ip;	    /* 0 if unknown */
-	uint64_t image;		    /* from BPF: differs for each exec of each process */
+	uint64_t precise_address; /* 0 unless the event is precise */
+	uint8_t state;		  /* an enum thread_state */
+	uint8_t form;		  /* an enum user_stack_form */
+	bool is_foreign;	  /* the code is not x86-64 */
+	bool has_tracer_frames;	  /* the newest kernel frames are those that ran the BPF program */
+	uint64_t user_ip;	  /* 0 if unknown */
+	uint64_t image;		  /* from BPF: differs for each exec of each process */
 	struct address_list kernel; /* leaf first */
 	struct walked_stack walked;
 	struct address_list
@@ -77,6 +78,7 @@ enum event_kind {
 	EVENT_SWITCH_OUT, /* sample, whose period is not known yet */
 	EVENT_WAKING,	  /* sample: the waker's; other: the thread that it wakes */
 	EVENT_SWITCH_IN,  /* other: the waker, if known */
+	EVENT_IMAGE,	  /* sample.image: an exec has finished */
 	EVENT_LOST,	  /* lost */
 };
 
@@ -86,8 +88,10 @@ struct event {
 	uint64_t time;
 	struct {
 		uint32_t pid, tid;
+		const char *comm; /* of a waker; NULL if it is unknown */
 	} other;
-	const char *comm; /* the thread's name, where the event tells it; else NULL */
+	uint32_t switch_count; /* the same at both ends of one sleep */
+	const char *comm;      /* the thread's name, where the event tells it; else NULL */
 	union {
 		struct raw_sample sample;
 		struct mapping_event mapping;

@@ -1,23 +1,29 @@
 /*
- * Turns events into finished samples: it follows the processes, walks copied stacks, stitches and
- * checks the frames, and pairs the two ends of each sleep. Live capture and perf.data share it.
+ * Turns events into finished samples: it follows the processes, has their stacks built, and pairs
+ * the two ends of each sleep. Live capture and perf.data share it.
  */
 #pragma once
 
-#include "pipeline/session_state.h"
-#include "process/process.h"
+#include "binary/code.h"
+#include "model/catalog_import.h"
+#include "pipeline/stack_builder.h"
 
 struct resolver;
+
+/* How live capture keeps BPF's view of the processes up to date. */
+struct resolver_observer {
+	int (*stack_lagged)(void *context, const struct process *process, const struct event *event,
+			    struct stack_outcome outcome, struct error *err);
+	void (*process_gone)(void *context, uint32_t pid);
+	void (*code_gone)(void *context, const struct code *code);
+	void *context;
+};
 
 struct resolver_options {
 	bool is_live;
 	uint32_t kernel_module; /* in the session's catalog */
 	uint64_t min_sleep;
-	/* Called after a copied stack, whose process's rules were missing. May be NULL. */
-	int (*needs_rules)(void *context, struct process *process, uint64_t image, struct error *err);
-	/* Called before a process is forgotten. May be NULL. */
-	void (*ended)(void *context, const struct process *process);
-	void *context;
+	const struct resolver_observer *observer; /* may be NULL */
 };
 
 /* It walks with the sources in the session's run, and counts losses there. NULL means no memory. */
@@ -26,3 +32,18 @@ void resolver_free(struct resolver *resolver);
 
 int resolver_take(struct resolver *resolver, const struct event *event,
 		  const struct sample_sink *sink, struct error *err);
+
+/* Forgets what has been gone for a while. Events do this too, as their time moves on. */
+void resolver_tidy(struct resolver *resolver, uint64_t time);
+
+int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,
+			  struct error *err);
+
+/* The session's catalog is about to be replaced by the import's target. */
+bool resolver_move(struct resolver *resolver, struct catalog_import *import,
+		   uint32_t kernel_module);
+
+/* Builds the rules of a file ahead of its first use. False when memory runs out. */
+bool resolver_prepare_file(struct resolver *resolver, const char *path, struct code **code);
+
+const struct process_table *resolver_processes(const struct resolver *resolver);

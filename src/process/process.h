@@ -1,0 +1,70 @@
+/* Processes, their threads and their executable mappings, as of the last event. */
+#pragma once
+
+#include "model/event.h"
+
+#define COMM_SIZE 16
+
+/* A mapping's binary. Here it is only counted. */
+struct code;
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t address; /* the module's address for `start` */
+	struct code *code;
+	uint32_t version; /* the process's, when this was mapped */
+};
+
+struct process {
+	uint32_t pid;
+	uint32_t version; /* rises with each change. Equal versions mean equal mappings, in any
+			     process. */
+	uint32_t task_count;
+	ARRAY(struct mapping) mappings; /* by address, without overlaps */
+	char comm[COMM_SIZE];
+	char *cgroup; /* NULL until it is looked up */
+};
+
+struct task {
+	uint32_t tid;
+	uint32_t thread; /* in the current catalog; 0 until it is needed, and after a new name */
+	struct process *process;
+	uint64_t exit_time; /* 0 while it lives */
+	char comm[COMM_SIZE];
+};
+
+struct process_table {
+	struct table processes, tasks;
+	uint32_t last_version;
+	void (*count_user)(struct code *code, int change);
+};
+
+void process_table_init(struct process_table *table, void (*count_user)(struct code *, int change));
+void process_table_deinit(struct process_table *table);
+
+struct process *process_table_find(const struct process_table *table, uint32_t pid);
+
+/* These return the event's task, which lasts until the table changes. NULL means no memory. */
+struct task *process_table_task(struct process_table *table, uint32_t pid, uint32_t tid);
+struct task *process_table_fork(struct process_table *table, const struct event *fork);
+struct task *process_table_exec(struct process_table *table, const struct event *exec);
+
+void process_table_rename(struct process_table *table, struct task *task, const char *comm);
+
+/* Sets the mapping's version. False when memory runs out. */
+bool process_table_map(struct process_table *table, struct process *process,
+		       struct mapping mapping);
+
+/*
+ * Forgets the tasks that exited before `time`, telling `forgetting` first. They are kept a while
+ * because a thread is still sampled after the kernel reports its exit.
+ */
+void process_table_sweep(struct process_table *table, uint64_t time,
+			 void (*forgetting)(void *context, const struct task *task), void *context);
+
+const struct mapping *process_find_mapping(const struct process *process, uint64_t address);
+
+static inline uint64_t mapping_module_address(const struct mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->address;
+}

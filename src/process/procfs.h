@@ -1,0 +1,28 @@
+/* What /proc says of the processes that are running now. Any of them may vanish at any time. */
+#pragma once
+
+#include "process/process.h"
+
+typedef ARRAY(uint32_t) id_list;
+
+/* These append to the list, and return 0 or a negative errno. */
+int procfs_list_processes(id_list *pids);
+int procfs_list_threads(uint32_t pid, id_list *tids);
+
+/* The process that a thread belongs to, or 0 if there is no such thread. */
+uint32_t procfs_process_of(uint32_t tid);
+
+bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
+
+/* Its path in the unified hierarchy, for the caller to free; "" if unknown. NULL means no memory.
+ */
+char *procfs_read_cgroup(uint32_t pid);
+
+/* The first line of a small file, without its newline. False if it cannot be read. */
+bool read_first_line(const char *path, char *line, size_t size);
+
+/*
+ * Gives the sink the names and executable mappings of a process, as events at `time`. Returns the
+ * sink's failure, or -EACCES if its mappings may not be read. A process that is gone gives nothing.
+ */
+int procfs_describe(uint32_t pid, uint64_t time, const struct event_sink *sink, struct error *err);

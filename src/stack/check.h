@@ -1,0 +1,31 @@
+/*
+ * Makes the checks that BPF cannot, since they need the binaries: that a return address follows a
+ * call, and that the call fits the frame after it. It also recovers functions that made a tail
+ * call.
+ */
+#pragma once
+
+#include "stack/frame_list.h"
+#include "stack/stitch.h"
+
+struct checker;
+
+struct check_request {
+	const struct stitched_stack *stack;
+	uint32_t sources;    /* SOURCE_BITs of the walk */
+	uint32_t generation; /* the version of the mappings that the walk used */
+	bool is_copy;
+};
+
+struct checker *checker_new(void);
+void checker_free(struct checker *checker);
+
+/* Call this before using another catalog. */
+void checker_forget(struct checker *checker);
+
+/*
+ * Appends the frames that are sure, and the marks for the rest. Returns whether the same words in
+ * the same mappings would always give this result, which is not so for generated code.
+ */
+bool checker_check(struct checker *checker, const struct stack_scope *scope,
+		   const struct check_request *request, struct frame_list *list);

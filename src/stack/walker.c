@@ -1,0 +1,115 @@
+#include "stack/walker.h"
+
+#include <string.h>
+
+_Static_assert(USE_LBR == SOURCE_BIT(SOURCE_LBR) && USE_FP == SOURCE_BIT(SOURCE_FP) &&
+		       USE_CFI == SOURCE_BIT(SOURCE_CFI) && USE_STITCH == SOURCE_BIT(SOURCE_STITCH),
+	       "the walker takes a set of SOURCE_BITs");
+
+struct walker {
+	struct walk walk;
+	struct {
+		uint64_t words[MAX_WORDS];
+	} record;
+	struct walker_input input;
+	uint32_t last_sequence;
+	uint64_t chain[MAX_DEPTH];
+};
+
+#define WALK_GO_ON 0
+#define WALK_STOP 1
+#define WALK_FUNCTION static
+#define WALK_CHECK(w) (void)(w)
+#define WALK_LOOP_BODY(name) static int name(struct walker *w)
+#define WALK_REPEAT(times, body, w)                                           \
+	do {                                                                  \
+		for (int i_ = 0; i_ < (times) && body(w) == WALK_GO_ON; i_++) \
+			;                                                     \
+	} while (0)
+
+static bool walk_load(struct walker *w, uint64_t address)
+{
+	const struct raw_sample *sample = w->input.sample;
+	const uint64_t offset = address - sample->memory_address;
+
+	if (offset >= sample->memory_size || sample->memory_size - offset < sizeof(uint64_t))
+		return false;
+	memcpy(&w->walk.loaded, sample->memory + offset, sizeof(uint64_t));
+	return true;
+}
+
+/* A copy holds nothing but the stack. */
+#define walk_peek walk_load
+
+static void walk_find_rule(struct walker *w, uint64_t pc)
+{
+	w->walk.rule = w->input.find_rule(w->input.context, pc);
+}
+
+/* BPF has undone return probes in the copies that it makes. */
+#define walk_unhook(w) (void)(w)
+
+#define walk_trail(w) ((w)->input.trail)
+
+#include "bpf/walk_trail.h"
+
+struct walker *walker_new(void)
+{
+	return calloc(1, sizeof(struct walker));
+}
+
+void walker_free(struct walker *walker)
+{
+	free(walker);
+}
+
+static void take_input(struct walk *walk, const struct walker_input *input)
+{
+	const struct raw_sample *sample = input->sample;
+
+	memcpy(walk->registers, sample->registers, sizeof(walk->registers));
+	walk->pc = sample->registers[DWARF_RIP];
+	walk->known_registers = sample->known_registers;
+	walk->sources = input->sources;
+	walk->stack_top = walk->thread_pointer = 0;
+	walk->branch_count = MIN(sample->branch_count, MAX_BRANCHES);
+	for (uint32_t i = 0; i < walk->branch_count; i++)
+		walk->branches[i] = (struct walk_branch){ sample->branches[i].call_site,
+							  sample->branches[i].target };
+}
+
+struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
+{
+	struct walk *walk = &walker->walk;
+	struct walked_stack result = { .generation = UINT32_MAX };
+
+	walker->input = *input;
+	take_input(walk, input);
+	walk_start(walker);
+	walk_on(walker);
+	if (input->trail && walk_is_stuck(walk) && walk_join_trail(walker))
+		result.joins = input->trail->sequence;
+	walk_over_gaps(walker);
+	if (input->trail && walk->leaves_trail)
+		result.sequence = walk_leave_trail(walker, ++walker->last_sequence);
+	result.words = (struct address_list){ walker->record.words, walk->word_count };
+	result.end = walk->end;
+	result.held_count = walk->held_count;
+	return result;
+}
+
+struct address_list walker_follow_rbp(struct walker *walker, const struct raw_sample *sample)
+{
+	uint64_t rbp = sample->registers[DWARF_RBP];
+	uint32_t count = 0;
+
+	walker->input.sample = sample;
+	walker->chain[count++] = sample->registers[DWARF_RIP];
+	while (count < MAX_DEPTH && walk_load(walker, rbp + 8)) {
+		walker->chain[count++] = walker->walk.loaded;
+		if (!walk_load(walker, rbp))
+			break;
+		rbp = walker->walk.loaded;
+	}
+	return (struct address_list){ walker->chain, count };
+}

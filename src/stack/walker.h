@@ -1,0 +1,24 @@
+/* The walker of bpf/walk.h, compiled for user space, where it runs on a copy of a stack. */
+#pragma once
+
+#include "bpf/walk_state.h"
+#include "model/event.h"
+
+struct walker;
+
+struct walker_input {
+	const struct raw_sample *sample; /* a USER_STACK_COPIED one */
+	uint32_t sources;		 /* SOURCE_BITs */
+	struct rule (*find_rule)(const void *context, uint64_t address);
+	const void *context;
+	struct trail *trail; /* the thread's, zeroed at first; NULL to do without stitching */
+};
+
+struct walker *walker_new(void);
+void walker_free(struct walker *walker);
+
+/* The result's words last until the next walk. */
+struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input);
+
+/* Follows rbp with no checks, as the kernel does: the ip, then return addresses. Lasts as above. */
+struct address_list walker_follow_rbp(struct walker *walker, const struct raw_sample *sample);
