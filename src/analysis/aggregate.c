@@ -20,7 +20,7 @@ void profile_deinit(struct profile *profile)
 void profile_reset(struct profile *profile)
 {
 	profile_deinit(profile);
-	profile->first_time = profile->last_time = 0;
+	profile->first_time = profile->last_time = profile->rejected = 0;
 	profile->resets++;
 }
 
@@ -48,8 +48,10 @@ bool profile_admit(struct profile *profile, struct sample *sample)
 
 	const uint64_t start =
 		profile->run->start_time ? profile->run->start_time : profile->origin;
+	const bool passes = !profile->filter || filter_admit_sample(profile->filter, start, sample);
 
-	return !profile->filter || filter_admit_sample(profile->filter, start, sample);
+	profile->rejected += !passes;
+	return passes;
 }
 
 void profile_count(struct profile *profile, struct profile_entry *entry,

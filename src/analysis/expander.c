@@ -41,8 +41,9 @@ static uint32_t add_label(struct expander *expander, struct label label)
 	bool added;
 
 	label.name = intern(expander, label.name);
-	label.library = intern(
-		expander, label.library && !expander->display.merge_libraries ? label.library : "");
+	label.library = intern(expander, label.library && !expander->view->display.merge_libraries
+						 ? label.library
+						 : "");
 
 	struct label *entry = table_add(labels, &label, &added);
 
@@ -60,7 +61,7 @@ static uint32_t add_node(struct expander *expander, struct view_node key)
 	struct view *view = expander->view;
 	bool added;
 
-	if (!expander->display.keep_sources)
+	if (!expander->view->display.keep_sources)
 		key.source = key.is_inline = 0;
 
 	struct view_node *node = table_add(&view->nodes, &key, &added);
@@ -87,10 +88,9 @@ static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_
 	return add_node(expander, (struct view_node){ parent, label });
 }
 
-bool expander_init(struct expander *expander, struct view *view,
-		   const struct display_options *display, enum frame_choice frames)
+bool expander_init(struct expander *expander, struct view *view)
 {
-	*expander = (struct expander){ .view = view, .display = *display, .frames = frames };
+	*expander = (struct expander){ .view = view };
 	view->labels = TABLE_OF(struct label, kind);
 	view->nodes = TABLE_OF(struct view_node, is_inline);
 	if (!string_pool_init(&expander->strings))
@@ -142,11 +142,11 @@ static uint32_t label_line(struct expander *expander, const struct source_line *
 {
 	const struct catalog *catalog = expander->view->catalog;
 	const struct function *function = catalog_function(catalog, line->function);
-	const bool is_full = expander->display.full_names && function->full_name;
+	const bool is_full = expander->view->display.full_names && function->full_name;
 
 	label.function = line->function;
 	label.name = catalog_string(catalog, is_full ? function->full_name : function->name);
-	if (expander->display.lines && line->file) {
+	if (expander->view->display.lines && line->file) {
 		label.file = line->file;
 		label.line = line->line;
 		label.name = intern_format(expander, "%s (%s:%u)", label.name,
@@ -188,7 +188,7 @@ static struct label_span label_location(struct expander *expander, uint32_t id)
 	}
 
 	const struct source_line *lines = &catalog->lines.items[naming->first_line];
-	const uint32_t shown = expander->display.no_inline ? 1 : naming->line_count;
+	const uint32_t shown = expander->view->display.no_inline ? 1 : naming->line_count;
 
 	for (uint32_t i = 1; i <= shown; i++)
 		extend_span(expander, span,
@@ -196,17 +196,9 @@ static struct label_span label_location(struct expander *expander, uint32_t id)
 	return *span;
 }
 
-static bool is_hidden(const struct expander *expander, const struct frame *frame)
-{
-	if (expander->frames == FRAMES_ALL)
-		return false;
-	return catalog_location_is_kernel(expander->view->catalog, frame->location) !=
-	       (expander->frames == FRAMES_KERNEL);
-}
-
 static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame)
 {
-	if (is_hidden(expander, frame))
+	if (view_hides_frame(expander->view, frame))
 		return node;
 	if (frame_source_is_mark(frame->source)) {
 		const char *name = frame->source == SOURCE_GAP ? "[gap]" : "[truncated]";
@@ -233,7 +225,7 @@ static const char *known(const struct catalog *catalog, uint32_t string)
 static uint32_t place_groups(struct expander *expander, const struct thread *thread)
 {
 	const struct catalog *catalog = expander->view->catalog;
-	const unsigned groups = expander->display.groups;
+	const unsigned groups = expander->view->display.groups;
 	const char *comm = known(catalog, thread->comm);
 	const char *process = thread->process_comm ? known(catalog, thread->process_comm) : comm;
 	uint32_t node = 0;
@@ -287,9 +279,9 @@ uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t sta
 
 	const uint32_t node = place_stack(expander, *group_node - 1, stack);
 
-	if (expander->frames != FRAMES_ALL && node == *group_node - 1)
+	if (expander->view->frames != FRAMES_ALL && node == *group_node - 1)
 		return NODE_HIDDEN;
-	if (!expander->display.states || state == STATE_RUNNING)
+	if (!expander->view->display.states || state == STATE_RUNNING)
 		return node;
 	return add_word(expander, node, LABEL_STATE,
 			state == STATE_BLOCKED ? "[blocked]" : "[preempted]");

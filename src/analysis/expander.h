@@ -19,8 +19,6 @@ struct placed_frame {
 
 struct expander {
 	struct view *view;
-	struct display_options display;
-	enum frame_choice frames;
 	size_t namings_seen;
 	bool out_of_memory;
 
@@ -35,8 +33,7 @@ struct expander {
 #define NODE_HIDDEN UINT32_MAX
 
 /* Starts the view's labels and nodes afresh. False when memory runs out. */
-bool expander_init(struct expander *expander, struct view *view,
-		   const struct display_options *display, enum frame_choice frames);
+bool expander_init(struct expander *expander, struct view *view);
 void expander_deinit(struct expander *expander);
 
 /* Whether a location that it has expanded has had a new name since. */

@@ -1,13 +1,7 @@
 /* Which samples and frames to show. A zeroed filter passes everything. */
 #pragma once
 
-#include "model/profile.h"
-
-enum frame_choice {
-	FRAMES_ALL,
-	FRAMES_USER,   /* hides kernel frames, and the samples that have no others */
-	FRAMES_KERNEL, /* the reverse */
-};
+#include "model/view.h"
 
 struct cpu_range {
 	uint32_t first, last;

@@ -16,14 +16,13 @@ static int compare_by_self(const void *left, const void *right)
 	return a->self != b->self ? COMPARE(b->self, a->self) : compare_by_total(left, right);
 }
 
-/* While it is being filled, a ranking has a place for every id. */
-static bool start_ranking(struct ranking *ranking, size_t id_count)
+bool ranking_start(struct ranking *ranking, size_t id_count)
 {
 	ranking->ranks.count = 0;
 	return array_extend(&ranking->ranks, id_count);
 }
 
-static void finish_ranking(struct ranking *ranking, enum rank_order order)
+void ranking_finish(struct ranking *ranking, enum rank_order order)
 {
 	struct rank *ranks = ranking->ranks.items;
 	size_t kept = 0;
@@ -38,7 +37,7 @@ static void finish_ranking(struct ranking *ranking, enum rank_order order)
 int rank_functions(const struct view *view, enum rank_order order, struct ranking *ranking,
 		   struct error *err)
 {
-	if (!start_ranking(ranking, view->labels.count))
+	if (!ranking_start(ranking, view->labels.count))
 		return error_no_memory(err);
 	for (uint32_t id = 0; id < view->labels.count; id++) {
 		const struct label *label = view_label(view, id);
@@ -46,7 +45,7 @@ int rank_functions(const struct view *view, enum rank_order order, struct rankin
 		if (label_is_function(label) || label->kind == LABEL_MARK)
 			ranking->ranks.items[id] = (struct rank){ id, label->self, label->total };
 	}
-	finish_ranking(ranking, order);
+	ranking_finish(ranking, order);
 	return 0;
 }
 
@@ -66,7 +65,7 @@ static bool repeats_call(const struct view *view, const struct view_node *node)
 static int rank_calls(const struct view *view, uint32_t label, bool wants_callers,
 		      struct ranking *ranking, struct error *err)
 {
-	if (!start_ranking(ranking, view->labels.count))
+	if (!ranking_start(ranking, view->labels.count))
 		return error_no_memory(err);
 	for (uint32_t id = 1; id < view->nodes.count; id++) {
 		const struct view_node *node = view_node(view, id);
@@ -77,7 +76,7 @@ static int rank_calls(const struct view *view, uint32_t label, bool wants_caller
 			ranking->ranks.items[(wants_callers ? parent : node)->label].total +=
 				view->node_totals.items[id];
 	}
-	finish_ranking(ranking, RANK_BY_TOTAL);
+	ranking_finish(ranking, RANK_BY_TOTAL);
 	return 0;
 }
 
@@ -95,7 +94,7 @@ int rank_callees(const struct view *view, uint32_t label, struct ranking *rankin
 
 int rank_threads(const struct view *view, struct ranking *ranking, struct error *err)
 {
-	if (!start_ranking(ranking, view->catalog->threads.count))
+	if (!ranking_start(ranking, view->catalog->threads.count))
 		return error_no_memory(err);
 	array_for_each(stack, &view->stacks) {
 		const struct profile_entry *entry = view_entry(view, stack);
@@ -104,6 +103,6 @@ int rank_threads(const struct view *view, struct ranking *ranking, struct error 
 		rank->total += stack->weight;
 		rank->self += entry->state == STATE_RUNNING ? stack->weight : 0;
 	}
-	finish_ranking(ranking, RANK_BY_TOTAL);
+	ranking_finish(ranking, RANK_BY_TOTAL);
 	return 0;
 }

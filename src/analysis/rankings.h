@@ -24,3 +24,7 @@ int rank_callees(const struct view *view, uint32_t label, struct ranking *rankin
 
 /* The catalog's threads. `self` is the part of `total` that was spent on a CPU. */
 int rank_threads(const struct view *view, struct ranking *ranking, struct error *err);
+
+/* For other rankings: while one is being filled, it has a zeroed place for every id. */
+bool ranking_start(struct ranking *ranking, size_t id_count);
+void ranking_finish(struct ranking *ranking, enum rank_order order);

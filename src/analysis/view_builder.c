@@ -50,8 +50,8 @@ static bool can_reuse(const struct view_builder *builder, const struct catalog *
 
 	return expander->view && !expander->out_of_memory && builder->view.catalog == catalog &&
 	       builder->view.profile == profile && builder->profile_resets == profile->resets &&
-	       expander->frames == options->filter.frames &&
-	       memcmp(&expander->display, &options->display, sizeof(options->display)) == 0 &&
+	       builder->view.frames == options->filter.frames &&
+	       memcmp(&builder->view.display, &options->display, sizeof(options->display)) == 0 &&
 	       !expander_is_stale(expander);
 }
 
@@ -61,10 +61,11 @@ static bool start_afresh(struct view_builder *builder, const struct catalog *cat
 	expander_deinit(&builder->expander);
 	builder->view.catalog = catalog;
 	builder->view.profile = profile;
+	builder->view.display = options->display;
+	builder->view.frames = options->filter.frames;
 	builder->profile_resets = profile->resets;
 	builder->entries.count = 0;
-	if (expander_init(&builder->expander, &builder->view, &options->display,
-			  options->filter.frames))
+	if (expander_init(&builder->expander, &builder->view))
 		return true;
 	expander_deinit(&builder->expander);
 	return false;

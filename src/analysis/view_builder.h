@@ -5,23 +5,6 @@
 #include "base/scope.h"
 #include "model/view.h"
 
-/* What stands above a stack's root, in this order. */
-enum view_group {
-	GROUP_HOST = 1 << 0,
-	GROUP_CGROUP = 1 << 1,
-	GROUP_PROCESS = 1 << 2, /* "name-pid" */
-	GROUP_THREAD = 1 << 3,	/* "name-pid/tid" */
-	GROUP_COMM = 1 << 4,	/* the thread's name */
-};
-
-struct display_options {
-	bool no_inline, lines, full_names;
-	bool states;	      /* end off-CPU stacks in [blocked] or [preempted] */
-	bool keep_sources;    /* frames from different sources are different nodes */
-	bool merge_libraries; /* functions of one name share a label, which has no library */
-	uint8_t groups;	      /* a set of view_groups */
-};
-
 enum weighing {
 	WEIGH_AUTO,  /* time off the CPU; else the period if it varies; else samples */
 	WEIGH_PLAIN, /* time off the CPU; else samples */

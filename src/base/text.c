@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PIECE_SIZE sizeof("\\xNN")
@@ -11,8 +12,10 @@ static bool is_printable(uint32_t code)
 	const bool reorders_text =
 		(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 	const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+	const bool is_noncharacter = code == 0xfffe || code == 0xffff; /* XML forbids them */
 
-	return !is_control && !reorders_text && !is_surrogate && code <= 0x10ffff;
+	return !is_control && !reorders_text && !is_surrogate && !is_noncharacter &&
+	       code <= 0x10ffff;
 }
 
 /* The length of the printable character that starts the text, or 0. */
@@ -62,6 +65,16 @@ void text_escape(char *out, size_t size, const char *text, const char *reserved)
 		used += length;
 	}
 	out[used] = '\0';
+}
+
+char *text_escaped(const char *text, const char *reserved)
+{
+	const size_t size = TEXT_ESCAPED_SIZE(strlen(text));
+	char *escaped = malloc(size);
+
+	if (escaped)
+		text_escape(escaped, size, text, reserved);
+	return escaped;
 }
 
 void text_write(FILE *stream, const char *text, const char *reserved)

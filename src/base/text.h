@@ -12,6 +12,12 @@
  */
 void text_escape(char *out, size_t size, const char *text, const char *reserved);
 
+/* Room enough for any text of this length. */
+#define TEXT_ESCAPED_SIZE(length) (4 * (size_t)(length) + 1)
+
+/* The same as a new string, which is never cut. NULL means no memory. */
+char *text_escaped(const char *text, const char *reserved);
+
 /* The same, written to a stream and never cut. */
 void text_write(FILE *stream, const char *text, const char *reserved);
 

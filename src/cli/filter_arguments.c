@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "model/view.h"
+#include "cli/word_list.h"
 
 #define MAX_SECONDS 1e9
 
@@ -98,22 +98,13 @@ static bool parse_time_range(char *text, struct filter *filter)
 	       (is_open || filter->from < filter->until);
 }
 
-static bool parse_states(const char *text, struct filter *filter)
+static bool parse_states(const char *list, struct filter *filter)
 {
-	do {
-		const size_t length = strcspn(text, ",");
-		unsigned state = 0;
+	const char *names[THREAD_STATE_COUNT + 1] = { NULL };
 
-		while (state < THREAD_STATE_COUNT &&
-		       (strlen(thread_state_name(state)) != length ||
-			strncmp(text, thread_state_name(state), length) != 0))
-			state++;
-		if (state == THREAD_STATE_COUNT)
-			return false;
-		filter->states |= 1U << state;
-		text += length;
-	} while (*text++);
-	return true;
+	for (int state = 0; state < THREAD_STATE_COUNT; state++)
+		names[state] = thread_state_name(state);
+	return parse_word_set(list, names, &filter->states);
 }
 
 static void choose_frames(const struct argp_state *state, enum frame_choice frames)

@@ -95,6 +95,14 @@ static const struct argp_child children[] = { { &symbol_search_argp }, { 0 } };
 
 const struct argp symbol_argp = { detail_options, parse_detail, .children = children };
 
+void symbol_arguments_apply(const struct symbol_arguments *arguments,
+			    struct display_options *display)
+{
+	display->no_inline = arguments->display.no_inline;
+	display->lines = arguments->display.lines;
+	display->full_names = arguments->display.full_names;
+}
+
 void symbol_arguments_deinit(struct symbol_arguments *arguments)
 {
 	array_deinit(&arguments->debug_dirs);

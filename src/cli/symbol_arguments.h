@@ -16,4 +16,8 @@ struct symbol_arguments {
 extern const struct argp symbol_argp;
 extern const struct argp symbol_search_argp; /* for commands that show no names */
 
+/* Copies the chosen detail into other display options. */
+void symbol_arguments_apply(const struct symbol_arguments *arguments,
+			    struct display_options *display);
+
 void symbol_arguments_deinit(struct symbol_arguments *arguments);

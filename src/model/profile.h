@@ -30,6 +30,7 @@ struct profile {
 	struct table entries;		       /* only ever appended to, until a reset */
 	ARRAY(struct profile_moment) timeline; /* in the order of arrival */
 	uint64_t first_time, last_time;	       /* of the samples that were kept */
+	uint64_t rejected;		       /* samples from other CPUs or times */
 	uint32_t resets;
 
 	bool keeps_timeline;
@@ -42,4 +43,13 @@ static inline const struct profile_entry *profile_entry(const struct profile *pr
 							uint32_t index)
 {
 	return (const struct profile_entry *)profile->entries.entries + index;
+}
+
+/* Nanoseconds: the run's if it is known, or else from the first sample to the last. */
+static inline uint64_t profile_duration(const struct profile *profile)
+{
+	const struct run *run = profile->run;
+
+	return run->end_time > run->start_time ? run->end_time - run->start_time
+					       : profile->last_time - profile->first_time;
 }

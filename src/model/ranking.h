@@ -6,7 +6,7 @@
 #include "base/array.h"
 
 struct rank {
-	uint32_t id; /* a label, or a thread */
+	uint32_t id; /* a label, thread, module or location */
 	uint64_t self, total;
 };
 

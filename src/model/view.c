@@ -5,6 +5,14 @@
 
 #include "base/clock.h"
 
+bool view_path_trace(struct view_path *path, const struct view *view, uint32_t node)
+{
+	for (path->nodes.count = 0; node; node = view_node(view, node)->parent)
+		if (!array_push(&path->nodes, node))
+			return false;
+	return true;
+}
+
 uint64_t view_amount(const struct view *view, uint64_t weight)
 {
 	if (view->unit != WEIGHT_IN_MICROSECONDS || !weight)

@@ -6,6 +6,29 @@
 
 #include "model/profile.h"
 
+/* What stands above a stack's root, in this order. */
+enum view_group {
+	GROUP_HOST = 1 << 0,
+	GROUP_CGROUP = 1 << 1,
+	GROUP_PROCESS = 1 << 2, /* "name-pid" */
+	GROUP_THREAD = 1 << 3,	/* "name-pid/tid" */
+	GROUP_COMM = 1 << 4,	/* the thread's name */
+};
+
+struct display_options {
+	bool no_inline, lines, full_names;
+	bool states;	      /* end off-CPU stacks in [blocked] or [preempted] */
+	bool keep_sources;    /* frames from different sources are different nodes */
+	bool merge_libraries; /* functions of one name share a label, which has no library */
+	uint8_t groups;	      /* a set of view_groups */
+};
+
+enum frame_choice {
+	FRAMES_ALL,
+	FRAMES_USER,   /* hides kernel frames, and the samples that have no others */
+	FRAMES_KERNEL, /* the reverse */
+};
+
 enum label_kind {
 	LABEL_ROOT,  /* label 0, "all" */
 	LABEL_GROUP, /* a host, process or thread, above the frames */
@@ -64,6 +87,8 @@ struct view_event {
 struct view {
 	const struct catalog *catalog;
 	const struct profile *profile;
+	struct display_options display;
+	enum frame_choice frames;
 	struct table labels, nodes;  /* they may hold some that weigh nothing */
 	ARRAY(uint64_t) node_totals; /* by node */
 	ARRAY(struct view_stack) stacks;
@@ -105,6 +130,27 @@ static inline uint32_t view_leaf_frame(const struct view *view, uint32_t node)
 {
 	return view_node_label(view, node)->kind == LABEL_STATE ? view_node(view, node)->parent
 								: node;
+}
+
+/* Marks belong to the user frames. */
+static inline bool view_hides_frame(const struct view *view, const struct frame *frame)
+{
+	return view->frames != FRAMES_ALL &&
+	       catalog_location_is_kernel(view->catalog, frame->location) !=
+		       (view->frames == FRAMES_KERNEL);
+}
+
+/* The nodes of a stack, leaf first, without the root. */
+struct view_path {
+	ARRAY(uint32_t) nodes;
+};
+
+/* False when memory runs out. */
+bool view_path_trace(struct view_path *path, const struct view *view, uint32_t node);
+
+static inline void view_path_deinit(struct view_path *path)
+{
+	array_deinit(&path->nodes);
 }
 
 /* A weight in the view's unit. Only nothing is rounded to 0. */

@@ -1,0 +1,235 @@
+#include "analysis/findings.h"
+
+/* These sort stably, by falling weight. */
+#define DEFINE_HEAVIEST_FIRST(type, tie)                                      \
+	static int compare_##type##s(const void *left, const void *right)     \
+	{                                                                     \
+		const struct type *a = left, *b = right;                      \
+                                                                              \
+		return a->weight != b->weight ? COMPARE(b->weight, a->weight) \
+					      : COMPARE(a->tie, b->tie);      \
+	}
+
+DEFINE_HEAVIEST_FIRST(stack_finding, node)
+DEFINE_HEAVIEST_FIRST(break_finding, module)
+
+static int compare_wakers(const void *left, const void *right)
+{
+	const struct waker_finding *a = left, *b = right;
+
+	if (a->stack != b->stack)
+		return COMPARE(a->stack, b->stack);
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight)
+				      : COMPARE(a->thread, b->thread);
+}
+
+struct gatherer {
+	struct view *view;
+	struct findings *findings;
+	struct table stacks, wakers, breaks;
+	ARRAY(size_t) last_unnamed, last_missing; /* by module: the last stack counted, plus one */
+};
+
+static void gatherer_deinit(struct gatherer *gatherer)
+{
+	table_deinit(&gatherer->stacks);
+	table_deinit(&gatherer->wakers);
+	table_deinit(&gatherer->breaks);
+	array_deinit(&gatherer->last_unnamed);
+	array_deinit(&gatherer->last_missing);
+}
+
+static int note_waker(struct gatherer *gatherer, const struct view_stack *stack, uint32_t sleeper,
+		      struct error *err)
+{
+	const struct profile_entry *entry = view_entry(gatherer->view, stack);
+	struct waker_finding key = { sleeper, entry->waker };
+
+	if (entry->waker_stack &&
+	    view_place(gatherer->view, entry->waker, entry->waker_stack, &key.node, err))
+		return err->code;
+
+	struct waker_finding *waker = table_add(&gatherer->wakers, &key, NULL);
+
+	if (!waker)
+		return error_no_memory(err);
+	waker->weight += stack->weight;
+	waker->samples += entry->samples;
+	gatherer->findings->waker_threads.ranks.items[entry->waker].total += stack->weight;
+	return 0;
+}
+
+static int note_stack(struct gatherer *gatherer, const struct view_stack *stack, struct error *err)
+{
+	const struct profile_entry *entry = view_entry(gatherer->view, stack);
+	const struct stack_finding key = { stack->node, entry->state, entry->event_type };
+	bool added;
+	struct stack_finding *finding = table_add(&gatherer->stacks, &key, &added);
+
+	if (!finding)
+		return error_no_memory(err);
+	finding->thread = entry->thread;
+	finding->weight += stack->weight;
+	finding->samples += entry->samples;
+	finding->unchecked += entry->flags & SAMPLE_UNCHECKED ? entry->samples : 0;
+	finding->is_complete = (added || finding->is_complete) &&
+			       catalog_stack_is_complete(gatherer->view->catalog, entry->stack);
+	if (entry->precise_location)
+		gatherer->findings->precise_locations.ranks.items[entry->precise_location].total +=
+			stack->weight;
+	return entry->waker
+		       ? note_waker(gatherer, stack, table_index(&gatherer->stacks, finding), err)
+		       : 0;
+}
+
+static bool note_break(struct gatherer *gatherer, size_t index, const struct frame *mark,
+		       uint32_t module)
+{
+	const struct view_stack *stack = &gatherer->view->stacks.items[index];
+	const struct break_finding key = { module, mark->source, mark->reason };
+	struct break_finding *finding = table_add(&gatherer->breaks, &key, NULL);
+
+	if (finding && finding->last_stack != index + 1) {
+		finding->last_stack = index + 1;
+		finding->weight += stack->weight;
+		finding->samples += view_entry(gatherer->view, stack)->samples;
+	}
+	return finding;
+}
+
+static void count_once(struct rank *rank, size_t *last_stack, size_t index, uint64_t weight,
+		       bool is_leaf)
+{
+	rank->self += is_leaf ? weight : 0;
+	rank->total += *last_stack == index + 1 ? 0 : weight;
+	*last_stack = index + 1;
+}
+
+/* Notes the stack's marks, and its frames that have no name. */
+static bool note_frames(struct gatherer *gatherer, size_t index)
+{
+	const struct view *view = gatherer->view;
+	const struct catalog *catalog = view->catalog;
+	const struct view_stack *stack = &view->stacks.items[index];
+	struct findings *findings = gatherer->findings;
+	uint32_t module = 0;
+	bool is_leaf = true;
+
+	for (const struct frame *frame = catalog_frame(catalog, view_entry(view, stack)->stack);
+	     frame->depth; frame = catalog_frame(catalog, frame->caller)) {
+		if (frame_source_is_mark(frame->source)) {
+			if (!note_break(gatherer, index, frame, module))
+				return false;
+			continue;
+		}
+		module = catalog_location(catalog, frame->location)->module;
+		if (view_hides_frame(view, frame))
+			continue;
+
+		const struct naming *naming = catalog_naming(catalog, frame->location);
+
+		if (!naming || naming->quality == NAMED_BY_ADDRESS) {
+			if (catalog_module(catalog, module)->kind == MODULE_BY_OFFSET)
+				count_once(&findings->missing.ranks.items[module],
+					   &gatherer->last_missing.items[module], index,
+					   stack->weight, is_leaf);
+			count_once(&findings->unnamed.ranks.items[module],
+				   &gatherer->last_unnamed.items[module], index, stack->weight,
+				   is_leaf);
+		}
+		is_leaf = false;
+	}
+	return true;
+}
+
+static bool start_rankings(struct gatherer *gatherer)
+{
+	const struct catalog *catalog = gatherer->view->catalog;
+	struct findings *findings = gatherer->findings;
+
+	return ranking_start(&findings->waker_threads, catalog->threads.count) &&
+	       ranking_start(&findings->precise_locations, catalog->locations.count) &&
+	       ranking_start(&findings->unnamed, catalog->modules.count) &&
+	       ranking_start(&findings->missing, catalog->modules.count) &&
+	       array_extend(&gatherer->last_unnamed, catalog->modules.count) &&
+	       array_extend(&gatherer->last_missing, catalog->modules.count);
+}
+
+/* Hands a table's entries over to an empty array. */
+#define move_entries(array, table)                                \
+	((array)->items = (void *)take_pointer((table)->entries), \
+	 (array)->count = (array)->capacity = (table)->count)
+
+static void put_in_order(struct gatherer *gatherer)
+{
+	struct findings *findings = gatherer->findings;
+
+	move_entries(&findings->stacks, &gatherer->stacks);
+	move_entries(&findings->wakers, &gatherer->wakers);
+	move_entries(&findings->breaks, &gatherer->breaks);
+	array_sort(&findings->wakers, compare_wakers);
+	array_for_each(waker, &findings->wakers) {
+		struct stack_finding *stack = &findings->stacks.items[waker->stack];
+
+		if (!stack->waker_count++)
+			stack->first_waker = waker - findings->wakers.items;
+	}
+	array_sort(&findings->stacks, compare_stack_findings);
+	array_sort(&findings->breaks, compare_break_findings);
+	ranking_finish(&findings->waker_threads, RANK_BY_TOTAL);
+	ranking_finish(&findings->precise_locations, RANK_BY_TOTAL);
+	ranking_finish(&findings->unnamed, RANK_BY_TOTAL);
+	ranking_finish(&findings->missing, RANK_BY_TOTAL);
+}
+
+int findings_gather(struct findings *findings, struct view *view, enum rank_order order,
+		    struct error *err)
+{
+	AUTO(gatherer_deinit)
+	struct gatherer gatherer = {
+		.view = view,
+		.findings = findings,
+		.stacks = TABLE_OF(struct stack_finding, event_type),
+		.wakers = TABLE_OF(struct waker_finding, node),
+		.breaks = TABLE_OF(struct break_finding, reason),
+	};
+
+	if (!start_rankings(&gatherer))
+		return error_no_memory(err);
+	for (size_t i = 0; i < view->stacks.count; i++) {
+		if (note_stack(&gatherer, &view->stacks.items[i], err))
+			return err->code;
+		if (!note_frames(&gatherer, i))
+			return error_no_memory(err);
+	}
+	put_in_order(&gatherer);
+	findings->why_empty = explain_emptiness(view);
+	if (rank_functions(view, order, &findings->functions, err))
+		return err->code;
+	return rank_threads(view, &findings->threads, err);
+}
+
+static bool has_only_probes(const struct catalog *catalog)
+{
+	for (uint32_t id = 1; id < catalog->event_types.count; id++)
+		if (catalog_event_type(catalog, id)->unit != UNIT_HITS)
+			return false;
+	return catalog->event_types.count > 1;
+}
+
+const char *explain_emptiness(const struct view *view)
+{
+	const struct profile *profile = view->profile;
+
+	if (view->stacks.count)
+		return NULL;
+	if (profile->entries.count || profile->rejected)
+		return "no sample passes the filters; try with fewer";
+	if (run_lost_samples(profile->run))
+		return "every sample was lost; record at a lower rate";
+	if (has_only_probes(view->catalog))
+		return "the target never reached the probe; check its name, or record for longer";
+	if (profile->run->mode != MODE_ON_CPU)
+		return "the target never left the CPU for long enough, or no process matched; record for longer";
+	return "the target was asleep, or ended before the first sample; try --off-cpu, a higher -F or a longer run";
+}

@@ -1,0 +1,164 @@
+#include "cli/output_arguments.h"
+
+#include <ctype.h>
+
+#include "cli/word_list.h"
+
+#define DEFAULT_LIMIT 30
+
+enum {
+	OPTION_FORMAT = 0x500,
+	OPTION_LIMIT,
+	OPTION_GROUP_BY,
+	OPTION_WEIGHT,
+	OPTION_STATES,
+	OPTION_INVERT,
+};
+
+static const struct argp_option output_options[] = {
+	{ "format", OPTION_FORMAT, "FORMAT", 0,
+	  "The format; by default the name given to -o picks it, or else it is text" },
+	{ "output", 'o', "OUT", 0, "Write to this file instead of standard output" },
+	{ "limit", OPTION_LIMIT, "N", 0, "List at most N functions as text (30); 0 lists all" },
+	{ 0 },
+};
+
+static const struct argp_option shape_options[] = {
+	{ "group-by", OPTION_GROUP_BY, "LIST", 0,
+	  "What stands above each stack: any of host, cgroup, process, thread and comm (the default)" },
+	{ "weight", OPTION_WEIGHT, "samples|period", 0, "Count samples, or add up their periods" },
+	{ "states", OPTION_STATES, NULL, 0,
+	  "End off-CPU stacks in [blocked] or [preempted], as --wall does" },
+	{ "invert", OPTION_INVERT, NULL, 0, "Grow a tree or a flame graph from the leaves" },
+	{ 0 },
+};
+
+static const char *const format_names[] = {
+	[FORMAT_TEXT] = "text",	  [FORMAT_TREE] = "tree",	[FORMAT_FOLDED] = "folded",
+	[FORMAT_JSON] = "json",	  [FORMAT_SVG] = "svg",		[FORMAT_HTML] = "html",
+	[FORMAT_PPROF] = "pprof", [FORMAT_FIREFOX] = "firefox", [FORMAT_COUNT] = NULL,
+};
+
+static enum report_format format_of_path(const char *path)
+{
+	static const struct {
+		const char *suffix;
+		enum report_format format;
+	} suffixes[] = {
+		{ ".tree", FORMAT_TREE },	 { ".folded", FORMAT_FOLDED },
+		{ ".collapsed", FORMAT_FOLDED }, { ".firefox.json", FORMAT_FIREFOX },
+		{ ".firefox", FORMAT_FIREFOX },	 { ".json", FORMAT_JSON },
+		{ ".svg", FORMAT_SVG },		 { ".html", FORMAT_HTML },
+		{ ".htm", FORMAT_HTML },	 { ".pprof", FORMAT_PPROF },
+		{ ".pprof.gz", FORMAT_PPROF },	 { ".pb.gz", FORMAT_PPROF },
+		{ ".pb", FORMAT_PPROF },
+	};
+	const size_t length = strlen(path);
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		const size_t suffix_length = strlen(suffixes[i].suffix);
+
+		if (length >= suffix_length &&
+		    strcasecmp(path + length - suffix_length, suffixes[i].suffix) == 0)
+			return suffixes[i].format;
+	}
+	return FORMAT_TEXT;
+}
+
+static void choose_format(const struct argp_state *state, const char *name)
+{
+	struct output_arguments *arguments = state->input;
+	const int format = word_index(format_names, name, strlen(name));
+	char known[128] = "";
+
+	arguments->has_format = true;
+	arguments->options.format = format;
+	if (format >= 0 && arguments->formats & FORMAT_BIT(format))
+		return;
+	for (size_t i = 0, used = 0; i < FORMAT_COUNT; i++)
+		if (arguments->formats & FORMAT_BIT(i))
+			used += snprintf(known + used, sizeof(known) - used, "%s%s",
+					 used ? ", " : "", format_names[i]);
+	argp_error(state, "cannot write the format \"%s\"; choose from: %s", name, known);
+}
+
+static error_t parse_output(int key, char *text, struct argp_state *state)
+{
+	struct output_arguments *arguments = state->input;
+	char *end;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		arguments->path = "-";
+		arguments->options.limit = DEFAULT_LIMIT;
+		return 0;
+	case OPTION_FORMAT:
+		choose_format(state, text);
+		return 0;
+	case 'o':
+		arguments->path = text;
+		return 0;
+	case OPTION_LIMIT:
+		arguments->options.limit = strtoul(text, &end, 10);
+		if (!isdigit((unsigned char)*text) || *end || arguments->options.limit > UINT32_MAX)
+			argp_error(state, "--limit takes a number of rows, not \"%s\"", text);
+		return 0;
+	case ARGP_KEY_END:
+		if (!arguments->has_format)
+			choose_format(state, format_names[format_of_path(arguments->path)]);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static void choose_groups(const struct argp_state *state, const char *list)
+{
+	/* In the order of their bits. */
+	static const char *const names[] = { "host", "cgroup", "process", "thread", "comm", NULL };
+	struct output_arguments *arguments = state->input;
+	unsigned groups = 0;
+
+	if (!parse_word_set(list, names, &groups))
+		argp_error(state,
+			   "--group-by takes host, cgroup, process, thread or comm, not \"%s\"",
+			   list);
+	if (!(groups & (GROUP_PROCESS | GROUP_THREAD)))
+		groups |= GROUP_COMM;
+	arguments->options.view.display.groups = groups;
+}
+
+static error_t parse_shape(int key, char *text, struct argp_state *state)
+{
+	struct report_options *options = &((struct output_arguments *)state->input)->options;
+
+	switch (key) {
+	case OPTION_GROUP_BY:
+		choose_groups(state, text);
+		return 0;
+	case OPTION_WEIGHT:
+		if (strcmp(text, "samples") != 0 && strcmp(text, "period") != 0)
+			argp_error(state, "--weight takes samples or period, not \"%s\"", text);
+		options->view.weighing = *text == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
+		return 0;
+	case OPTION_STATES:
+		options->view.display.states = true;
+		return 0;
+	case OPTION_INVERT:
+		options->from_leaf = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp output_argp = { output_options, parse_output };
+const struct argp shape_argp = { shape_options, parse_shape };
+
+int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
+			  struct error *err)
+{
+	return output_file_open(
+		arguments->path,
+		arguments->options.format == FORMAT_PPROF ? OUTPUT_BINARY : OUTPUT_TEXT, file, err);
+}

@@ -1,0 +1,10 @@
+/* The report for programs. docs/reports.md lists its members. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/findings.h"
+
+/* The view should keep sources apart. */
+int json_report_write(FILE *file, const struct view *view, const struct findings *findings,
+		      struct error *err);

@@ -1,0 +1,130 @@
+#include "output/wording.h"
+
+#include <inttypes.h>
+#include <wchar.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+const char *run_mode_name(enum run_mode mode)
+{
+	if (mode == MODE_ON_CPU)
+		return "on-cpu";
+	return mode == MODE_OFF_CPU ? "off-cpu" : "wall";
+}
+
+const char *location_name(const struct catalog *catalog, uint32_t location)
+{
+	const struct naming *naming = catalog_naming(catalog, location);
+
+	if (!naming)
+		return "[unknown]";
+	return catalog_string(
+		catalog,
+		catalog_function(catalog, catalog->lines.items[naming->first_line].function)->name);
+}
+
+const char *weight_heading(enum weight_unit unit)
+{
+	switch (unit) {
+	case WEIGHT_IN_SAMPLES:
+		return "Samples";
+	case WEIGHT_IN_HITS:
+		return "Hits";
+	case WEIGHT_IN_EVENTS:
+		return "Events";
+	default:
+		return "Time";
+	}
+}
+
+size_t printed_width(const char *text)
+{
+	char escaped[256];
+	wchar_t wide[sizeof(escaped)];
+
+	text_escape(escaped, sizeof(escaped), text, "");
+
+	const size_t length = mbstowcs(wide, escaped, COUNT_OF(wide));
+	const int width = length == (size_t)-1 ? -1 : wcswidth(wide, length);
+
+	return width < 0 ? strlen(escaped) : (size_t)width;
+}
+
+void write_padded(FILE *stream, const char *text, size_t width)
+{
+	text_write(stream, text, "");
+	for (size_t used = printed_width(text); used < width; used++)
+		fputc(' ', stream);
+}
+
+void write_label(FILE *stream, const struct label *label)
+{
+	text_write(stream, label->name, "");
+	if (*label->library && !text_starts_with(label->name, label->library)) {
+		fputs("  ", stream);
+		text_write(stream, label->library, "");
+	}
+}
+
+static const char *event_name(const struct view *view, const struct view_event *event)
+{
+	return catalog_string(view->catalog,
+			      catalog_event_type(view->catalog, event - view->events.items)->name);
+}
+
+void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
+{
+	AUTO_FCLOSE FILE *stream = fmemopen(headline, HEADLINE_SIZE, "w");
+	const char *command = view->profile->run->command;
+	const uint64_t duration = profile_duration(view->profile);
+	bool has_details = false;
+	char time[WEIGHT_TEXT_SIZE];
+
+	headline[0] = '\0';
+	if (!stream)
+		return;
+	fputs(*command ? command : "Profile", stream);
+	array_for_each(event, &view->events) {
+		if (event->is_shown && *event_name(view, event)) {
+			fprintf(stream, "%s%s", has_details ? ", " : " (", event_name(view, event));
+			has_details = true;
+		}
+	}
+	if (duration)
+		fprintf(stream, "%s%s", has_details ? ", " : " (",
+			weight_format(WEIGHT_IN_NANOSECONDS, duration, time));
+	if (has_details || duration)
+		fputc(')', stream);
+}
+
+static void write_states(FILE *stream, const struct view *view)
+{
+	char weight[WEIGHT_TEXT_SIZE];
+
+	fprintf(stream, "%s in all", weight_format(view->unit, view->total, weight));
+	for (int state = view->profile->run->mode == MODE_WALL ? STATE_RUNNING : STATE_BLOCKED;
+	     state < THREAD_STATE_COUNT; state++)
+		fprintf(stream, ", %s %s (%.1f%%)",
+			weight_format(view->unit, view->by_state[state], weight),
+			thread_state_name(state), view_percent(view, view->by_state[state]));
+	/* Rounded down, so that 100% means all. */
+	fprintf(stream, "; %.1f%% of it in complete stacks\n",
+		(double)(unsigned)(view_percent(view, view->complete) * 10) / 10);
+}
+
+void write_preamble(FILE *stream, const struct view *view)
+{
+	char line[HEADLINE_SIZE];
+
+	view_headline(view, line);
+	text_write(stream, line, "");
+	run_summarize(view->profile->run, &view->tally, line, sizeof(line));
+	fprintf(stream, "\n%s\n", line);
+	if (view->profile->run->mode != MODE_ON_CPU && view->total)
+		write_states(stream, view);
+	if (view->tally.unchecked)
+		fputs("Unchecked LBR frames had no stack memory to confirm them: after a longjmp, an\n"
+		      "exception or a signal, some may be calls that had already ended.\n",
+		      stream);
+}

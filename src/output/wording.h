@@ -1,0 +1,32 @@
+/* Phrases and columns that several writers share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/view.h"
+
+/* "on-cpu", "off-cpu" or "wall". */
+const char *run_mode_name(enum run_mode mode);
+
+/* The innermost function at a location. */
+const char *location_name(const struct catalog *catalog, uint32_t location);
+
+/* The heading of a column of weights: "Samples", "Time" and so on. */
+const char *weight_heading(enum weight_unit unit);
+
+/* Writes the text made printable, then spaces up to `width` columns. */
+void write_padded(FILE *stream, const char *text, size_t width);
+
+/* The columns that write_padded would fill with no padding. */
+size_t printed_width(const char *text);
+
+/* Writes "name  library", with nothing after the name if it has no library. */
+void write_label(FILE *stream, const struct label *label);
+
+#define HEADLINE_SIZE 1024
+
+/* What was recorded, for a title: "make -j8 (cycles, 1.25 s)". It may hold any bytes. */
+void view_headline(const struct view *view, char headline[HEADLINE_SIZE]);
+
+/* Writes the headline and how far to trust the view, on a few lines. */
+void write_preamble(FILE *stream, const struct view *view);

@@ -1,0 +1,45 @@
+/* Writes a profile in any of the report formats. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/view_builder.h"
+
+enum report_format {
+	FORMAT_TEXT,
+	FORMAT_TREE,
+	FORMAT_FOLDED,
+	FORMAT_JSON,
+	FORMAT_SVG,
+	FORMAT_HTML,
+	FORMAT_PPROF,
+	FORMAT_FIREFOX, /* needs the profile's timeline */
+	FORMAT_COUNT
+};
+
+enum function_order {
+	ORDER_AUTO, /* by total off the CPU, where every leaf is the scheduler; else by self */
+	ORDER_BY_SELF,
+	ORDER_BY_TOTAL,
+};
+
+/* Zero values are the defaults, but for `limit`. */
+struct report_options {
+	enum report_format format;
+	struct view_options view; /* with no groups, stacks are grouped by comm */
+	enum function_order order;
+	size_t limit;	    /* of text: the most functions to list, or 0 for all */
+	double min_percent; /* of a tree: lighter nodes are left out */
+	bool from_leaf;	    /* of a tree or a flame graph */
+	bool is_quiet;	    /* no notice of an empty profile or of events that are not shown */
+};
+
+/* Name the catalog's locations first. The caller checks the stream for failed writes. */
+int report_write(FILE *stream, const struct catalog *catalog, const struct profile *profile,
+		 const struct report_options *options, struct error *err);
+
+/*
+ * Fails if the filter names an event that the profile lacks. Logs why the view is empty, or which
+ * events it leaves out.
+ */
+int report_check_view(const struct view *view, const struct filter *filter, struct error *err);
