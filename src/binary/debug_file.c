@@ -188,6 +188,21 @@ static void try_link(struct search *search, const char *user_path, const char *f
 	try_name(search, user_path, text_file_name(link), "");
 }
 
+const char *debug_shared_link(struct image *image, struct build_id *id)
+{
+	struct image_section section;
+
+	if (!image_section(image, ".gnu_debugaltlink", &section))
+		return NULL;
+
+	struct cursor link = cursor_over(section.bytes, section.size);
+	const char *path = cursor_string(&link);
+
+	*id = (struct build_id){ .size = MIN(link.left, BUILD_ID_MAX) };
+	memcpy(id->bytes, link.at, id->size);
+	return path;
+}
+
 struct debug_file debug_file_find_shared(const struct debug_places *places, const char *user_path,
 					 const char *link, const struct build_id *id)
 {

@@ -25,7 +25,10 @@ void debug_file_deinit(struct debug_file *file);
 struct debug_file debug_file_find(const struct debug_places *places, const char *binary_path,
 				  const struct build_id *id, struct image *binary);
 
-/* The file to which dwz has moved what several files share. `link` is as the DWARF gives it. */
+/* The path of the file to which dwz has moved what this one shares with others, or NULL. */
+const char *debug_shared_link(struct image *image, struct build_id *id);
+
+/* `user_path` is that of the file with the link. */
 struct debug_file debug_file_find_shared(const struct debug_places *places, const char *user_path,
 					 const char *link, const struct build_id *id);
 

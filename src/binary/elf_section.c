@@ -1,6 +1,7 @@
 #include "binary/elf_section.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* A sparse or well-compressed file costs its owner nothing, however much it would cost us. */
 #define SECTION_SIZE_MAX (UINT64_C(4) << 30)
@@ -49,4 +50,26 @@ Elf_Data *elf_section_data(Elf_Scn *section)
 	Elf_Data *data = elf_getdata(section, NULL);
 
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+uint64_t elf_first_code_address(Elf *elf)
+{
+	uint64_t first = UINT64_MAX;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
+			first = MIN(first, header.sh_addr);
+	return first;
+}
+
+bool elf_share_code_section(Elf *elf, uint64_t a, uint64_t b)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    a - header.sh_addr < header.sh_size)
+			return b - header.sh_addr < header.sh_size;
+	return false;
 }

@@ -15,3 +15,9 @@ bool elf_section_is_modest(Elf_Scn *section);
 
 /* Uncompressed. NULL if the section is empty or damaged. */
 Elf_Data *elf_section_data(Elf_Scn *section);
+
+/* The lowest address of any section of code. A debug file knows it too. */
+uint64_t elf_first_code_address(Elf *elf);
+
+/* Whether both addresses lie in the same section of code. */
+bool elf_share_code_section(Elf *elf, uint64_t a, uint64_t b);

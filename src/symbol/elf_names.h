@@ -4,6 +4,9 @@
 #include "symbol/module_files.h"
 #include "symbol/query.h"
 
-/* Offers a name for every location. The queries' addresses are the file's own, not offsets. */
+/*
+ * Offers a name for every location. The queries' addresses are the file's own, not offsets.
+ * It uses their memory for its work.
+ */
 void elf_names_offer(struct open_module *module, struct query_batch queries,
 		     enum naming_quality wanted);

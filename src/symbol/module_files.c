@@ -1,9 +1,8 @@
 #include "symbol/module_files.h"
 
-#include <gelf.h>
-
 #include "base/log.h"
 #include "base/text.h"
+#include "binary/elf_section.h"
 #include "binary/mini_debug_info.h"
 #include "binary/symbol_table.h"
 
@@ -39,7 +38,7 @@ void open_module_prepare(struct open_module *module)
 				mini_debug_info_open(module->binary, &files->mini_debug_info);
 
 			if (result < 0 && result != -ENOENT)
-				open_module_warn(module, module->path);
+				open_module_warn(module, module->path, "has damaged MiniDebugInfo");
 		}
 	}
 	files->has_searched = true;
@@ -68,17 +67,6 @@ static const struct address_range *find_bounds(struct open_module *module, uint6
 	return files->has_bounds ? function_bounds_find(&files->bounds, address) : NULL;
 }
 
-static bool share_section(const struct image *image, uint64_t start, uint64_t address)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image_elf(image), section));)
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    start - header.sh_addr < header.sh_size)
-			return address - header.sh_addr < header.sh_size;
-	return false;
-}
-
 /*
  * A symbol with no size reaches as far as its unwind data. Without that it reaches the next symbol,
  * but only if none between them can have been stripped.
@@ -97,7 +85,7 @@ static bool reaches(struct open_module *module, const struct image *image,
 		return bounds->start <= symbol->start;
 	return module->binary && image != module->files->mini_debug_info &&
 	       image_has_section(image, ".symtab") && !find_bounds(module, symbol->start) &&
-	       share_section(image, symbol->start, address);
+	       elf_share_code_section(image_elf(image), symbol->start, address);
 }
 
 /* Of the symbols in all the module's files, the closest that reaches the address. */
@@ -142,21 +130,23 @@ const char *open_module_function(struct open_module *module, uint64_t address, u
 	return NULL;
 }
 
-void open_module_warn(struct open_module *module, const char *damaged_path)
+void open_module_warn(struct open_module *module, const char *path, const char *problem)
 {
-	struct module_files *files = module->files;
-	const char *problem = "is damaged";
+	if (!module->files->has_warned)
+		log_notice("%s %s: some names or lines may be missing", path, problem);
+	module->files->has_warned = true;
+}
 
-	if (files->debug.image && image_is_damaged(files->debug.image))
-		damaged_path = files->debug.path;
-	if (module->binary && image_is_damaged(module->binary))
-		damaged_path = module->path;
-	if (module->binary && !image_is_intact(module->binary)) {
-		damaged_path = module->path;
-		problem = "was overwritten";
-	}
-	if (damaged_path && !files->has_warned) {
-		files->has_warned = true;
-		log_notice("%s %s: some names or lines may be missing", damaged_path, problem);
-	}
+static void check_image(struct open_module *module, const char *path, struct image *image)
+{
+	if (image && !image_is_intact(image))
+		open_module_warn(module, path, "was overwritten");
+	else if (image && image_is_damaged(image))
+		open_module_warn(module, path, "is damaged");
+}
+
+void open_module_check(struct open_module *module)
+{
+	check_image(module, module->path, module->binary);
+	check_image(module, module->files->debug.path, module->files->debug.image);
 }

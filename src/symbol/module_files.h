@@ -38,5 +38,8 @@ struct image *open_module_dwarf(const struct open_module *module, const char **p
  */
 const char *open_module_function(struct open_module *module, uint64_t address, uint64_t *start);
 
-/* Warns of damage in the files read so far, or in `damaged_path`, which may be NULL. Only once. */
-void open_module_warn(struct open_module *module, const char *damaged_path);
+/* At most one warning is given for a module. */
+void open_module_warn(struct open_module *module, const char *path, const char *problem);
+
+/* Warns if any part of its files that has been read is damaged. */
+void open_module_check(struct open_module *module);
