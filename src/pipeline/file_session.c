@@ -15,6 +15,7 @@ struct file_session {
 	size_t count, next;
 	struct precedent mode, units;
 	uint64_t sample_total;
+	bool wants_lone_stacks;
 
 	/* Of the file being read. */
 	struct file_source source;
@@ -162,6 +163,7 @@ static int take_sample(void *context, const struct sample *sample, struct error 
 
 static int begin_source(struct file_session *files, struct error *err)
 {
+	files->source.run.has_lone_stacks |= files->wants_lone_stacks && files->source.perf.reader;
 	files->source_units = 0;
 	memset(files->merged_losses, 0, sizeof(files->merged_losses));
 	if (check_mode(files, err))
@@ -252,4 +254,13 @@ int session_open_files(const char *const *paths, size_t count,
 		return err->code;
 	*opened = take_pointer(session);
 	return 0;
+}
+
+void session_keep_lone_stacks(struct session *session)
+{
+	struct file_session *files = session->source;
+
+	files->wants_lone_stacks = true;
+	if (files->source.perf.reader)
+		session->run.has_lone_stacks = files->source.run.has_lone_stacks = true;
 }

@@ -52,6 +52,11 @@ int file_source_open(struct file_source *source, struct session *session, const 
 		return err->code;
 	if (recording_is_ahead(&source->input))
 		return open_recording(source, err);
+	if (perf_data_is_ahead(&source->input)) {
+		source->perf = (struct perf_source){ session, &source->run };
+		return perf_reader_open(&source->input, session->catalog, &source->run,
+					&source->perf.reader, err);
+	}
 	source->folded = (struct folded_reader){ &source->input, session->catalog };
 	return 0;
 }
@@ -61,6 +66,7 @@ void file_source_close(struct file_source *source)
 	if (!source->session)
 		return;
 	recording_reader_free(source->recording);
+	perf_source_deinit(&source->perf);
 	folded_reader_deinit(&source->folded);
 	input_close(&source->input);
 	*source = (struct file_source){ 0 };
@@ -70,6 +76,8 @@ int file_source_read(struct file_source *source, const struct sample_sink *sink,
 {
 	if (source->recording)
 		return recording_reader_read(source->recording, sink, err);
+	if (source->perf.reader)
+		return perf_source_read(&source->perf, sink, err);
 	return folded_reader_read(&source->folded, sink, err);
 }
 

@@ -1,7 +1,7 @@
 /* One input of a file session, whatever its format. Private to src/pipeline. */
 #pragma once
 
-#include "pipeline/session_state.h"
+#include "pipeline/perf_source.h"
 #include "store/folded_reader.h"
 #include "store/recording_reader.h"
 
@@ -12,6 +12,7 @@ struct file_source {
 
 	/* At most one of these is in use. */
 	struct recording_reader *recording;
+	struct perf_source perf;
 	struct folded_reader folded;
 };
 

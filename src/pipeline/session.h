@@ -26,6 +26,9 @@ int session_open_files(const char *const *paths, size_t count,
 		       const struct symbolizer_options *symbols, struct session **session,
 		       struct error *err);
 
+/* Before a file session's first read: works out what each method gives alone in perf.data files. */
+void session_keep_lone_stacks(struct session *session);
+
 /* A command that is still running is sent SIGTERM. */
 void session_free(struct session *session);
 

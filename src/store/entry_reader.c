@@ -199,8 +199,6 @@ static uint32_t add_plain_entry(struct entry_reader *reader, enum entry_kind kin
 	case ENTRY_MODULE:
 		return catalog_add_module(catalog, &entry.module);
 	case ENTRY_LOCATION:
-		if (catalog_module(catalog, entry.location.module)->kind == MODULE_JIT)
-			entry.location.version += reader->jit_version_offset;
 		return catalog_add_location(catalog, &entry.location);
 	case ENTRY_FUNCTION:
 		return catalog_add_function(catalog, &entry.function);
@@ -269,13 +267,9 @@ static void read_naming(struct entry_reader *reader, struct cursor *cursor)
 
 void entry_reader_begin_chunk(struct entry_reader *reader, const struct chunk_place *place)
 {
-	if (!reader->has_catalog || reader->file_catalog != place->catalog) {
+	if (reader->file_catalog != place->catalog) {
 		forget_ids(reader);
-		reader->has_catalog = true;
 		reader->file_catalog = place->catalog;
-		/* Generated code that another catalog has at the same address is other code. */
-		reader->jit_version_offset =
-			reader->catalog->locations.count > 1 ? (uint32_t)place->catalog : 0;
 	}
 	for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++)
 		reader->kinds[kind].last_id = place->ids_before[kind];

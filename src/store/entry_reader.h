@@ -20,9 +20,7 @@ struct entry_reader {
 	struct catalog *catalog;
 	struct cursor *sections; /* by type */
 	struct id_translation kinds[ENTRY_KIND_COUNT];
-	bool has_catalog;
 	uint64_t file_catalog;
-	uint32_t jit_version_offset;
 	struct step_model steps;
 	ARRAY(struct source_line) lines;
 };

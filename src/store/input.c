@@ -121,6 +121,36 @@ bool input_wait(const struct input *input, int timeout_ms)
 	       poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
+int input_make_file(struct input *input, struct error *err)
+{
+	if (input->is_file)
+		return 0;
+
+	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
+	AUTO_CLOSE int fd = open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+	uint64_t size = 0;
+
+	for (struct cursor ahead; (ahead = input_peek(input, 1)).left;) {
+		const ssize_t written = fd < 0 ? -1 : pwrite(fd, ahead.at, ahead.left, (off_t)size);
+
+		if (written < 0)
+			return error_set(
+				err, -errno,
+				"cannot keep a copy of %s in %s: %s; name the file itself, or set TMPDIR",
+				input->name, folder, strerror(errno));
+		input_skip(input, written);
+		size += written;
+	}
+	if (input_check(input, err))
+		return err->code;
+
+	const char *name = input->name;
+
+	input_close(input);
+	*input = (struct input){ .name = name, .fd = take_fd(&fd), .is_file = true, .size = size };
+	return 0;
+}
+
 bool input_read_at(const struct input *input, uint64_t offset, void *bytes, size_t size)
 {
 	return input->is_file && offset <= input->size && size <= input->size - offset &&

@@ -41,6 +41,9 @@ bool input_skip(struct input *input, uint64_t size);
 /* Waits for bytes or the end. False if the time ran out first, or a signal came. */
 bool input_wait(const struct input *input, int timeout_ms);
 
+/* Copies the rest of a pipe to a nameless temporary file, and goes on with that from offset 0. */
+int input_make_file(struct input *input, struct error *err);
+
 /* Reads from any place in a file. False unless all the bytes are there. */
 bool input_read_at(const struct input *input, uint64_t offset, void *bytes, size_t size);
 

@@ -1,0 +1,51 @@
+#include "pipeline/perf_source.h"
+
+void perf_source_deinit(struct perf_source *source)
+{
+	resolver_free(source->resolver);
+	perf_reader_free(source->reader);
+}
+
+/* The resolver gives threads the session's host, and a session may merge several. */
+static int take_sample(void *context, const struct sample *sample, struct error *err)
+{
+	const struct perf_source *source = context;
+	struct catalog *catalog = source->session->catalog;
+	struct sample own = *sample;
+
+	if (strcmp(source->run->host, source->session->run.host) != 0) {
+		struct thread thread = *catalog_thread(catalog, sample->thread);
+
+		thread.host = catalog_add_string(catalog, source->run->host);
+		own.thread = catalog_add_thread(catalog, &thread);
+	}
+	return source->sink->take(source->sink->context, &own, err);
+}
+
+static struct resolver *new_resolver(const struct perf_source *source)
+{
+	const struct perf_kernel *kernel = perf_reader_kernel(source->reader);
+	const struct resolver_options options = { .kernel_module = symbolizer_add_recorded_kernel(
+							  source->session->catalog,
+							  &kernel->build_id, kernel->text_start) };
+
+	return resolver_new(source->session, &options);
+}
+
+static int take_event(void *context, const struct event *event, struct error *err)
+{
+	struct perf_source *source = context;
+
+	if (!source->resolver)
+		source->resolver = new_resolver(source);
+	if (!source->resolver)
+		return error_no_memory(err);
+	return resolver_take(source->resolver, event, &(struct sample_sink){ take_sample, source },
+			     err);
+}
+
+int perf_source_read(struct perf_source *source, const struct sample_sink *sink, struct error *err)
+{
+	source->sink = sink;
+	return perf_reader_read(source->reader, &(struct event_sink){ take_event, source }, err);
+}
