@@ -6,7 +6,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libelf libdw libzstd zlib liblzma ncursesw jansson
+PACKAGES := libbpf libelf libdw libzstd zlib liblzma ncursesw jansson libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
 	-Wformat=2 -Wvla -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 INCLUDES := -Isrc -I. -Iinclude -isystem $(BUILD)/generated

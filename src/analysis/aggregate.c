@@ -87,7 +87,8 @@ static int take_sample(void *context, const struct sample *offered, struct error
 	if (profile->keeps_timeline &&
 	    !array_push(&profile->timeline,
 			(struct profile_moment){ sample.time, sample.period,
-						 table_index(&profile->entries, entry) }))
+						 table_index(&profile->entries, entry),
+						 MIN(sample_count(&sample), UINT32_MAX) }))
 		return error_no_memory(err);
 	return 0;
 }

@@ -44,7 +44,7 @@ static bool is_chosen(const char *pattern, const char *name)
 static enum weight_unit choose_unit(const struct view *view, enum event_unit unit,
 				    bool period_varies, enum weighing weighing)
 {
-	if (weighing == WEIGH_SAMPLES)
+	if (weighing == WEIGH_SAMPLES || view->mixes_events)
 		return WEIGHT_IN_SAMPLES;
 	if (unit == UNIT_HITS)
 		return WEIGHT_IN_HITS;
@@ -62,6 +62,7 @@ void choose_events(struct view *view, const char *pattern, enum weighing weighin
 	uint32_t first_id = 0;
 	bool period_varies = false;
 
+	view->mixes_events = false;
 	for (uint32_t id = 0; id < view->events.count; id++) {
 		struct view_event *event = &view->events.items[id];
 
@@ -75,7 +76,7 @@ void choose_events(struct view *view, const char *pattern, enum weighing weighin
 		if (!can_add_up(view, first_id, id)) {
 			if (!wants_all)
 				continue;
-			weighing = WEIGH_SAMPLES; /* all that unlike events have in common */
+			view->mixes_events = true;
 		}
 		event->is_shown = true;
 		period_varies |= event->period_varies || event->first_period != first->first_period;

@@ -14,6 +14,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "report", command_report, "Show a recording: text, flame graphs and exports" },
+	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ NULL },
 };
 

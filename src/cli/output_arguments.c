@@ -9,10 +9,6 @@
 enum {
 	OPTION_FORMAT = 0x500,
 	OPTION_LIMIT,
-	OPTION_GROUP_BY,
-	OPTION_WEIGHT,
-	OPTION_STATES,
-	OPTION_INVERT,
 };
 
 static const struct argp_option output_options[] = {
@@ -20,16 +16,6 @@ static const struct argp_option output_options[] = {
 	  "The format; by default the name given to -o picks it, or else it is text" },
 	{ "output", 'o', "OUT", 0, "Write to this file instead of standard output" },
 	{ "limit", OPTION_LIMIT, "N", 0, "List at most N functions as text (30); 0 lists all" },
-	{ 0 },
-};
-
-static const struct argp_option shape_options[] = {
-	{ "group-by", OPTION_GROUP_BY, "LIST", 0,
-	  "What stands above each stack: any of host, cgroup, process, thread and comm (the default)" },
-	{ "weight", OPTION_WEIGHT, "samples|period", 0, "Count samples, or add up their periods" },
-	{ "states", OPTION_STATES, NULL, 0,
-	  "End off-CPU stacks in [blocked] or [preempted], as --wall does" },
-	{ "invert", OPTION_INVERT, NULL, 0, "Grow a tree or a flame graph from the leaves" },
 	{ 0 },
 };
 
@@ -112,48 +98,7 @@ static error_t parse_output(int key, char *text, struct argp_state *state)
 	}
 }
 
-static void choose_groups(const struct argp_state *state, const char *list)
-{
-	/* In the order of their bits. */
-	static const char *const names[] = { "host", "cgroup", "process", "thread", "comm", NULL };
-	struct output_arguments *arguments = state->input;
-	unsigned groups = 0;
-
-	if (!parse_word_set(list, names, &groups))
-		argp_error(state,
-			   "--group-by takes host, cgroup, process, thread or comm, not \"%s\"",
-			   list);
-	if (!(groups & (GROUP_PROCESS | GROUP_THREAD)))
-		groups |= GROUP_COMM;
-	arguments->options.view.display.groups = groups;
-}
-
-static error_t parse_shape(int key, char *text, struct argp_state *state)
-{
-	struct report_options *options = &((struct output_arguments *)state->input)->options;
-
-	switch (key) {
-	case OPTION_GROUP_BY:
-		choose_groups(state, text);
-		return 0;
-	case OPTION_WEIGHT:
-		if (strcmp(text, "samples") != 0 && strcmp(text, "period") != 0)
-			argp_error(state, "--weight takes samples or period, not \"%s\"", text);
-		options->view.weighing = *text == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
-		return 0;
-	case OPTION_STATES:
-		options->view.display.states = true;
-		return 0;
-	case OPTION_INVERT:
-		options->from_leaf = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
 const struct argp output_argp = { output_options, parse_output };
-const struct argp shape_argp = { shape_options, parse_shape };
 
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
 			  struct error *err)

@@ -6,8 +6,6 @@
 #include "base/output_file.h"
 #include "pipeline/report.h"
 
-#define FORMAT_BIT(format) (1U << (format))
-
 struct output_arguments {
 	unsigned formats; /* the FORMAT_BITs that the command has; set it before parsing */
 	struct report_options options;
@@ -15,9 +13,8 @@ struct output_arguments {
 	bool has_format;
 };
 
-/* Child parsers, whose input is a struct output_arguments. */
+/* A child parser, whose input is a struct output_arguments. */
 extern const struct argp output_argp; /* --format, -o and --limit */
-extern const struct argp shape_argp;  /* --group-by, --weight and the like */
 
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
 			  struct error *err);

@@ -21,7 +21,7 @@ struct profile_entry {
 
 struct profile_moment {
 	uint64_t time, period;
-	uint32_t entry;
+	uint32_t entry, samples;
 };
 
 struct filter;

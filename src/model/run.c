@@ -17,7 +17,8 @@ void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint6
 
 void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample)
 {
-	tally_add_many(tally, catalog_frame(catalog, sample->stack)->sources, sample->flags, 1);
+	tally_add_many(tally, catalog_frame(catalog, sample->stack)->sources, sample->flags,
+		       sample_count(sample));
 }
 
 const char *loss_kind_name(enum loss_kind kind)

@@ -36,6 +36,7 @@ enum label_kind {
 	LABEL_KERNEL,
 	LABEL_MARK,  /* [truncated] or [gap] */
 	LABEL_STATE, /* [blocked] or [preempted], below the leaf */
+	LABEL_KIND_COUNT
 };
 
 /* What a frame shows. The strings may hold any bytes, and are "" where they do not apply. */
@@ -94,6 +95,7 @@ struct view {
 	ARRAY(struct view_stack) stacks;
 	ARRAY(struct view_event) events; /* by event type */
 
+	bool mixes_events; /* those shown have nothing in common but that they are samples */
 	enum weight_unit unit;
 	uint64_t total, complete, by_state[THREAD_STATE_COUNT]; /* weights */
 	struct tally tally; /* what passed the filter, with the events that are not shown */

@@ -162,7 +162,7 @@ static json_t *describe_precise_location(const struct view *view, const struct r
 			 json_weight(view, rank->total));
 }
 
-static json_t *list_breaks(const struct view *view, const struct findings *findings)
+json_t *json_truncations(const struct view *view, const struct findings *findings)
 {
 	json_t *list = json_array();
 
@@ -319,7 +319,7 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	head = json_put(head, "weight", json_weight(view, view->total));
 	head = json_put(head, "complete_weight", json_weight(view, view->complete));
 	head = json_put(head, "states", describe_states(view));
-	head = json_put(head, "truncations", list_breaks(view, findings));
+	head = json_put(head, "truncations", json_truncations(view, findings));
 	json_stream_open(&writer.stream, head);
 	write_ranking(&writer, "unnamed", &findings->unnamed, describe_module);
 	write_ranking(&writer, "missing", &findings->missing, describe_module);

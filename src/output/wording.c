@@ -1,6 +1,7 @@
 #include "output/wording.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <wchar.h>
 
 #include "base/scope.h"
@@ -36,6 +37,16 @@ const char *weight_heading(enum weight_unit unit)
 	default:
 		return "Time";
 	}
+}
+
+const char *weight_in_words(const struct view *view, uint64_t weight, char text[WEIGHT_TEXT_SIZE])
+{
+	const size_t length = strlen(weight_format(view->unit, weight, text));
+
+	if (view->unit != WEIGHT_IN_NANOSECONDS && view->unit != WEIGHT_IN_MICROSECONDS)
+		snprintf(text + length, WEIGHT_TEXT_SIZE - length, " %s",
+			 weight_unit_name(view->unit));
+	return text;
 }
 
 size_t printed_width(const char *text)
@@ -98,19 +109,39 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 		fputc(')', stream);
 }
 
-static void write_states(FILE *stream, const struct view *view)
+/* Rounded down, so that 100% means all. */
+static double percent_complete(const struct view *view)
 {
+	return floor(view_percent(view, view->complete) * 10) / 10;
+}
+
+void view_describe_states(const struct view *view, char line[HEADLINE_SIZE])
+{
+	const enum run_mode mode = view->profile->run->mode;
 	char weight[WEIGHT_TEXT_SIZE];
 
-	fprintf(stream, "%s in all", weight_format(view->unit, view->total, weight));
-	for (int state = view->profile->run->mode == MODE_WALL ? STATE_RUNNING : STATE_BLOCKED;
+	line[0] = '\0';
+	if (mode == MODE_ON_CPU || !view->total)
+		return;
+	line += sprintf(line, "%s in all", weight_in_words(view, view->total, weight));
+	for (int state = mode == MODE_WALL ? STATE_RUNNING : STATE_BLOCKED;
 	     state < THREAD_STATE_COUNT; state++)
-		fprintf(stream, ", %s %s (%.1f%%)",
-			weight_format(view->unit, view->by_state[state], weight),
-			thread_state_name(state), view_percent(view, view->by_state[state]));
-	/* Rounded down, so that 100% means all. */
-	fprintf(stream, "; %.1f%% of it in complete stacks\n",
-		(double)(unsigned)(view_percent(view, view->complete) * 10) / 10);
+		line += sprintf(line, ", %s %s (%.1f%%)",
+				weight_format(view->unit, view->by_state[state], weight),
+				thread_state_name(state),
+				view_percent(view, view->by_state[state]));
+	sprintf(line, "; %.1f%% of it in complete stacks", percent_complete(view));
+}
+
+void diff_describe_side(const struct diff *diff, enum side side, char line[HEADLINE_SIZE])
+{
+	const struct view *view = diff->sides[side];
+	char headline[HEADLINE_SIZE], weight[WEIGHT_TEXT_SIZE];
+
+	view_headline(view, headline);
+	snprintf(line, HEADLINE_SIZE, "%s %.900s, %s, %.1f%% complete",
+		 side == BEFORE ? "Before:" : "After: ", headline,
+		 weight_in_words(view, view->total, weight), percent_complete(view));
 }
 
 void write_preamble(FILE *stream, const struct view *view)
@@ -121,8 +152,9 @@ void write_preamble(FILE *stream, const struct view *view)
 	text_write(stream, line, "");
 	run_summarize(view->profile->run, &view->tally, line, sizeof(line));
 	fprintf(stream, "\n%s\n", line);
-	if (view->profile->run->mode != MODE_ON_CPU && view->total)
-		write_states(stream, view);
+	view_describe_states(view, line);
+	if (*line)
+		fprintf(stream, "%s\n", line);
 	if (view->tally.unchecked)
 		fputs("Unchecked LBR frames had no stack memory to confirm them: after a longjmp, an\n"
 		      "exception or a signal, some may be calls that had already ended.\n",

@@ -5,10 +5,14 @@
 #include "analysis/call_trees.h"
 #include "analysis/findings.h"
 #include "base/log.h"
+#include "output/firefox.h"
+#include "output/flame_html.h"
 #include "output/folded.h"
 #include "output/json_report.h"
+#include "output/pprof.h"
 #include "output/text_report.h"
 #include "output/text_tree.h"
+#include "pipeline/picture.h"
 
 static struct view_options suit_view(const struct report_options *options, enum run_mode mode)
 {
@@ -60,17 +64,25 @@ int report_check_view(const struct view *view, const struct filter *filter, stru
 	return 0;
 }
 
+bool report_orders_by_total(const struct report_options *options, const struct run *run)
+{
+	return options->order == ORDER_AUTO ? run->mode != MODE_ON_CPU
+					    : options->order == ORDER_BY_TOTAL;
+}
+
 static int write_findings(FILE *stream, struct view *view, const struct report_options *options,
 			  struct error *err)
 {
 	AUTO(findings_deinit) struct findings findings = { 0 };
-	const bool by_total = options->order == ORDER_AUTO ? view->profile->run->mode != MODE_ON_CPU
-							   : options->order == ORDER_BY_TOTAL;
+	const bool by_total = report_orders_by_total(options, view->profile->run);
 
 	if (findings_gather(&findings, view, by_total ? RANK_BY_TOTAL : RANK_BY_SELF, err))
 		return err->code;
 	if (options->format == FORMAT_JSON)
 		return json_report_write(stream, view, &findings, err);
+	if (options->format == FORMAT_HTML)
+		return flame_html_write(stream, &(struct flame){ view, NULL, options->from_leaf },
+					&findings, err);
 	text_report_write(stream, view, &findings, options->limit);
 	return 0;
 }
@@ -114,6 +126,13 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
 		return write_tree(stream, view, options, err);
 	case FORMAT_FOLDED:
 		return write_folded(stream, view, err);
+	case FORMAT_SVG:
+		return picture_write(stream, &(struct flame){ view, NULL, options->from_leaf },
+				     err);
+	case FORMAT_PPROF:
+		return pprof_write(stream, view, err);
+	case FORMAT_FIREFOX:
+		return firefox_write(stream, view, err);
 	default:
 		return write_findings(stream, view, options, err);
 	}

@@ -17,6 +17,8 @@ enum report_format {
 	FORMAT_COUNT
 };
 
+#define FORMAT_BIT(format) (1U << (format))
+
 enum function_order {
 	ORDER_AUTO, /* by total off the CPU, where every leaf is the scheduler; else by self */
 	ORDER_BY_SELF,
@@ -43,3 +45,5 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
  * events it leaves out.
  */
 int report_check_view(const struct view *view, const struct filter *filter, struct error *err);
+
+bool report_orders_by_total(const struct report_options *options, const struct run *run);

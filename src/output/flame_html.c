@@ -1,0 +1,117 @@
+#include "output/flame_html.h"
+
+#include "base/scope.h"
+#include "output/json_report.h"
+#include "output/json_stream.h"
+
+/* web/stacks.js reads these. */
+#define DIGIT_BITS 5
+#define LAST_DIGIT_BASE '>'
+#define MORE_DIGITS_BASE '^'
+#define INLINE_FLAG 8
+
+EMBED_TEXT(page_css, "src/output/web/page.css");
+EMBED_TEXT(page_body, "src/output/web/page.html");
+EMBED_TEXT(page_matcher_js, "src/output/web/matcher.js");
+EMBED_TEXT(page_stacks_js, "src/output/web/stacks.js");
+EMBED_TEXT(page_colours_js, "src/output/web/colours.js");
+EMBED_TEXT(page_graph_js, "src/output/web/graph.js");
+EMBED_TEXT(page_js, "src/output/web/page.js");
+
+/* Millions of numbers load far faster as plain characters than as JSON. Low digits come first. */
+static void write_number(FILE *file, uint64_t number)
+{
+	for (; number >> DIGIT_BITS; number >>= DIGIT_BITS)
+		fputc_unlocked(MORE_DIGITS_BASE + (int)(number & ((1 << DIGIT_BITS) - 1)), file);
+	fputc_unlocked(LAST_DIGIT_BASE + (int)number, file);
+}
+
+/* For each node but the root: the distance to its parent, its label, its source and its weights. */
+static void write_nodes(FILE *file, const struct flame *flame)
+{
+	const struct view *view = flame->view;
+
+	for (uint32_t id = 1; id < view->nodes.count; id++) {
+		const struct view_node *node = view_node(view, id);
+
+		write_number(file, id - node->parent);
+		write_number(file, node->label);
+		write_number(file, node->source | (node->is_inline ? INLINE_FLAG : 0));
+		for (int side = 0; flame->diff && side < SIDE_COUNT; side++)
+			write_number(file, flame->diff->node_totals[side].items[id]);
+		if (!flame->diff)
+			write_number(file, view->node_totals.items[id]);
+	}
+}
+
+static json_t *describe_label(const struct flame *flame, const struct palette *palette, uint32_t id)
+{
+	static const char *const kinds[LABEL_KIND_COUNT] = {
+		[LABEL_ROOT] = "group",	     [LABEL_GROUP] = "group", [LABEL_USER] = "function",
+		[LABEL_KERNEL] = "function", [LABEL_MARK] = "mark",   [LABEL_STATE] = "state",
+	};
+	const struct label *label = view_label(flame->view, id);
+	const struct change *change = flame->diff ? &flame->diff->changes.items[id] : NULL;
+	json_t *weights =
+		change ? json_pack("[oooo]", json_count(change->self[BEFORE]),
+				   json_count(change->total[BEFORE]),
+				   json_count(change->self[AFTER]),
+				   json_count(change->total[AFTER]))
+		       : json_pack("[oo]", json_count(label->self), json_count(label->total));
+
+	return json_pack("[osio]", json_printable(label->name), kinds[label->kind],
+			 (int)palette->by_label.items[id], weights);
+}
+
+static json_t *describe_page(const struct flame *flame, const struct palette *palette,
+			     const struct findings *findings)
+{
+	json_t *lines = json_array(), *libraries = json_array(), *sources = json_array(),
+	       *units = json_array();
+	struct caption caption;
+
+	flame_caption(flame, &caption);
+	for (int line = 0; line < CAPTION_LINES; line++)
+		lines = json_append(lines, json_printable(caption.lines[line]));
+	if (findings && findings->why_empty)
+		lines = json_append(lines, json_sprintf("No samples: %s.", findings->why_empty));
+	array_for_each(library, &palette->libraries)
+		libraries = json_append(libraries, json_pack("{so si}", "name",
+							     json_printable(library->library),
+							     "hue", library->hue));
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		sources = json_append(sources, json_string(frame_source_name(source)));
+	for (int side = 0; side < (flame->diff ? SIDE_COUNT : 1); side++)
+		units = json_append(
+			units,
+			json_string(weight_unit_name(
+				(flame->diff ? flame->diff->sides[side] : flame->view)->unit)));
+	return json_pack("{so so so so so sb so}", "caption", lines, "libraries", libraries,
+			 "sources", sources, "units", units, "nodeCount",
+			 json_count(flame->view->nodes.count), "inverted", flame->from_leaf,
+			 "truncations",
+			 findings ? json_truncations(flame->view, findings) : json_array());
+}
+
+int flame_html_write(FILE *file, const struct flame *flame, const struct findings *findings,
+		     struct error *err)
+{
+	AUTO(palette_deinit) struct palette palette = { 0 };
+	struct json_stream stream = { file };
+
+	if (!palette_init(&palette, flame->view))
+		return error_no_memory(err);
+	fprintf(file, "%s<style>\n%s</style>\n<script id=\"profile\" type=\"application/json\">",
+		page_body, page_css);
+	json_stream_open(&stream, describe_page(flame, &palette, findings));
+	fputs(", \"labels\": [", file);
+	for (uint32_t id = 0; id < flame->view->labels.count; id++) {
+		json_stream_item(&stream, id);
+		json_stream_value(&stream, describe_label(flame, &palette, id));
+	}
+	fputs("]}</script>\n<script id=\"nodes\" type=\"text/plain\">", file);
+	write_nodes(file, flame);
+	fprintf(file, "</script>\n<script>\n%s%s%s%s%s</script>\n", page_matcher_js, page_stacks_js,
+		page_colours_js, page_graph_js, page_js);
+	return json_stream_result(&stream, err);
+}

@@ -1,0 +1,381 @@
+#include "output/pprof.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "output/pprof_stream.h"
+#include "output/wording.h"
+
+#define CONTAINER_ID_LENGTH 64
+#define MAX_LABELS 9
+
+/* Frames that are only words. Their location ids follow the catalog's. */
+enum word {
+	WORD_GAP,
+	WORD_TRUNCATED,
+	WORD_BLOCKED,
+	WORD_PREEMPTED,
+	WORD_COUNT
+};
+
+struct function_key {
+	uint32_t name, symbol, file; /* the stream's strings */
+};
+
+struct module_use {
+	bool is_used, has_lines;
+	uint64_t last_address;
+};
+
+struct label_set {
+	Pprof__Label labels[MAX_LABELS];
+	size_t count;
+};
+
+struct exporter {
+	struct pprof_stream stream;
+	const struct view *view;
+	struct table functions;
+	ARRAY(bool) written; /* by location id */
+	ARRAY(struct module_use) modules;
+	ARRAY(uint64_t) stack;
+	ARRAY(Pprof__Line) lines;
+	ARRAY(Pprof__Line *) line_list;
+};
+
+static void exporter_deinit(struct exporter *exporter)
+{
+	pprof_stream_deinit(&exporter->stream);
+	table_deinit(&exporter->functions);
+	array_deinit(&exporter->written);
+	array_deinit(&exporter->modules);
+	array_deinit(&exporter->stack);
+	array_deinit(&exporter->lines);
+	array_deinit(&exporter->line_list);
+}
+
+/* Writes one item of one of the profile's lists. */
+#define write_item(exporter, list, item)                        \
+	do {                                                    \
+		Pprof__Profile part = PPROF__PROFILE__INIT;     \
+		__typeof__(item) only = (item);                 \
+                                                                \
+		part.n_##list = 1;                              \
+		part.list = &only;                              \
+		pprof_stream_write(&(exporter)->stream, &part); \
+	} while (0)
+
+static int64_t add_string(struct exporter *exporter, uint32_t catalog_id)
+{
+	return pprof_stream_string(&exporter->stream,
+				   catalog_string(exporter->view->catalog, catalog_id));
+}
+
+static void add_line(struct exporter *exporter, struct function_key key, uint32_t number)
+{
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+	Pprof__Line line = PPROF__LINE__INIT;
+	bool added = false;
+	const void *entry = table_add(&exporter->functions, &key, &added);
+
+	function.id = line.function = entry ? table_index(&exporter->functions, entry) + 1 : 0;
+	function.name = key.name;
+	function.symbol = key.symbol;
+	function.file = key.file;
+	line.line = number;
+	if (added)
+		write_item(exporter, functions, &function);
+	if (!entry || !array_push(&exporter->lines, line))
+		exporter->stream.out_of_memory = true;
+}
+
+static void add_word_line(struct exporter *exporter, const char *word)
+{
+	add_line(exporter, (struct function_key){ pprof_stream_string(&exporter->stream, word) },
+		 0);
+}
+
+static void describe_code(struct exporter *exporter, Pprof__Location *message)
+{
+	const struct view *view = exporter->view;
+	const struct location *location = catalog_location(view->catalog, message->id);
+	const struct naming *naming = catalog_naming(view->catalog, message->id);
+	struct module_use *module = &exporter->modules.items[location->module];
+
+	message->mapping = location->module;
+	message->address = location->address;
+	module->is_used = true;
+	module->last_address = MAX(module->last_address, location->address);
+	if (!naming)
+		return;
+	for (uint32_t i = view->display.no_inline ? naming->line_count - 1 : 0;
+	     i < naming->line_count; i++) {
+		const struct source_line *line =
+			&view->catalog->lines.items[naming->first_line + i];
+		const struct function *function = catalog_function(view->catalog, line->function);
+		const bool is_full = view->display.full_names && function->full_name;
+		const struct function_key key = {
+			add_string(exporter, is_full ? function->full_name : function->name),
+			add_string(exporter, function->symbol), add_string(exporter, line->file)
+		};
+
+		module->has_lines |= line->file != 0;
+		add_line(exporter, key, line->line);
+	}
+}
+
+static void write_location(struct exporter *exporter, uint64_t id)
+{
+	static const char *const words[WORD_COUNT] = { "[gap]", "[truncated]", "[blocked]",
+						       "[preempted]" };
+	const uint32_t first_word = exporter->view->catalog->locations.count;
+	Pprof__Location location = PPROF__LOCATION__INIT;
+
+	location.id = id;
+	exporter->lines.count = exporter->line_list.count = 0;
+	if (id < first_word)
+		describe_code(exporter, &location);
+	else
+		add_word_line(exporter, words[id - first_word]);
+	array_for_each(line, &exporter->lines)
+		if (!array_push(&exporter->line_list, line))
+			exporter->stream.out_of_memory = true;
+	location.lines = exporter->line_list.items;
+	location.n_lines = exporter->line_list.count;
+	write_item(exporter, locations, &location);
+}
+
+static void push_location(struct exporter *exporter, uint64_t id)
+{
+	if (!exporter->written.items[id])
+		write_location(exporter, id);
+	exporter->written.items[id] = true;
+	if (!array_push(&exporter->stack, id))
+		exporter->stream.out_of_memory = true;
+}
+
+static void trace_stack(struct exporter *exporter, const struct profile_entry *entry)
+{
+	const struct view *view = exporter->view;
+	const uint64_t first_word = view->catalog->locations.count;
+
+	exporter->stack.count = 0;
+	if (view->display.states && entry->state != STATE_RUNNING)
+		push_location(exporter,
+			      first_word + (entry->state == STATE_BLOCKED ? WORD_BLOCKED
+									  : WORD_PREEMPTED));
+	for (const struct frame *frame = catalog_frame(view->catalog, entry->stack); frame->depth;
+	     frame = catalog_frame(view->catalog, frame->caller)) {
+		if (view_hides_frame(view, frame))
+			continue;
+		if (frame->location)
+			push_location(exporter, frame->location);
+		else
+			push_location(exporter,
+				      first_word + (frame->source == SOURCE_GAP ? WORD_GAP
+										: WORD_TRUNCATED));
+	}
+}
+
+static void add_label(struct exporter *exporter, struct label_set *set, const char *key,
+		      const char *text)
+{
+	if (!*text)
+		return;
+
+	Pprof__Label *label = &set->labels[set->count++];
+
+	pprof__label__init(label);
+	label->key = pprof_stream_string(&exporter->stream, key);
+	label->text = pprof_stream_string(&exporter->stream, text);
+}
+
+/* As text, since collectors keep only labels of text. */
+static void add_number_label(struct exporter *exporter, struct label_set *set, const char *key,
+			     uint32_t number)
+{
+	char text[sizeof("4294967295")];
+
+	snprintf(text, sizeof(text), "%u", number);
+	add_label(exporter, set, key, number ? text : "");
+}
+
+/* Docker, containerd, CRI-O and Podman all put the container's id in its cgroup's name. */
+static void find_container(const char *cgroup, char id[CONTAINER_ID_LENGTH + 1])
+{
+	id[0] = '\0';
+	while (*cgroup) {
+		const size_t digits = strspn(cgroup, "0123456789abcdef");
+
+		if (digits == CONTAINER_ID_LENGTH)
+			snprintf(id, CONTAINER_ID_LENGTH + 1, "%.*s", CONTAINER_ID_LENGTH, cgroup);
+		cgroup += MAX(digits, 1);
+	}
+}
+
+static void gather_labels(struct exporter *exporter, const struct profile_entry *entry,
+			  struct label_set *set)
+{
+	const struct catalog *catalog = exporter->view->catalog;
+	const struct thread *thread = catalog_thread(catalog, entry->thread);
+	const struct event_type *event = catalog_event_type(catalog, entry->event_type);
+	char container[CONTAINER_ID_LENGTH + 1];
+
+	find_container(catalog_string(catalog, thread->cgroup), container);
+	add_label(exporter, set, "thread", catalog_string(catalog, thread->comm));
+	add_label(exporter, set, "process",
+		  catalog_string(catalog,
+				 thread->process_comm ? thread->process_comm : thread->comm));
+	add_number_label(exporter, set, "pid", thread->pid);
+	add_number_label(exporter, set, "tid", thread->tid);
+	add_label(exporter, set, "cgroup", catalog_string(catalog, thread->cgroup));
+	add_label(exporter, set, "container", container);
+	add_label(exporter, set, "host", catalog_string(catalog, thread->host));
+	if (exporter->view->profile->run->mode != MODE_ON_CPU)
+		add_label(exporter, set, "state", thread_state_name(entry->state));
+	else if (catalog->event_types.count > 2)
+		add_label(exporter, set, "event", catalog_string(catalog, event->name));
+}
+
+static void write_sample(struct exporter *exporter, const struct profile_entry *entry,
+			 size_t value_count)
+{
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	int64_t values[] = { (int64_t)MIN(entry->samples, INT64_MAX),
+			     (int64_t)MIN(entry->period, INT64_MAX) };
+	struct label_set set = { .count = 0 };
+	Pprof__Label *labels[MAX_LABELS];
+
+	trace_stack(exporter, entry);
+	gather_labels(exporter, entry, &set);
+	for (size_t i = 0; i < set.count; i++)
+		labels[i] = &set.labels[i];
+	sample.locations = exporter->stack.items;
+	sample.n_locations = exporter->stack.count;
+	sample.values = values;
+	sample.n_values = value_count;
+	sample.labels = labels;
+	sample.n_labels = set.count;
+	write_item(exporter, samples, &sample);
+}
+
+static void write_mapping(struct exporter *exporter, uint32_t id)
+{
+	const struct module *module = catalog_module(exporter->view->catalog, id);
+	const struct module_use *use = &exporter->modules.items[id];
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	char build_id[BUILD_ID_TEXT_SIZE];
+
+	mapping.id = id;
+	mapping.limit = use->last_address + (use->last_address < UINT64_MAX);
+	mapping.file = add_string(exporter, module->path);
+	mapping.build_id = pprof_stream_string(&exporter->stream,
+					       build_id_format(&module->build_id, build_id));
+	mapping.has_functions = true;
+	mapping.has_files = mapping.has_lines = use->has_lines;
+	mapping.has_inlines = use->has_lines && !exporter->view->display.no_inline;
+	write_item(exporter, mappings, &mapping);
+}
+
+/* Readers take the first mapping for the program. */
+static void write_mappings(struct exporter *exporter)
+{
+	for (int pass = 0; pass < 2; pass++) {
+		for (uint32_t id = 1; id < exporter->modules.count; id++) {
+			const char *name = catalog_module_name(exporter->view->catalog, id);
+			const bool is_library = *name == '[' || strstr(name, ".so");
+
+			if (exporter->modules.items[id].is_used && is_library == pass)
+				write_mapping(exporter, id);
+		}
+	}
+}
+
+/* What the periods measure, or NULL if they add nothing to the count or have different units. */
+static const struct event_type *period_event(const struct view *view)
+{
+	static const struct event_type time = { .unit = UNIT_NANOSECONDS };
+	const struct event_type *first = NULL;
+
+	array_for_each(event, &view->events) {
+		const struct event_type *type =
+			catalog_event_type(view->catalog, event - view->events.items);
+
+		if (event->is_shown && !first)
+			first = type;
+	}
+	if (view->mixes_events || (first && first->unit == UNIT_HITS))
+		return NULL;
+	return first ? first : &time;
+}
+
+static const char *period_type_name(const struct view *view, const struct event_type *event)
+{
+	if (event->unit != UNIT_NANOSECONDS)
+		return event->name ? catalog_string(view->catalog, event->name) : "events";
+	if (view->profile->run->mode == MODE_ON_CPU)
+		return "cpu";
+	return view->profile->run->mode == MODE_WALL ? "wall" : "off_cpu";
+}
+
+static int64_t mean_period(const struct view *view)
+{
+	uint64_t samples = 0, period = 0;
+
+	array_for_each(event, &view->events) {
+		samples += event->is_shown ? event->samples : 0;
+		period += event->is_shown ? event->period : 0;
+	}
+	return samples ? (int64_t)(period / samples) : 0;
+}
+
+/* Returns how many values each sample has. */
+static size_t write_header(struct exporter *exporter)
+{
+	const struct view *view = exporter->view;
+	const struct event_type *event = period_event(view);
+	struct pprof_stream *stream = &exporter->stream;
+	Pprof__Profile header = PPROF__PROFILE__INIT;
+	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
+	Pprof__ValueType *types[] = { &count, &period };
+	char summary[HEADLINE_SIZE];
+
+	count.type = pprof_stream_string(stream, view->unit == WEIGHT_IN_HITS ? "hits" : "samples");
+	count.unit = period.unit = pprof_stream_string(stream, "count");
+	if (event)
+		period.type = pprof_stream_string(stream, period_type_name(view, event));
+	if (event && event->unit == UNIT_NANOSECONDS)
+		period.unit = pprof_stream_string(stream, "nanoseconds");
+	header.sample_types = types;
+	header.n_sample_types = event && period.type != count.type ? 2 : 1;
+	header.period_type = types[header.n_sample_types - 1];
+	header.period = header.n_sample_types == 2 ? mean_period(view) : 1;
+	header.default_sample_type =
+		view->unit == WEIGHT_IN_SAMPLES ? count.type : header.period_type->type;
+	header.time_nanos = (int64_t)view->profile->run->start_epoch_time;
+	header.duration_nanos = (int64_t)profile_duration(view->profile);
+	run_summarize(view->profile->run, &view->tally, summary, sizeof(summary));
+	header.comments = &(int64_t){ pprof_stream_string(stream, summary) };
+	header.n_comments = 1;
+	pprof_stream_write(stream, &header);
+	return header.n_sample_types;
+}
+
+int pprof_write(FILE *file, const struct view *view, struct error *err)
+{
+	AUTO(exporter_deinit)
+	struct exporter exporter = { .view = view,
+				     .functions = TABLE_OF(struct function_key, file) };
+
+	pprof_stream_init(&exporter.stream, file);
+	if (exporter.stream.out_of_memory ||
+	    !array_extend(&exporter.written, (size_t)view->catalog->locations.count + WORD_COUNT) ||
+	    !array_extend(&exporter.modules, view->catalog->modules.count))
+		return error_no_memory(err);
+
+	const size_t value_count = write_header(&exporter);
+
+	array_for_each(stack, &view->stacks)
+		write_sample(&exporter, view_entry(view, stack), value_count);
+	write_mappings(&exporter);
+	return pprof_stream_finish(&exporter.stream, err);
+}
