@@ -13,6 +13,9 @@ from harness.vm import Vm, why_no_vm
 
 OBSTACLES = {"bpf": functools.cache(why_no_bpf), "vm": functools.cache(why_no_vm)}
 
+# No test may reach the debuginfod servers of the user who runs it.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 @pytest.fixture
 def lbrstack(tmp_path):

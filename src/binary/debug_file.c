@@ -11,19 +11,21 @@
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define CHECKSUMMED_SIZE_MAX (UINT64_C(4) << 30)
 
-/* A walk over candidates, which ends when `visit` has set `is_done`. */
+/* A walk over the places where a file may be, up to the first that `accept` takes. */
 struct search {
 	const struct debug_places *places;
-	void (*visit)(struct search *search, int fd, const char *path);
-	bool is_done;
-
 	const struct build_id *id;
-	bool has_checksum, takes_any_content;
-	uint32_t checksum;
-	struct debug_file found;
-
-	bool (*accept)(void *context, struct image *image);
+	debug_file_test *accept;
 	void *context;
+	struct debug_file found;
+};
+
+/* What proves that a file belongs to a binary: its build id, or else its debug link's checksum. */
+struct proof {
+	const struct build_id *id;
+	const char *link; /* NULL if the binary has none */
+	uint32_t checksum;
+	bool needs_dwarf, has_seen_symbols;
 };
 
 void debug_file_deinit(struct debug_file *file)
@@ -36,16 +38,6 @@ void debug_file_deinit(struct debug_file *file)
 bool image_has_dwarf(const struct image *image)
 {
 	return image_has_section(image, ".debug_info") || image_has_section(image, ".zdebug_info");
-}
-
-struct image *debug_image_open(int fd, const struct build_id *id)
-{
-	AUTO(image_release) struct image *image = NULL;
-	struct error err;
-
-	if (image_open(fd, &image, &err) < 0 || !build_id_equal(image_build_id(image), id))
-		return NULL;
-	return take_pointer(image);
 }
 
 static bool has_checksum(int fd, uint32_t expected)
@@ -61,20 +53,32 @@ static bool has_checksum(int fd, uint32_t expected)
 	return checksum == expected;
 }
 
-static void visit_debug_file(struct search *search, int fd, const char *path)
+static bool accept_debug_file(void *context, struct image *image)
 {
-	AUTO(image_release) struct image *image = debug_image_open(fd, search->id);
+	struct proof *proof = context;
+	const bool has_dwarf = image_has_dwarf(image);
 
-	if (!image ||
-	    (!search->id->size && (!search->has_checksum || !has_checksum(fd, search->checksum))))
+	if ((!has_dwarf && !image_has_section(image, ".symtab")) ||
+	    !build_id_equal(image_build_id(image), proof->id) ||
+	    (!proof->id->size && !(proof->link && has_checksum(image_fd(image), proof->checksum))))
+		return false;
+	proof->has_seen_symbols = true;
+	return has_dwarf || !proof->needs_dwarf;
+}
+
+static void try_file(struct search *search, int root, const char *path)
+{
+	AUTO(image_release) struct image *image = NULL;
+	const int fd = untrusted_open(root, path);
+	struct error err;
+
+	if (fd < 0 || image_open(fd, &image, &err) < 0)
 		return;
-	search->is_done = search->takes_any_content || image_has_dwarf(image);
-	if (search->is_done || (!search->found.image && image_has_section(image, ".symtab"))) {
-		debug_file_deinit(&search->found);
-		search->found.path = strdup(path);
-		if (search->found.path)
-			search->found.image = take_pointer(image);
-	}
+
+	AUTO_FREE char *copy = strdup(path);
+
+	if (copy && search->accept(search->context, image))
+		search->found = (struct debug_file){ take_pointer(image), take_pointer(copy) };
 }
 
 static void try_path(struct search *search, int root, const char *format, ...) PRINTF_LIKE(3);
@@ -89,11 +93,8 @@ static void try_path(struct search *search, int root, const char *format, ...)
 	const bool fits = (size_t)vsnprintf(path, sizeof(path), format, args) < sizeof(path);
 
 	va_end(args);
-
-	const int fd = fits && !search->is_done ? untrusted_open(root, path) : -1;
-
-	if (fd >= 0)
-		search->visit(search, fd, path);
+	if (fits && !search->found.image)
+		try_file(search, root, path);
 }
 
 /* The length of a path's folder, with its last slash. */
@@ -139,7 +140,7 @@ static void try_name(struct search *search, const char *binary_path, const char 
 	}
 }
 
-static void try_debug_link(struct search *search, const char *binary_path, struct image *binary)
+static void read_debug_link(struct image *binary, struct proof *proof)
 {
 	struct image_section section;
 
@@ -149,25 +150,40 @@ static void try_debug_link(struct search *search, const char *binary_path, struc
 	struct cursor link = cursor_over(section.bytes, section.size);
 	const char *name = cursor_string(&link);
 
-	cursor_take(&link, -(strlen(name) + 1) % sizeof(search->checksum));
-	search->checksum = cursor_u32(&link);
-	search->has_checksum = !link.failed;
-	if (search->has_checksum)
-		try_name(search, binary_path, text_file_name(name), "");
+	cursor_take(&link, -(strlen(name) + 1) % sizeof(proof->checksum));
+	proof->checksum = cursor_u32(&link);
+	proof->link = link.failed ? NULL : text_file_name(name);
+}
+
+static struct debug_file find_proven(const struct debug_places *places, const char *binary_path,
+				     struct proof *proof)
+{
+	struct search search = { places, proof->id, accept_debug_file, proof };
+
+	try_build_id(&search);
+	if (proof->link)
+		try_name(&search, binary_path, proof->link, "");
+	if (proof->id->size) {
+		try_name(&search, binary_path, text_file_name(binary_path), ".debug");
+		try_name(&search, binary_path, text_file_name(binary_path), "");
+	}
+	return search.found;
 }
 
 struct debug_file debug_file_find(const struct debug_places *places, const char *binary_path,
 				  const struct build_id *id, struct image *binary)
 {
-	struct search search = { .places = places, .visit = visit_debug_file, .id = id };
+	struct proof proof = { .id = id, .needs_dwarf = true };
 
-	try_build_id(&search);
-	try_debug_link(&search, binary_path, binary);
-	if (id->size) {
-		try_name(&search, binary_path, text_file_name(binary_path), ".debug");
-		try_name(&search, binary_path, text_file_name(binary_path), "");
-	}
-	return search.found;
+	read_debug_link(binary, &proof);
+
+	const struct debug_file found = find_proven(places, binary_path, &proof);
+
+	if (found.image || !proof.has_seen_symbols ||
+	    (binary && image_has_section(binary, ".symtab")))
+		return found;
+	proof.needs_dwarf = false;
+	return find_proven(places, binary_path, &proof);
 }
 
 /* A link is absolute, or relative to `folder`. Either way the file may have moved with its user. */
@@ -188,26 +204,63 @@ static void try_link(struct search *search, const char *user_path, const char *f
 	try_name(search, user_path, text_file_name(link), "");
 }
 
+static void read_id(struct cursor *bytes, uint64_t size, struct build_id *id)
+{
+	*id = (struct build_id){ .size = MIN(MIN(size, bytes->left), BUILD_ID_MAX) };
+	if (id->size)
+		memcpy(id->bytes, bytes->at, id->size);
+}
+
+/* DWARF 5 has the same section in both files, and a checksum in place of a build id. */
+static const char *read_supplement(struct image *image, bool is_shared_file, struct build_id *id)
+{
+	struct image_section section;
+
+	if (!image_section(image, ".debug_sup", &section))
+		return NULL;
+
+	struct cursor link = cursor_over(section.bytes, section.size);
+
+	cursor_take(&link, sizeof(uint16_t)); /* its version */
+	if (cursor_u8(&link) != is_shared_file)
+		return NULL;
+
+	const char *path = cursor_string(&link);
+	const uint64_t id_size = cursor_uleb(&link);
+
+	read_id(&link, id_size, id);
+	return path;
+}
+
 const char *debug_shared_link(struct image *image, struct build_id *id)
 {
 	struct image_section section;
 
 	if (!image_section(image, ".gnu_debugaltlink", &section))
-		return NULL;
+		return read_supplement(image, false, id);
 
 	struct cursor link = cursor_over(section.bytes, section.size);
 	const char *path = cursor_string(&link);
 
-	*id = (struct build_id){ .size = MIN(link.left, BUILD_ID_MAX) };
-	memcpy(id->bytes, link.at, id->size);
+	read_id(&link, link.left, id);
 	return path;
+}
+
+static bool accept_shared_file(void *context, struct image *image)
+{
+	const struct build_id *wanted = context;
+	struct build_id id = *image_build_id(image);
+
+	read_supplement(image, true, &id);
+	return id.size && build_id_equal(&id, wanted);
 }
 
 struct debug_file debug_file_find_shared(const struct debug_places *places, const char *user_path,
 					 const char *link, const struct build_id *id)
 {
+	struct build_id wanted = *id;
 	struct search search = {
-		.places = places, .visit = visit_debug_file, .id = id, .takes_any_content = true
+		.places = places, .id = id, .accept = accept_shared_file, .context = &wanted
 	};
 	/* A file under .build-id is often a symbolic link, and its own links start at the target.
 	 */
@@ -220,27 +273,12 @@ struct debug_file debug_file_find_shared(const struct debug_places *places, cons
 	return search.found;
 }
 
-static void visit_split_file(struct search *search, int fd, const char *path)
+struct debug_file debug_file_find_split(const struct debug_places *places, const char *user_path,
+					const char *compile_folder, const char *link,
+					debug_file_test *accept, void *context)
 {
-	struct image *image;
-	struct error err;
-
-	(void)path;
-	if (image_open(fd, &image, &err) < 0)
-		return;
-	search->is_done = search->accept(search->context, image);
-	if (!search->is_done)
-		image_free(image);
-}
-
-bool debug_file_find_split(const struct debug_places *places, const char *user_path,
-			   const char *compile_folder, const char *link,
-			   bool (*accept)(void *context, struct image *image), void *context)
-{
-	struct search search = {
-		.places = places, .visit = visit_split_file, .accept = accept, .context = context
-	};
+	struct search search = { .places = places, .accept = accept, .context = context };
 
 	try_link(&search, user_path, compile_folder, link);
-	return search.is_done;
+	return search.found;
 }

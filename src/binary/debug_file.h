@@ -32,15 +32,11 @@ const char *debug_shared_link(struct image *image, struct build_id *id);
 struct debug_file debug_file_find_shared(const struct debug_places *places, const char *user_path,
 					 const char *link, const struct build_id *id);
 
-/*
- * Calls `accept` on each file that may be the .dwo that `link` names, until it returns true.
- * It then owns the image.
- */
-bool debug_file_find_split(const struct debug_places *places, const char *user_path,
-			   const char *compile_folder, const char *link,
-			   bool (*accept)(void *context, struct image *image), void *context);
+typedef bool debug_file_test(void *context, struct image *image);
 
-/* Takes over the descriptor. NULL unless the file is ELF and has this build id. */
-struct image *debug_image_open(int fd, const struct build_id *id);
+/* The first file that `accept` takes, of those that may be the .dwo or .dwp that `link` names. */
+struct debug_file debug_file_find_split(const struct debug_places *places, const char *user_path,
+					const char *compile_folder, const char *link,
+					debug_file_test *accept, void *context);
 
 bool image_has_dwarf(const struct image *image);

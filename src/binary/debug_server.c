@@ -132,6 +132,7 @@ struct debug_file debug_server_fetch(struct debug_server *server, const struct b
 {
 	const uint64_t start_time = clock_now();
 	struct debug_file file = { 0 };
+	struct error err;
 
 	if (!server || !id->size)
 		return file;
@@ -144,9 +145,11 @@ struct debug_file debug_server_fetch(struct debug_server *server, const struct b
 		note_failure(server, fd);
 		return (struct debug_file){ 0 };
 	}
-	file.image = debug_image_open(fd, id);
-	if (!file.image) {
-		log_notice("ignoring debuginfod's file for %s, which is of another build", name);
+	if (image_open(fd, &file.image, &err) < 0 ||
+	    !build_id_equal(image_build_id(file.image), id)) {
+		log_notice(
+			"ignoring debuginfod's file for %s, which is damaged or of another build",
+			name);
 		debug_file_deinit(&file);
 	} else if (!server->download.shown_time && api.get_url(server->client)) {
 		log_notice("fetched debug information for %s", name);

@@ -87,7 +87,8 @@ static Elf_Data *load_section(Elf_Scn *section, const char *name, void **unpacke
 	return elf_section_data(section);
 }
 
-/* Loads the sections that we use. The others are made to look empty, in our copy of the headers. */
+/* Loads the sections that we use. The others lose their names and bytes, in our copy of the
+ * headers. */
 static bool load_sections(struct dwarf_file *file)
 {
 	GElf_Shdr header;
@@ -106,6 +107,7 @@ static bool load_sections(struct dwarf_file *file)
 				return false;
 		} else if (header.sh_type != SHT_STRTAB || strstr(name, "debug")) {
 			header.sh_type = SHT_NOBITS;
+			header.sh_name = 0;
 			if (!gelf_update_shdr(section, &header))
 				return false;
 		}

@@ -1,11 +1,13 @@
 /* The formats are those of the Go runtime's symtab.go. */
 #include "binary/go_table.h"
 
-#include "binary/elf_section.h"
-
 #define POINTER_SIZE 8
-#define TEXT_START_OFFSET 24
-#define TEXT_PADDING_MAX 64
+
+/* In words: of the table's header, and of the runtime's moduledata, which starts with its address.
+ */
+#define HEADER_TEXT_FIELD 3
+#define MODULE_TEXT_FIELD 22
+#define MODULE_FUNCTION_DATA_FIELD(version) ((version) >= 20 ? 40 : 38)
 
 static struct cursor cursor_from(struct cursor cursor, uint64_t offset)
 {
@@ -46,9 +48,8 @@ static bool read_header(struct go_table *table, struct cursor whole, uint64_t ad
 				    .word_size = version >= 18 ? 4 : POINTER_SIZE,
 				    .address = address };
 	if (version >= 16) {
-		cursor_u64(&header); /* the number of files */
-		if (version >= 18)
-			table->text_start = cursor_u64(&header);
+		/* The number of files, and later the start of the code too. */
+		cursor_take(&header, version >= 18 ? 2 * sizeof(uint64_t) : sizeof(uint64_t));
 		table->names = cursor_from(whole, cursor_u64(&header));
 		table->units = cursor_from(whole, cursor_u64(&header));
 		table->files = cursor_from(whole, cursor_u64(&header));
@@ -70,32 +71,63 @@ static uint64_t function_start(const struct go_table *table, uint32_t index)
 	return table->text_start + cursor_uint(&entry, table->word_size);
 }
 
-/* The header may leave it to a relocation, or to the runtime. */
-static bool find_text_start(struct go_table *table, struct image *image)
+/* A pointer in a structure, or 0. lld leaves it to a relocation alone. */
+static uint64_t read_field(struct image *image, uint64_t structure, uint64_t field)
 {
-	const uint64_t size = function_start(table, table->function_count);
+	const uint64_t address = structure + field * POINTER_SIZE;
 	struct image_section section;
 	Elf64_Rela relocation;
+	uint64_t pointer = 0;
 
-	if (image_section(image, ".rela.dyn", &section)) {
-		for (uint64_t at = 0; at + sizeof(relocation) <= section.size;
-		     at += sizeof(relocation)) {
-			memcpy(&relocation, section.bytes + at, sizeof(relocation));
-			if (relocation.r_offset == table->address + TEXT_START_OFFSET) {
-				table->text_start = relocation.r_addend;
-				return true;
-			}
-		}
+	image_read(image, address, &pointer, sizeof(pointer));
+	if (pointer || !image_section(image, ".rela.dyn", &section))
+		return pointer;
+	for (size_t i = 0; i < section.size / sizeof(relocation); i++) {
+		memcpy(&relocation, section.bytes + i * sizeof(relocation), sizeof(relocation));
+		if (relocation.r_offset == address)
+			return relocation.r_addend;
 	}
+	return 0;
+}
 
-	GElf_Shdr text;
+/* The address of the moduledata, or 0. Since Go 1.26 it has a section of its own. */
+static uint64_t find_module(const struct go_table *table, struct image *image)
+{
+	struct image_section section;
 
-	/* Without C code before it, Go's fills the section. */
-	if (!elf_section_find(image_elf(image), ".text", &text) ||
-	    text.sh_size - size > TEXT_PADDING_MAX)
-		return false;
-	table->text_start = text.sh_addr;
-	return true;
+	if (image_section(image, ".go.module", &section))
+		return read_field(image, section.address, 0) == table->address ? section.address
+									       : 0;
+	if (!image_section(image, ".noptrdata", &section))
+		return 0;
+	for (struct cursor data = cursor_over(section.bytes, section.size); data.left;) {
+		const uint64_t address = section.address + (data.at - section.bytes);
+
+		if (cursor_u64(&data) == table->address)
+			return address;
+	}
+	return 0;
+}
+
+static bool find_text_start(struct go_table *table, struct image *image)
+{
+	table->text_start = read_field(image, table->address, HEADER_TEXT_FIELD);
+	if (table->text_start)
+		return true;
+
+	const uint64_t module = find_module(table, image);
+
+	table->text_start = module ? read_field(image, module, MODULE_TEXT_FIELD) : 0;
+	return table->text_start;
+}
+
+uint64_t go_table_find_function_data(const struct go_table *table, struct image *image)
+{
+	const uint64_t module = table->version >= 18 ? find_module(table, image) : 0;
+
+	if (!module || read_field(image, module, MODULE_TEXT_FIELD) != table->text_start)
+		return 0;
+	return read_field(image, module, MODULE_FUNCTION_DATA_FIELD(table->version));
 }
 
 static bool read_section(struct go_table *table, struct image *image, const char *name)
@@ -108,8 +140,7 @@ static bool read_section(struct go_table *table, struct image *image, const char
 	for (uint64_t at = 0; at < section.size; at += POINTER_SIZE)
 		if (read_header(table, cursor_over(section.bytes + at, section.size - at),
 				section.address + at))
-			return table->version < 18 || table->text_start ||
-			       find_text_start(table, image);
+			return table->version < 18 || find_text_start(table, image);
 	return false;
 }
 

@@ -42,6 +42,9 @@ struct go_steps {
 /* False if the image has no table, or one of an unknown format. */
 bool go_table_init(struct go_table *table, struct image *image);
 
+/* The address from which the offsets of funcdata count. 0 if it is unknown. */
+uint64_t go_table_find_function_data(const struct go_table *table, struct image *image);
+
 /* Indexes follow addresses. False if the entry is damaged. */
 bool go_table_function(const struct go_table *table, uint32_t index, struct go_function *function);
 

@@ -14,7 +14,7 @@ static void close_file(struct split_unit *split)
 void split_unit_deinit(struct split_unit *split)
 {
 	close_file(split);
-	image_free(take_pointer(split->image));
+	debug_file_deinit(&split->source);
 }
 
 /* The row of a unit in a package's index, counted from 1, or 0. It steps over the hash table. */
@@ -116,19 +116,24 @@ static bool accept_file(void *context, struct image *image)
 	struct split_unit *split = context;
 	struct image_section index;
 
-	split_unit_deinit(split);
 	if (!dwarf_file_init(&split->file, image))
 		return false;
 	if (image_section(image, ".debug_cu_index", &index))
 		split->package_index = cursor_over(index.bytes, index.size);
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
 		split->whole_sections[i] = dwarf_file_cursor(&split->file, i, 0);
-	if (!find_root(split)) {
-		close_file(split);
-		return false;
-	}
-	split->image = image;
-	return true;
+	if (find_root(split))
+		return true;
+	close_file(split);
+	return false;
+}
+
+static bool find_file(struct split_unit *split, const char *folder, const char *link)
+{
+	split_unit_deinit(split);
+	split->source = debug_file_find_split(split->places, split->binary_path, folder, link,
+					      accept_file, split);
+	return split->source.image;
 }
 
 /* An attribute's bytes. libdw would interpret them, and fail for want of the other half. */
@@ -175,11 +180,8 @@ bool split_unit_open(struct split_unit *split, Dwarf_Die *skeleton)
 	split->ranges_offset =
 		skeleton_offset(split, dwarf_attr(skeleton, DW_AT_GNU_ranges_base, &attribute));
 	snprintf(package, sizeof(package), "%s.dwp", split->binary_path);
-	return find_root(split) ||
-	       debug_file_find_split(split->places, split->binary_path, NULL, package, accept_file,
-				     split) ||
-	       (link && debug_file_find_split(split->places, split->binary_path, folder, link,
-					      accept_file, split));
+	return find_root(split) || find_file(split, NULL, package) ||
+	       (link && find_file(split, folder, link));
 }
 
 static uint64_t address_at(const struct split_unit *split, uint64_t index)

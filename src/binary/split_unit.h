@@ -24,7 +24,7 @@ struct split_unit {
 	uint8_t offset_size, address_size;
 
 	/* The file that held the last unit, which may hold the next too. */
-	struct image *image;
+	struct debug_file source;
 	struct dwarf_file file;
 	struct cursor package_index; /* empty in a .dwo file */
 	struct cursor whole_sections[DWARF_SECTION_COUNT];

@@ -61,23 +61,35 @@ static size_t operator_length(const char *text)
 					     ">=",  "->",  "()",  "[]",	 "<",  ">" };
 	const size_t length = strlen("operator");
 
-	if (text_starts_with(text, "operator"))
-		for (size_t i = 0; i < COUNT_OF(signs); i++)
-			if (text_starts_with(text + length, signs[i]))
-				return length + strlen(signs[i]);
-	return 0;
+	if (!text_starts_with(text, "operator"))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(signs); i++)
+		if (text_starts_with(text + length, signs[i]))
+			return length + strlen(signs[i]);
+	return length + strspn(text + length, "+-*/%^&|~!=,");
 }
 
-/* The end of the bracketed group that starts the text. Inside (), < and > may be comparisons. */
+/* The length of a sign that looks like a bracket but is none, or 0. Comparisons read "(a)<(b)". */
+static size_t sign_length(const char *text, char previous)
+{
+	if (text_starts_with(text, "->") || (previous == ')' && text_starts_with(text, ">=(")))
+		return 2;
+	if (previous == ')')
+		return strspn(text, "<");
+	return is_word_character(previous) ? 0 : operator_length(text);
+}
+
+/* The end of the bracketed group that starts the text. */
 static const char *skip_group(const char *text)
 {
+	const char *const start = text;
 	int angles = 0, rounds = 0;
 
 	do {
-		const size_t length = operator_length(text);
+		const size_t length = text > start ? sign_length(text, text[-1]) : 0;
 
-		if (length || text_starts_with(text, "->")) {
-			text += length ? length : 2;
+		if (length) {
+			text += length;
 			continue;
 		}
 		rounds += (*text == '(' || *text == '[') - (*text == ')' || *text == ']');

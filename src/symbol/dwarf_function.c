@@ -45,10 +45,23 @@ static void read_string(Dwarf_Die *die, unsigned name, const char **string)
 		*string = dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
+/* Steps to the entry that this one completes. */
+static bool follow_reference(Dwarf_Die *die)
+{
+	Dwarf_Attribute reference;
+
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &reference) &&
+	    !dwarf_attr(die, DW_AT_specification, &reference))
+		return false;
+	/* libdw 0.188 looks for these in the wrong file. GNU's form means the same. */
+	if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8)
+		reference.form = DW_FORM_GNU_ref_alt;
+	return dwarf_formref_die(&reference, die);
+}
+
 static struct description describe(const Dwarf_Die *die)
 {
 	struct description description = { 0 };
-	Dwarf_Attribute reference;
 	Dwarf_Die next = *die;
 
 	for (int i = 0; i < REFERENCES_MAX; i++) {
@@ -56,9 +69,7 @@ static struct description describe(const Dwarf_Die *die)
 		read_string(&next, DW_AT_name, &description.name);
 		read_string(&next, DW_AT_linkage_name, &description.linkage_name);
 		read_string(&next, DW_AT_MIPS_linkage_name, &description.linkage_name);
-		if ((!dwarf_attr(&next, DW_AT_abstract_origin, &reference) &&
-		     !dwarf_attr(&next, DW_AT_specification, &reference)) ||
-		    !dwarf_formref_die(&reference, &next))
+		if (!follow_reference(&next))
 			break;
 	}
 	return description;

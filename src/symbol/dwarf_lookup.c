@@ -316,9 +316,12 @@ static void search_file(void *context)
 	if (!attach_shared_file(lookup))
 		note(lookup, DWARF_LACKED_FILES);
 	while (!(result = dwarf_get_units(lookup->file.dwarf, unit, &unit, NULL, &type, &root,
-					  NULL)))
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
+					  NULL))) {
+		if (!root.addr || dwarf_tag(&root) <= 0)
+			note(lookup, DWARF_WAS_DAMAGED);
+		else if (type == DW_UT_compile || type == DW_UT_skeleton)
 			search_unit(lookup, &root, type == DW_UT_skeleton);
+	}
 	if (result < 0)
 		note(lookup, DWARF_WAS_DAMAGED);
 }

@@ -65,7 +65,7 @@ static bool offer_dwarf(struct open_module *module, struct query_batch queries)
 /* Go's table is far quicker to read than its DWARF. Returns the queries that it cannot answer. */
 static struct query_batch offer_go_lines(struct open_module *module, struct query_batch queries)
 {
-	const uint64_t data = go_find_function_data(&module->go_table, module->binary);
+	const uint64_t data = go_table_find_function_data(&module->go_table, module->binary);
 	struct source_frame frames[SOURCE_FRAMES_MAX];
 	struct query_batch rest = { queries.items, 0 };
 

@@ -1,47 +1,14 @@
-/* The layouts are those of moduledata and inlinedCall in the Go runtime, since 1.18. */
+/* The layouts are those of inlinedCall in the Go runtime, since 1.18. */
 #include "symbol/go_lookup.h"
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 #define NO_FUNCDATA UINT32_MAX
 
-/* In words. */
-#define MODULE_TEXT_FIELD 22
-#define MODULE_FUNCTION_DATA_FIELD(version) ((version) >= 20 ? 40 : 38)
-#define MODULE_FIELDS_READ 41
-
 struct inlined_call {
 	const char *name;
 	uint64_t call_address; /* of an instruction whose line is that of the call */
 };
-
-static uint64_t search_module_data(const struct go_table *table, struct image *image,
-				   const char *section_name)
-{
-	uint64_t fields[MODULE_FIELDS_READ];
-	struct image_section section;
-
-	if (!image_section(image, section_name, &section))
-		return 0;
-	for (size_t at = 0; at + sizeof(fields) <= section.size; at += sizeof(*fields)) {
-		if (memcmp(section.bytes + at, &table->address, sizeof(table->address)) != 0)
-			continue;
-		memcpy(fields, section.bytes + at, sizeof(fields));
-		if (fields[MODULE_TEXT_FIELD] == table->text_start)
-			return fields[MODULE_FUNCTION_DATA_FIELD(table->version)];
-	}
-	return 0;
-}
-
-uint64_t go_find_function_data(const struct go_table *table, struct image *image)
-{
-	if (table->version < 18)
-		return 0;
-
-	const uint64_t address = search_module_data(table, image, ".go.module");
-
-	return address ? address : search_module_data(table, image, ".noptrdata");
-}
 
 /* -1 if the steps do not reach the address. */
 static int32_t value_at(const struct go_table *table, const struct go_function *function,

@@ -4,9 +4,6 @@
 #include "binary/go_table.h"
 #include "symbol/finding.h"
 
-/* Where the runtime's per-function data starts, which the table does not say. 0 if unknown. */
-uint64_t go_find_function_data(const struct go_table *table, struct image *image);
-
 /* Fills in frames as in a finding, and returns how many. 0 if the table cannot tell. */
 size_t go_lookup(const struct go_table *table, struct image *image, uint64_t function_data,
 		 uint64_t address, struct source_frame frames[SOURCE_FRAMES_MAX]);
