@@ -14,7 +14,9 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "record", command_record, "Record stacks to a file" },
 	{ "report", command_report, "Show a recording: text, flame graphs and exports" },
+	{ "trace", command_trace, "Print each event with its stack as it happens" },
 	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ NULL },
 };

@@ -46,7 +46,6 @@ struct raw_sample {
 	bool is_foreign;	  /* the code is not x86-64 */
 	bool has_tracer_frames;	  /* the newest kernel frames are those that ran the BPF program */
 	uint64_t user_ip;	  /* 0 if unknown */
-	uint64_t image;		  /* from BPF: differs for each exec of each process */
 	struct address_list kernel; /* leaf first */
 	struct walked_stack walked;
 	struct address_list
@@ -78,7 +77,6 @@ enum event_kind {
 	EVENT_SWITCH_OUT, /* sample, whose period is not known yet */
 	EVENT_WAKING,	  /* sample: the waker's; other: the thread that it wakes */
 	EVENT_SWITCH_IN,  /* other: the waker, if known */
-	EVENT_IMAGE,	  /* sample.image: an exec has finished */
 	EVENT_LOST,	  /* lost */
 };
 

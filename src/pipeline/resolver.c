@@ -167,7 +167,7 @@ static int build_sample(struct resolver *resolver, const struct event *event, st
 
 	if (!observer || !outcome.used_old_mappings)
 		return 0;
-	return observer->stack_lagged(observer->context, task->process, event, outcome, err);
+	return observer->stack_lagged(observer->context, task->process, outcome, err);
 }
 
 static int take_stack(struct resolver *resolver, const struct event *event,
@@ -209,16 +209,17 @@ static struct code *find_code(struct resolver *resolver, uint32_t pid,
 	return binary ? code_store_get(&resolver->codes, binary) : NULL;
 }
 
-bool resolver_prepare_file(struct resolver *resolver, const char *path, struct code **code)
+const struct code *resolver_prepare_file(struct resolver *resolver, const char *path)
 {
 	uint64_t address;
+	struct code *code =
+		find_code(resolver, 0, &(struct mapping_event){ .path = path }, &address);
 
-	*code = find_code(resolver, 0, &(struct mapping_event){ .path = path }, &address);
-	if (*code) {
-		code_rules(*code);
-		code_function(*code, 0);
+	if (code) {
+		code_rules(code);
+		code_function(code, 0);
 	}
-	return *code;
+	return code;
 }
 
 static bool take_mapping(struct resolver *resolver, const struct event *event)

@@ -12,7 +12,7 @@ struct resolver;
 
 /* How live capture keeps BPF's view of the processes up to date. */
 struct resolver_observer {
-	int (*stack_lagged)(void *context, const struct process *process, const struct event *event,
+	int (*stack_lagged)(void *context, const struct process *process,
 			    struct stack_outcome outcome, struct error *err);
 	void (*process_gone)(void *context, uint32_t pid);
 	void (*code_gone)(void *context, const struct code *code);
@@ -43,7 +43,7 @@ int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct
 bool resolver_move(struct resolver *resolver, struct catalog_import *import,
 		   uint32_t kernel_module);
 
-/* Builds the rules of a file ahead of its first use. False when memory runs out. */
-bool resolver_prepare_file(struct resolver *resolver, const char *path, struct code **code);
+/* Builds the rules of a file ahead of its first use. NULL means no memory. */
+const struct code *resolver_prepare_file(struct resolver *resolver, const char *path);
 
 const struct process_table *resolver_processes(const struct resolver *resolver);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/scope.h"
 #include "capture/options.h"
 #include "model/run.h"
 #include "symbol/symbolizer.h"
@@ -31,6 +32,7 @@ void session_keep_lone_stacks(struct session *session);
 
 /* A command that is still running is sent SIGTERM. */
 void session_free(struct session *session);
+DEFINE_RELEASE(session)
 
 /*
  * Hands over the next samples. A live session first waits up to `timeout_ms` for its buffers to

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 
-#include "base/scope.h"
 #include "pipeline/session.h"
 
 /* The part that differs. `self` is the session's `source`. */
@@ -26,8 +25,6 @@ struct session {
 	const struct source_methods *methods;
 	void *source;
 };
-
-DEFINE_RELEASE(session)
 
 /* A session with no source yet. NULL means no memory. */
 struct session *session_new(const struct symbolizer_options *symbols, bool is_live);

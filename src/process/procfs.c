@@ -70,7 +70,7 @@ char *procfs_read_cgroup(uint32_t pid)
 bool read_first_line(const char *path, char *line, size_t size)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const ssize_t length = read(fd, line, size - 1);
+	const ssize_t length = fd < 0 ? -1 : read(fd, line, size - 1);
 
 	line[MAX(length, 0)] = '\0';
 	line[strcspn(line, "\n")] = '\0';

@@ -5,6 +5,14 @@
 
 typedef ARRAY(uint32_t) id_list;
 
+static inline bool id_list_has(const id_list *list, uint32_t id)
+{
+	array_for_each(item, list)
+		if (*item == id)
+			return true;
+	return false;
+}
+
 /* These append to the list, and return 0 or a negative errno. */
 int procfs_list_processes(id_list *pids);
 int procfs_list_threads(uint32_t pid, id_list *tids);

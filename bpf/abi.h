@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What the BPF programs and user space hand to each other. */
+#pragma once
+
+#include "bpf/walk_state.h"
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_PIDS (1 << 22)
+#define MAX_SYSCALLS 1024
+#define MAX_TRACEPOINTS 16
+#define TASK_NAME_SIZE 16
+#define PAGE_BYTES 4096
+
+/* Settings, fixed before loading so that the verifier drops what is not needed. */
+
+enum target_kind {
+	TARGET_ALL,
+	TARGET_PIDS,
+	TARGET_COMM,
+	TARGET_CGROUP,
+};
+
+struct settings {
+	uint32_t sources; /* enum walk_source bits; 0 takes the sampled address only */
+	uint32_t walkers_per_cpu;
+	uint32_t trail_count;
+	uint32_t pid_namespace; /* the inode of ours, or 0 if that is the first one */
+	uint32_t target_kind;
+	uint32_t ignored_pid; /* our own, where recording it would cause more events */
+	uint32_t lbr_depth;
+	uint64_t cgroup_id;
+	uint64_t comm[TASK_NAME_SIZE / 8];
+	int64_t lbr_state_offset; /* from a CPU's run queue to its cpu_hw_events; 0 if unknown */
+	bool keeps_lone_stacks, keeps_waker_stacks, is_urgent;
+	uint16_t syscall_events[MAX_SYSCALLS]; /* an event's index plus one */
+	uint16_t tracepoint_events[MAX_TRACEPOINTS];
+};
+
+/* A perf event's sig_data holds a tag: its index and these. Unlike a BPF cookie, it is inherited.
+ */
+#define EVENT_INDEX_MASK 0xffff
+#define EVENT_HAS_BRANCHES (1 << 16)
+#define EVENT_IS_SOFTWARE (1 << 17)
+
+/* Tables of 64-bit words, in pages that fit the largest object of BPF's allocator. */
+
+#define TABLE_PAGE_WORDS 498
+
+struct table_page_key {
+	uint32_t table, page;
+};
+
+struct table_page {
+	uint64_t words[TABLE_PAGE_WORDS];
+};
+
+/* One entry of a process's table of mappings, which is ordered by address. */
+struct loaded_mapping {
+	uint64_t start, end;
+	uint64_t base;	/* the address that its rule table counts from */
+	uint32_t table; /* of rules; 0 if `kind` applies throughout */
+	uint32_t kind;	/* an enum rule_kind */
+	/* A word of the build id and where it lies: the proof that this binary is still there. */
+	uint64_t witness_address, witness;
+};
+
+#define MAPPING_WORDS (sizeof(struct loaded_mapping) / sizeof(uint64_t))
+
+struct loaded_process {
+	uint32_t generation;
+	uint32_t table, mapping_count;
+	uint32_t has_rootless_stacks; /* a copy of a stack that ends outside code would not help */
+};
+
+/* Records. */
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_SWITCH_OUT,
+	RECORD_WAKING,
+	RECORD_SWITCH_IN,
+	RECORD_STACK_PIECE,
+};
+
+enum record_form {
+	FORM_NO_USER_STACK,
+	FORM_WALKED,
+	FORM_COPIED,
+};
+
+struct record_head {
+	uint64_t time;
+	uint32_t pid, tid; /* in the profiler's namespace */
+	uint16_t kind, event;
+	uint32_t switch_count;
+};
+
+/* The words of FORM_COPIED. The bytes come before, as pieces with the same time. */
+struct copy_words {
+	uint64_t registers[GENERAL_REGISTERS + 1];
+	uint64_t address, size;
+};
+
+#define COPY_WORDS (sizeof(struct copy_words) / sizeof(uint64_t))
+#define RECORD_WORDS (MAX_WORDS + MAX_KERNEL_FRAMES + 2 * MAX_BRANCHES + MAX_DEPTH)
+
+/* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
+struct stack_record {
+	struct record_head head;
+	uint64_t period; /* of RECORD_WAKING: the thread that is woken */
+	char comm[TASK_NAME_SIZE];
+	uint32_t generation, sequence, joins;
+	uint16_t held_count, user_count, chain_count;
+	uint8_t kernel_count, branch_count;
+	uint8_t form, end;
+	bool is_preempted, has_tracer_frames;
+	uint64_t words[RECORD_WORDS];
+};
+
+#define MAX_COPY_SPAN (2 << 20)
+#define MAX_COPY_PAGES 64
+
+/* Pages that are not resident are left out. */
+struct piece_record {
+	struct record_head head;
+	uint32_t offset, size;
+	uint8_t bytes[PAGE_BYTES];
+};
+
+struct waker {
+	uint32_t pid, tid;
+	char comm[TASK_NAME_SIZE]; /* empty if the waker is unknown */
+};
+
+struct waker_slot {
+	uint64_t woken; /* the kernel's own id of that thread */
+	struct waker waker;
+};
+
+struct switch_in_record {
+	struct record_head head;
+	struct waker waker;
+};
+
+/* What the task iterator says of a thread that is off the CPU. */
+struct sleeper_record {
+	uint32_t pid, tid, switch_count;
+	uint8_t kernel_count;
+	bool has_user_stack, is_foreign, is_preempted;
+	uint64_t registers[GENERAL_REGISTERS + 1];
+	uint64_t stack_top;
+	uint64_t kernel[MAX_KERNEL_FRAMES];
+};
+
+struct counters {
+	uint64_t buffer_full, busy, throttled;
+	uint64_t foreign_filter; /* LBR reads that another user's filter had emptied */
+};

@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What the walker needs in order to run on the current thread: its memory, and the loaded rules. */
+#pragma once
+
+#include "bpf/task.h"
+
+#define RULE_CACHE_BITS 11
+#define MAX_RETURN_HOOKS 64
+
+struct cached_rule {
+	uint64_t pc;
+	uint64_t generation;
+	uint64_t witness_address, witness;
+	struct rule rule;
+};
+
+struct walker {
+	uint64_t is_busy;
+	struct loaded_process process;
+	uint64_t seen_witness_address;
+	uint64_t window_start, window_size;
+	uint32_t trail_slot; /* UINT32_MAX while it holds none */
+	uint32_t copied_pages;
+	uint64_t copy_offset;
+
+	/* A bisection of a table, for the last item whose first word is not above `key`. */
+	struct {
+		uint32_t table, stride, first, last;
+		uint64_t key, key_mask, word;
+	} search;
+
+	/* The return addresses that return probes have replaced with the trampoline's. */
+	uint64_t trampoline, next_hook;
+	uint32_t hook_count, hook_index;
+
+	struct walk walk;
+	struct stack_record record;
+	struct piece_record piece; /* its bytes are also the window on the stack */
+	struct stack_slot hooks[MAX_RETURN_HOOKS];
+	struct cached_rule cache[1 << RULE_CACHE_BITS];
+};
+
+/* Programs can interrupt and preempt each other, so a CPU may need several. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct walker));
+} walkers SEC(".maps");
+
+/* Threads whose ids collide take turns, which only costs them joins. */
+struct trail_slot {
+	uint64_t is_busy;
+	uint64_t owner;
+	uint32_t last_sequence;
+	struct trail trail;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct trail_slot));
+} trails SEC(".maps");
+
+#define WALK_GO_ON 0
+#define WALK_STOP 1
+#define WALK_FUNCTION __noinline
+#define WALK_CHECK(w) \
+	if (!(w))     \
+	return WALK_STOP
+
+/* bpf_loop passes only a pointer to the stack, and wants to see that the result is 0 or 1. */
+#define WALK_LOOP_BODY(name)                                                \
+	static __always_inline int name(struct walker *w);                  \
+	static long name##_turn(uint32_t turn, struct walker *const *frame) \
+	{                                                                   \
+		long result = name(*frame);                                 \
+                                                                            \
+		barrier_var(result);                                        \
+		return result & 1;                                          \
+	}                                                                   \
+	static __always_inline int name(struct walker *w)
+
+#define WALK_REPEAT(times, body, w)                       \
+	do {                                              \
+		struct walker *frame_ = (w);              \
+                                                          \
+		bpf_loop(times, body##_turn, &frame_, 0); \
+	} while (0)
+
+/* Reads on to the end of the page, since one large read costs little more than a small one. */
+WALK_FUNCTION int move_window(struct walker *w, uint64_t address)
+{
+	WALK_CHECK(w);
+
+	uint64_t size = PAGE_BYTES - address % PAGE_BYTES;
+
+	if (w->walk.stack_top - address < size)
+		size = w->walk.stack_top - address;
+	if (size < 8)
+		size = 8;
+	barrier_var(size);
+	w->window_size = 0;
+	if (size > PAGE_BYTES || bpf_probe_read_user(w->piece.bytes, size, (const void *)address))
+		return false;
+	w->window_start = address;
+	w->window_size = size - 7;
+	return true;
+}
+
+static __always_inline bool walk_load(struct walker *w, uint64_t address)
+{
+	/* Starting a little lower brings in the registers that are saved under a return address. */
+	const uint64_t lead =
+		address % PAGE_BYTES >= 64 && address % PAGE_BYTES <= PAGE_BYTES - 8 ? 64 : 0;
+
+	if (address - w->window_start >= w->window_size && !move_window(w, address - lead))
+		return false;
+
+	const uint64_t offset = address - w->window_start;
+
+	if (offset >= w->window_size)
+		return false;
+	w->walk.loaded = *(const uint64_t *)&w->piece.bytes[offset % PAGE_BYTES];
+	return true;
+}
+
+static inline bool walk_peek(struct walker *w, uint64_t address)
+{
+	return !bpf_probe_read_user(&w->walk.loaded, sizeof(uint64_t), (const void *)address);
+}
+
+static inline const uint64_t *table_words(uint32_t table, uint32_t index, uint32_t count)
+{
+	const struct table_page_key key = { table, index / TABLE_PAGE_WORDS };
+	const struct table_page *page = bpf_map_lookup_elem(&table_pages, &key);
+	uint64_t offset = index % TABLE_PAGE_WORDS;
+
+	if (!page)
+		return NULL;
+	/* Keeps the compiler from moving the checks, which the verifier must see in this order. */
+	barrier_var(page);
+	barrier_var(offset);
+	return offset <= TABLE_PAGE_WORDS - count ? &page->words[offset] : NULL;
+}
+
+WALK_LOOP_BODY(halve)
+{
+	const uint32_t middle = w->search.last - (w->search.last - w->search.first) / 2;
+
+	if (w->search.first >= w->search.last)
+		return WALK_STOP;
+
+	const uint64_t *word = table_words(w->search.table, middle * w->search.stride, 1);
+
+	if (!word)
+		return WALK_STOP;
+	if ((*word & w->search.key_mask) <= w->search.key)
+		w->search.first = middle;
+	else
+		w->search.last = middle - 1;
+	return WALK_GO_ON;
+}
+
+/* False if the table has just been unloaded. */
+static inline bool bisect(struct walker *w, uint32_t table, uint32_t stride, uint64_t bounds,
+			  uint64_t key, uint64_t key_mask)
+{
+	w->search.table = table;
+	w->search.stride = stride;
+	w->search.first = low_half(bounds);
+	w->search.last = high_half(bounds);
+	w->search.key = key;
+	w->search.key_mask = key_mask;
+	WALK_REPEAT(32, halve, w);
+	return w->search.first == w->search.last;
+}
+
+/* The twin of rule_table_find. */
+WALK_FUNCTION int find_in_table(struct walker *w, uint32_t table, uint32_t offset)
+{
+	WALK_CHECK(w);
+
+	const uint64_t *word = table_words(table, offset >> RULE_GRANULE_SHIFT, 1);
+
+	if (!word || !bisect(w, table, 1, *word, offset, UINT32_MAX))
+		return false;
+	word = table_words(table, w->search.first, 1);
+	if (!word)
+		return false;
+
+	const uint32_t index = high_half(*word);
+	const uint64_t *low = table_words(table, index, 1),
+		       *high = table_words(table, index + 1, 1);
+
+	if (!low || !high)
+		return false;
+	((uint64_t *)&w->walk.rule)[0] = *low;
+	((uint64_t *)&w->walk.rule)[1] = *high;
+	return true;
+}
+
+static inline struct cached_rule *cache_entry(struct walker *w, uint64_t pc)
+{
+	uint64_t index = pc * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
+
+	return &w->cache[index];
+}
+
+/* False if the rule is not loaded, which is not cached since it soon will be. */
+WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
+{
+	WALK_CHECK(w);
+
+	const uint32_t count = w->process.mapping_count, table = w->process.table;
+
+	if (!count || !bisect(w, table, MAPPING_WORDS, join_halves(0, count - 1), pc, UINT64_MAX))
+		return false;
+
+	const struct loaded_mapping *mapping =
+		(const void *)table_words(table, w->search.first * MAPPING_WORDS, MAPPING_WORDS);
+	struct cached_rule *entry = cache_entry(w, pc);
+
+	if (!mapping)
+		return false;
+
+	const bool is_inside = pc >= mapping->start && pc < mapping->end;
+
+	if (!is_inside || !mapping->table)
+		w->walk.rule = (struct rule){ .kind = is_inside ? mapping->kind : RULE_UNMAPPED };
+	else if (!find_in_table(w, mapping->table, pc - mapping->base))
+		return false;
+	if (w->walk.rule.kind == RULE_PENDING)
+		return false;
+	*entry = (struct cached_rule){ pc, w->process.generation,
+				       is_inside ? mapping->witness_address : 0, mapping->witness,
+				       w->walk.rule };
+	return true;
+}
+
+/*
+ * Old rules must not meet new code, after an exec or a dlclose that user space has yet to hear of.
+ * Where the build id cannot be read, user space cuts the stack afterwards.
+ */
+static __always_inline bool is_still_mapped(struct walker *w, const struct cached_rule *entry)
+{
+	uint64_t found;
+
+	if (!entry->witness_address || entry->witness_address == w->seen_witness_address)
+		return true;
+	if (!bpf_probe_read_user(&found, sizeof(found), (const void *)entry->witness_address) &&
+	    found != entry->witness)
+		return false;
+	w->seen_witness_address = entry->witness_address;
+	return true;
+}
+
+static __always_inline void walk_find_rule(struct walker *w, uint64_t pc)
+{
+	const struct cached_rule *entry = cache_entry(w, pc);
+	const bool is_cached = entry->pc == pc && entry->generation == w->process.generation;
+
+	if (w->process.generation && (is_cached || fill_cache(w, pc)) && is_still_mapped(w, entry))
+		w->walk.rule = entry->rule;
+	else
+		w->walk.rule = (struct rule){ .kind = RULE_PENDING };
+}
+
+WALK_LOOP_BODY(note_hook)
+{
+	const struct return_instance *hook = (const void *)w->next_hook;
+
+	if (!hook)
+		return WALK_STOP;
+	w->hooks[w->hook_count++ % MAX_RETURN_HOOKS] =
+		(struct stack_slot){ BPF_CORE_READ(hook, stack),
+				     BPF_CORE_READ(hook, orig_ret_vaddr) };
+	w->next_hook = (uint64_t)BPF_CORE_READ(hook, next);
+	return WALK_GO_ON;
+}
+
+static inline void find_return_hooks(struct walker *w, struct task_struct *task)
+{
+	w->trampoline = w->hook_count = 0;
+	if (!bpf_core_field_exists(task->utask) || !task->utask)
+		return;
+	w->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	w->next_hook = (uint64_t)BPF_CORE_READ(task, utask, return_instances);
+	WALK_REPEAT(MAX_RETURN_HOOKS, note_hook, w);
+}
+
+WALK_LOOP_BODY(try_hook)
+{
+	const struct stack_slot *hook = &w->hooks[w->hook_index++ % MAX_RETURN_HOOKS];
+
+	if (hook->address != w->walk.candidate.address)
+		return WALK_GO_ON;
+	w->walk.candidate.value = hook->value;
+	return WALK_STOP;
+}
+
+WALK_FUNCTION int unhook_candidate(struct walker *w)
+{
+	WALK_CHECK(w);
+	w->hook_index = 0;
+	WALK_REPEAT(w->hook_count, try_hook, w);
+	return 0;
+}
+
+static __always_inline void walk_unhook(struct walker *w)
+{
+	if (w->walk.candidate.value == w->trampoline)
+		unhook_candidate(w);
+}
+
+static inline struct trail_slot *held_trail_slot(const struct walker *w)
+{
+	const uint32_t index = w->trail_slot;
+
+	return bpf_map_lookup_elem(&trails, &index);
+}
+
+static inline struct trail *walk_trail(const struct walker *w)
+{
+	struct trail_slot *slot = held_trail_slot(w);
+
+	return slot ? &slot->trail : NULL;
+}
+
+#include "bpf/walk_trail.h"

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The entry points. Each is loaded only if a capture needs it. */
+#include "bpf/take_stack.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* An NMI can strike as the kernel is entered or left, while the user's registers are not saved. */
+static inline bool user_state_is_saved(struct task_struct *task, struct walker *w,
+				       uint64_t kernel_sp)
+{
+	const uint64_t entry_area = 0xfffffe0000000000, entry_area_size = 1ULL << 39;
+
+	*(const void *volatile *)&w->walk.loaded = user_state(task);
+
+	const uint64_t saved = *(volatile uint64_t *)&w->walk.loaded;
+
+	return (int64_t)kernel_sp < 0 && kernel_sp - entry_area >= entry_area_size &&
+	       kernel_sp - saved - 1 >= sizeof(struct cpu_state);
+}
+
+SEC("?perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	const struct bpf_perf_event_data_kern *kernel_ctx = (const void *)ctx;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walker *w = begin_stack(task, target_pid(task), RECORD_SAMPLE, 0);
+
+	if (!w)
+		return 0;
+
+	const struct perf_event *event = BPF_CORE_READ(kernel_ctx, event);
+	const uint64_t tag = BPF_CORE_READ(event, attr.sig_data);
+	unsigned parts = USER_PART;
+
+	/* The kernel reports throttling only in an event's own ring, and these have none. */
+	if (BPF_CORE_READ(event, hw.interrupts) == UINT64_MAX)
+		count(&counters.throttled);
+	w->record.head.event = tag & EVENT_INDEX_MASK;
+	w->record.period = ctx->sample_period;
+	if ((settings.sources & USE_LBR) && (tag & EVENT_HAS_BRANCHES))
+		w->walk.branch_count = read_sampled_branches(ctx, w->walk.branches);
+	else if (tag & EVENT_IS_SOFTWARE)
+		take_snapshot(w, task);
+	if (!(ctx->regs.cs & 3))
+		parts = KERNEL_PART | (user_state_is_saved(task, w, ctx->regs.sp) ? USER_PART : 0);
+	finish_stack(ctx, w, parts);
+	return 0;
+}
+
+/* Children of a target are targets. A pid that is used again by another's child is not. */
+SEC("?tp_btf/sched_process_fork")
+int on_fork(uint64_t *args)
+{
+	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
+
+	if (child->pid != child->tgid)
+		return 0;
+
+	const uint32_t pid = task_pid(child);
+	uint64_t *word = &target_pids[pid % MAX_PIDS / 64];
+	const uint64_t bit = 1ULL << (pid % 64);
+
+	if (pid && is_target_pid(task_pid(parent)))
+		__sync_fetch_and_or(word, bit);
+	else if (*word & bit)
+		__sync_fetch_and_and(word, ~bit);
+	return 0;
+}
+
+#define WAKER_SLOTS 4096
+
+/* A collision loses only a waker's name. */
+struct waker_slot wakers[WAKER_SLOTS];
+
+/* An interrupt has no thread: it only borrows the CPU from `task`. */
+static inline bool is_interrupt(struct task_struct *task, const void *kernel_local,
+				struct waker_slot *scratch)
+{
+	*(const void *volatile *)&scratch->woken = kernel_local;
+
+	const uint64_t address = *(volatile uint64_t *)&scratch->woken;
+
+	if (!task->pid || address - (uint64_t)BPF_CORE_READ(task, stack) >= THREAD_SIZE)
+		return true;
+	/* One that strikes in user mode stays on the thread's stack, with no system call under way.
+	 */
+	return has_user_stack(task) && (int64_t)user_state(task)->orig_ax < 0;
+}
+
+SEC("?tp_btf/sched_waking")
+int on_waking(uint64_t *args)
+{
+	struct task_struct *woken = (void *)args[0], *task = bpf_get_current_task_btf();
+
+	if (!target_pid(woken))
+		return 0;
+
+	struct waker_slot *slot = &wakers[(uint32_t)woken->pid % WAKER_SLOTS];
+	const bool is_thread = !is_interrupt(task, args, slot);
+
+	slot->waker = (struct waker){ .comm = "[interrupt]" };
+	if (is_thread) {
+		slot->waker.pid = task_pid(task);
+		slot->waker.tid = task_tid(task);
+		copy_comm(slot->waker.comm, task);
+	}
+	slot->woken = woken->pid;
+	if (!settings.keeps_waker_stacks)
+		return 0;
+
+	/* Only a target's user stack is looked at. Any other is sent under the woken thread's ids.
+	 */
+	const uint32_t pid = is_thread ? target_pid(task) : 0;
+	struct walker *w =
+		begin_stack(pid ? task : woken, pid ?: task_pid(woken), RECORD_WAKING, 0);
+
+	if (!w)
+		return 0;
+	w->record.period = task_tid(woken);
+	w->record.has_tracer_frames = true;
+	if (pid)
+		take_snapshot(w, task);
+	finish_stack(args, w, KERNEL_PART | (pid ? USER_PART : 0));
+	return 0;
+}
+
+static inline void send_switch_in(void *ctx, struct task_struct *next, uint32_t pid)
+{
+	struct waker_slot *slot = &wakers[(uint32_t)next->pid % WAKER_SLOTS];
+	struct switch_in_record record = { { bpf_ktime_get_ns(), pid, task_tid(next),
+					     RECORD_SWITCH_IN, 0, switch_count(next) } };
+
+	if (slot->woken == (uint32_t)next->pid) {
+		record.waker = slot->waker;
+		slot->woken = 0;
+	}
+	/* User space counts this loss, as a sleep that has no end. */
+	send_record(ctx, &record, sizeof(record));
+	if (settings.is_urgent)
+		ring_doorbell();
+}
+
+/* Here `previous` is still the current task, with its LBR and its memory in place. */
+SEC("?tp_btf/sched_switch")
+int on_switch(uint64_t *args)
+{
+	struct task_struct *previous = (void *)args[1], *next = (void *)args[2];
+	const uint32_t state = args[3], next_pid = target_pid(next);
+	const bool is_preempted = (bool)args[0] || !state;
+
+	if (next_pid && is_running)
+		send_switch_in(args, next, next_pid);
+	if (state & TASK_DEAD)
+		return 0;
+
+	struct walker *w = begin_stack(previous, target_pid(previous), RECORD_SWITCH_OUT, 0);
+
+	if (!w)
+		return 0;
+	w->record.is_preempted = is_preempted;
+	w->record.has_tracer_frames = true;
+	take_snapshot(w, previous);
+	finish_stack(args, w, USER_PART | KERNEL_PART);
+	return 0;
+}
+
+static __always_inline int take_hit(void *ctx, uint32_t event, unsigned parts)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walker *w = begin_stack(task, target_pid(task), RECORD_SAMPLE, event);
+
+	if (!w)
+		return 0;
+	w->record.has_tracer_frames = true;
+	take_snapshot(w, task);
+	finish_stack(ctx, w, parts);
+	return 0;
+}
+
+SEC("?uprobe")
+int on_uprobe(void *ctx)
+{
+	return take_hit(ctx, bpf_get_attach_cookie(ctx), USER_PART);
+}
+
+/*
+ * Stepping over a probed instruction raises a debug exception, which stops the LBR until the PMU is
+ * next restarted. A snapshot restarts it.
+ */
+SEC("?fentry/arch_uprobe_post_xol")
+int after_uprobe_step(void *ctx)
+{
+	struct walk_branch unused;
+
+	bpf_get_branch_snapshot(&unused, sizeof(unused), 0);
+	return 0;
+}
+
+SEC("?tp_btf/sys_enter")
+int on_syscall(uint64_t *args)
+{
+	const uint64_t number = args[1];
+	const uint32_t event = number < MAX_SYSCALLS ? settings.syscall_events[number] : 0;
+
+	/* A 32-bit process numbers its system calls differently. */
+	if (!event || (uint16_t)user_state(bpf_get_current_task_btf())->cs != USER_CS_64)
+		return 0;
+	return take_hit(args, event - 1, USER_PART);
+}
+
+/* Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: each needs its own
+ * program. */
+#define TRACEPOINT(index)                                                                         \
+	SEC("?raw_tp")                                                                            \
+	int on_tracepoint_##index(void *ctx)                                                      \
+	{                                                                                         \
+		return take_hit(ctx, settings.tracepoint_events[index], USER_PART | KERNEL_PART); \
+	}
+#define FOUR_TRACEPOINTS(a, b, c, d) TRACEPOINT(a) TRACEPOINT(b) TRACEPOINT(c) TRACEPOINT(d)
+
+FOUR_TRACEPOINTS(0, 1, 2, 3)
+FOUR_TRACEPOINTS(4, 5, 6, 7)
+FOUR_TRACEPOINTS(8, 9, 10, 11)
+FOUR_TRACEPOINTS(12, 13, 14, 15)
+
+struct sleeper_record sleeper;
+
+SEC("?iter/task")
+int list_sleepers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task || BPF_CORE_READ_BITFIELD(task, on_cpu) || task->exit_state)
+		return 0;
+	sleeper.pid = target_pid(task);
+	if (!sleeper.pid)
+		return 0;
+
+	const struct cpu_state *state = user_state(task);
+
+	sleeper.tid = task_tid(task);
+	sleeper.switch_count = switch_count(task);
+	sleeper.is_preempted = !task->__state;
+	sleeper.has_user_stack = has_user_stack(task);
+	sleeper.is_foreign = (uint16_t)state->cs != USER_CS_64;
+	sleeper.stack_top = stack_top(task, state->sp);
+	copy_registers(sleeper.registers, state);
+	sleeper.registers[DWARF_RIP] = state->ip;
+
+	const long size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
+
+	sleeper.kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
+	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
+	return 0;
+}

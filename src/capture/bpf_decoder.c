@@ -1,0 +1,119 @@
+#include "capture/bpf_decoder.h"
+
+#include <string.h>
+
+void bpf_decoder_deinit(struct bpf_decoder *decoder)
+{
+	array_deinit(&decoder->copy);
+}
+
+static bool is_owner(const struct bpf_decoder *decoder, const struct record_head *head)
+{
+	return decoder->owner.time == head->time && decoder->owner.tid == head->tid;
+}
+
+/* A stack's pieces have one time and one ring, so no other record comes between them. */
+static void add_piece(struct bpf_decoder *decoder, const struct piece_record *piece)
+{
+	if (!is_owner(decoder, &piece->head))
+		decoder->copy.count = 0;
+	decoder->owner = piece->head;
+	if (piece->offset < decoder->copy.count)
+		return;
+
+	const size_t hole = piece->offset - decoder->copy.count;
+
+	if (!array_reserve(&decoder->copy, hole + piece->size))
+		return;
+	memset(decoder->copy.items + decoder->copy.count, 0, hole);
+	memcpy(decoder->copy.items + piece->offset, piece->bytes, piece->size);
+	decoder->copy.count = piece->offset + piece->size;
+}
+
+static const char *terminate(struct bpf_decoder *decoder, const char comm[TASK_NAME_SIZE])
+{
+	memcpy(decoder->comm, comm, TASK_NAME_SIZE);
+	return decoder->comm;
+}
+
+static void decode_user_part(const struct bpf_decoder *decoder, const struct stack_record *record,
+			     struct raw_sample *sample)
+{
+	const struct copy_words *copy = (const void *)record->words;
+
+	if (record->form == FORM_WALKED) {
+		sample->form = USER_STACK_WALKED;
+		sample->walked = (struct walked_stack){ { record->words, record->user_count },
+							record->end,
+							record->generation,
+							record->sequence,
+							record->joins,
+							record->held_count };
+	} else if (record->form == FORM_COPIED) {
+		sample->form = USER_STACK_COPIED;
+		sample->registers = copy->registers;
+		sample->known_registers = (1U << REGISTER_COUNT) - 1;
+		sample->user_ip = copy->registers[DWARF_RIP];
+		sample->memory = decoder->copy.items;
+		sample->memory_address = copy->address;
+		sample->memory_size =
+			is_owner(decoder, &record->head) ? MIN(copy->size, decoder->copy.count) : 0;
+	}
+}
+
+static void decode_stack(struct bpf_decoder *decoder, const struct stack_record *record,
+			 struct event *event)
+{
+	const uint64_t *kernel = record->words + record->user_count;
+	const uint64_t *branches = kernel + record->kernel_count;
+	struct raw_sample *sample = &event->sample;
+
+	event->comm = terminate(decoder, record->comm);
+	*sample = (struct raw_sample){
+		.event_type = record->head.event,
+		.period = record->period,
+		.has_tracer_frames = record->has_tracer_frames,
+		.kernel = { kernel, record->kernel_count },
+		.branches = (const struct branch *)branches,
+		.branch_count = record->branch_count,
+		.chain = { branches + 2 * record->branch_count, record->chain_count },
+	};
+	decode_user_part(decoder, record, sample);
+	if (record->head.kind == RECORD_SWITCH_OUT) {
+		event->kind = EVENT_SWITCH_OUT;
+		sample->state = record->is_preempted ? STATE_PREEMPTED : STATE_BLOCKED;
+	} else if (record->head.kind == RECORD_WAKING) {
+		event->kind = EVENT_WAKING;
+		event->other.tid = record->period;
+	}
+}
+
+bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
+		struct event *event)
+{
+	const struct record_head *head = record->bytes;
+
+	if (head->kind == RECORD_STACK_PIECE) {
+		add_piece(decoder, record->bytes);
+		return false;
+	}
+	event->kind = EVENT_SAMPLE;
+	event->pid = head->pid;
+	event->tid = head->tid;
+	event->time = head->time;
+	event->switch_count = head->switch_count;
+	event->comm = event->other.comm = NULL;
+	if (head->kind != RECORD_SWITCH_IN) {
+		decode_stack(decoder, record->bytes, event);
+		return true;
+	}
+
+	const struct waker *waker = &((const struct switch_in_record *)record->bytes)->waker;
+
+	event->kind = EVENT_SWITCH_IN;
+	event->other.pid = waker->pid;
+	event->other.tid = waker->tid;
+	if (waker->comm[0])
+		event->other.comm = terminate(decoder, waker->comm);
+	return true;
+}

@@ -1,0 +1,23 @@
+/* Turns the records of bpf/abi.h into events. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "model/event.h"
+#include "model/event_queue.h"
+
+/* A zeroed one is ready. */
+struct bpf_decoder {
+	/* The stack that is being pieced together. */
+	struct record_head owner;
+	ARRAY(uint8_t) copy;
+	char comm[TASK_NAME_SIZE + 1];
+};
+
+void bpf_decoder_deinit(struct bpf_decoder *decoder);
+
+/*
+ * False if the record is only a part of an event. A sample's `event_type` is left as the event's
+ * index, for the caller to look up. The event points into the record and the decoder.
+ */
+bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
+		struct event *event);

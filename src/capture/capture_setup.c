@@ -1,0 +1,316 @@
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/scope.h"
+#include "capture/capture_state.h"
+#include "capture/cpu_model.h"
+#include "capture/kernel_btf.h"
+#include "capture/sleepers.h"
+
+#define RING_BUDGET (8U << 20)
+#define MIN_RING_SIZE (512U << 10)
+
+DEFINE_RELEASE(capture)
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	event_set_close(&capture->events);
+	programs_free(capture->programs);
+	rings_free(capture->rings);
+	rule_loader_deinit(&capture->loader);
+	bpf_decoder_deinit(&capture->decoder);
+	array_for_each(probe, &capture->probes)
+		probe_deinit(probe);
+	array_deinit(&capture->probes);
+	array_deinit(&capture->event_types);
+	plan_deinit(&capture->plan);
+	targets_deinit(&capture->targets);
+	free(capture);
+}
+
+/* Each thread and each binary takes descriptors. A command has been forked by now, with the old
+ * limit. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int find_probes(struct capture *capture, struct error *err)
+{
+	const id_list no_pids = { 0 };
+
+	if (!array_reserve(&capture->probes, capture->options->probes.count))
+		return error_no_memory(err);
+	array_for_each(text, &capture->options->probes)
+		if (probe_init(&capture->probes.items[capture->probes.count++], *text,
+			       capture->targets.command.pid ? &no_pids : &capture->targets.pids,
+			       err) < 0)
+			return err->code;
+	return 0;
+}
+
+/* The option that cannot do without BPF, or NULL. */
+static const char *option_needing_bpf(const struct capture *capture)
+{
+	static const char *const targets[] = {
+		[TARGET_ALL] = "-a", [TARGET_COMM] = "--comm", [TARGET_CGROUP] = "--cgroup"
+	};
+
+	if (capture->options->mode != MODE_ON_CPU)
+		return capture->options->mode == MODE_WALL ? "--wall" : "--off-cpu";
+	return capture->probes.count ? "--probe" : targets[capture->targets.kind];
+}
+
+static struct programs_options choose_programs(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	struct programs_options chosen = {
+		.settings = { .sources = capture->plan.sources,
+			      .target_kind = capture->targets.kind,
+			      .lbr_depth = MIN(capture->plan.pmus.lbr_depth, MAX_BRANCHES),
+			      .cgroup_id = capture->targets.cgroup_id,
+			      .keeps_lone_stacks = options->lone_stacks,
+			      .keeps_waker_stacks = options->waker_stacks,
+			      .is_urgent = options->is_urgent },
+		.takes_samples = capture->plan.events.count,
+		.takes_switches = options->mode != MODE_ON_CPU,
+		.probes = capture->probes.items,
+		.probe_count = capture->probes.count,
+		.first_probe_event = capture->plan.events.count,
+	};
+
+	memcpy(chosen.settings.comm, capture->targets.comm, TASK_NAME_SIZE);
+	if (capture_is_system_wide(capture) &&
+	    (chosen.takes_switches || chosen.probe_count || options->is_urgent))
+		chosen.settings.ignored_pid = getpid();
+	if (plan_has_lbr(&capture->plan)) {
+		struct btf *btf = kernel_btf_new();
+
+		chosen.settings.lbr_state_offset = kernel_btf_lbr_state_offset(btf);
+		capture->events.saves_cpu_wide_lbr = kernel_btf_saves_cpu_wide_lbr(btf);
+		kernel_btf_free(btf);
+	}
+	return chosen;
+}
+
+static int load_programs(struct capture *capture, struct error *err)
+{
+	const struct programs_options chosen = choose_programs(capture);
+	const int result = programs_load(&chosen, &capture->programs, err);
+
+	if (result == 0) {
+		rule_loader_init(&capture->loader, capture->programs);
+		array_for_each(pid, &capture->targets.pids)
+			programs_add_target(capture->programs, *pid);
+		return programs_attach(capture->programs, err);
+	}
+	if (result != -EPERM && result != -EOPNOTSUPP)
+		return result;
+	if (option_needing_bpf(capture))
+		return error_set(err, result, "%s needs BPF, but %s", option_needing_bpf(capture),
+				 err->message);
+	log_notice(
+		"copying 32 KB of stack for each sample, which costs more and cuts larger stacks, because %s",
+		err->message);
+	return 0;
+}
+
+static uint32_t ring_size(const struct capture *capture)
+{
+	const uint32_t share = RING_BUDGET / capture->targets.online_cpus.count;
+	const uint32_t wanted =
+		capture->options->buffer_size ?: MAX(MIN(share, RING_BUDGET / 2), MIN_RING_SIZE);
+	uint32_t size = 4 * PAGE_BYTES;
+
+	while (size <= wanted / 2)
+		size *= 2;
+	return size;
+}
+
+static int open_bpf_rings(struct capture *capture, struct error *err)
+{
+	capture->bpf_group =
+		rings_add_group(capture->rings, &(struct ring_group){ .size = ring_size(capture) },
+				&capture->targets.online_cpus, err);
+	if (capture->bpf_group < 0)
+		return err->code;
+	array_for_each(cpu, &capture->targets.online_cpus) {
+		const int fd = rings_owner(capture->rings, capture->bpf_group, *cpu);
+		const int result = fd < 0 ? 0 : programs_set_ring(capture->programs, *cpu, fd);
+
+		if (result < 0)
+			return error_system(err, result, "cannot give BPF its buffers");
+	}
+	return 0;
+}
+
+/* Only a uprobe that is in every process reaches a command's children before they run. */
+static int set_uprobes(struct capture *capture, struct error *err)
+{
+	if (!probes_each_process(capture))
+		return programs_attach_uprobes(capture->programs, ANY_TASK, err);
+	array_for_each(pid, &capture->targets.pids)
+		if (programs_attach_uprobes(capture->programs, (int)*pid, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static int open_events(struct capture *capture, struct error *err)
+{
+	struct event_set *events = &capture->events;
+
+	capture->rings = rings_new();
+	if (!capture->rings)
+		return error_no_memory(err);
+	events->plan = &capture->plan;
+	events->targets = &capture->targets;
+	events->programs = capture->programs;
+	events->rings = capture->rings;
+	events->ring_size = ring_size(capture);
+	if (event_set_open(events, err) < 0)
+		return err->code;
+	if (capture->programs &&
+	    (open_bpf_rings(capture, err) < 0 || set_uprobes(capture, err) < 0))
+		return err->code;
+	return rings_start(capture->rings, err);
+}
+
+static void describe_run(const struct capture *capture)
+{
+	struct run *run = capture->run;
+	struct utsname system;
+
+	targets_describe(&capture->options->target, run->command, sizeof(run->command));
+	if (uname(&system) == 0) {
+		snprintf(run->host, sizeof(run->host), "%s", system.nodename);
+		snprintf(run->kernel, sizeof(run->kernel), "%s", system.release);
+	}
+	cpu_model_name(run->cpu_model);
+	run->mode = capture->options->mode;
+	run->sources = capture->plan.sources;
+	run->lbr_depth = plan_has_lbr(&capture->plan) ? capture->plan.pmus.lbr_depth : 0;
+	run->has_lone_stacks = capture->options->lone_stacks;
+}
+
+int capture_open(const struct capture_options *options, struct run *run, struct capture **opened,
+		 struct error *err)
+{
+	AUTO(capture_release) struct capture *capture = calloc(1, sizeof(*capture));
+
+	if (!capture)
+		return error_no_memory(err);
+	capture->options = options;
+	capture->run = run;
+	capture->bpf_group = -1;
+	if (targets_init(&capture->targets, &options->target, err) < 0)
+		return err->code;
+	raise_descriptor_limit();
+	if (find_probes(capture, err) < 0 || plan_init(&capture->plan, options, err) < 0 ||
+	    load_programs(capture, err) < 0 || open_events(capture, err) < 0)
+		return err->code;
+	describe_run(capture);
+	*opened = take_pointer(capture);
+	return 0;
+}
+
+static bool add_event_type(struct capture *capture, struct catalog *catalog, const char *name,
+			   enum event_unit unit)
+{
+	const struct event_type type = { catalog_add_string(catalog, name), unit };
+
+	return array_push(&capture->event_types, catalog_add_event_type(catalog, &type));
+}
+
+bool capture_use_catalog(struct capture *capture, struct catalog *catalog)
+{
+	const enum run_mode mode = capture->options->mode;
+	bool is_added = true;
+
+	capture->event_types.count = 0;
+	if (mode != MODE_ON_CPU)
+		return add_event_type(capture, catalog,
+				      mode == MODE_WALL ? "wall-clock" : "off-cpu",
+				      UNIT_NANOSECONDS);
+	array_for_each(event, &capture->plan.events)
+		is_added &= add_event_type(capture, catalog, event->name, event->unit);
+	array_for_each(probe, &capture->probes)
+		is_added &= add_event_type(capture, catalog, probe->text, UNIT_HITS);
+	return is_added;
+}
+
+struct rule_loader *capture_rule_loader(struct capture *capture)
+{
+	return capture->programs ? &capture->loader : NULL;
+}
+
+bool capture_is_system_wide(const struct capture *capture)
+{
+	return capture->targets.kind != TARGET_PIDS;
+}
+
+void capture_list_files(const struct capture *capture,
+			void (*found)(void *context, const char *path), void *context)
+{
+	if (capture->targets.command.pid && capture->plan.sources)
+		command_list_files(&capture->targets.command, found, context);
+}
+
+int capture_describe_targets(struct capture *capture, const struct event_sink *sink,
+			     struct error *err)
+{
+	const bool is_system_wide = capture_is_system_wide(capture);
+	AUTO_ARRAY id_list everyone = { 0 };
+	size_t unreadable = 0;
+
+	if (targets_start_at_exec(&capture->targets))
+		return 0;
+	if (is_system_wide && procfs_list_processes(&everyone) < 0)
+		return error_set(err, -EIO, "cannot list the running processes; is /proc mounted?");
+	array_for_each(pid, is_system_wide ? &everyone : &capture->targets.pids) {
+		const int result = procfs_describe(*pid, clock_now(), sink, err);
+
+		if (result == -EACCES && is_system_wide)
+			unreadable++;
+		else if (result < 0)
+			return result;
+	}
+	if (unreadable)
+		log_notice(
+			"may not read the mappings of %zu processes, whose stacks will be cut; add CAP_SYS_PTRACE",
+			unreadable);
+	return 0;
+}
+
+int capture_start(struct capture *capture, const struct event_sink *sink, struct error *err)
+{
+	struct run *run = capture->run;
+
+	if (capture->plan.fallback[0])
+		log_notice("%s", capture->plan.fallback);
+	run->start_time = run->end_time = clock_now();
+	run->start_epoch_time = clock_read(CLOCK_REALTIME);
+	capture->awaits_exec = targets_start_at_exec(&capture->targets);
+	if (capture->programs)
+		programs_run(capture->programs, true);
+	if (run->mode != MODE_ON_CPU && !capture->awaits_exec &&
+	    sleepers_describe(capture->programs, run->start_time, capture->event_types.items[0],
+			      sink, err) < 0)
+		return err->code;
+	return capture->targets.command.pid ? command_release(&capture->targets.command, err) : 0;
+}
+
+int capture_end_command(struct capture *capture)
+{
+	command_end(&capture->targets.command);
+	return capture->targets.command.status;
+}

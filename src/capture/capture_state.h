@@ -1,0 +1,40 @@
+/* Shared by the set-up of a capture and its reading. Private to src/capture. */
+#pragma once
+
+#include "capture/bpf_decoder.h"
+#include "capture/capture.h"
+#include "capture/event_set.h"
+
+#define RECENT_FORKS 16
+
+struct capture {
+	const struct capture_options *options;
+	struct run *run;
+	struct targets targets;
+	struct plan plan;
+	ARRAY(struct probe) probes;
+	struct programs *programs; /* NULL without BPF */
+	struct rule_loader loader;
+	struct rings *rings;
+	struct event_set events;
+	int bpf_group;
+	ARRAY(uint32_t) event_types; /* in the catalog, by the index that records carry */
+
+	struct bpf_decoder decoder;
+	bool awaits_exec; /* until then, the command's process is a copy of ours */
+	bool has_warned_of_filter, has_warned_of_cpus;
+	uint64_t next_check;
+	struct counters counted;
+	uint64_t counted_unqueued;
+	struct {
+		uint32_t tid;
+		uint64_t time;
+	} recent_forks[RECENT_FORKS];
+};
+
+/* Whether uprobes go into each target process, rather than into every process. */
+static inline bool probes_each_process(const struct capture *capture)
+{
+	return capture->probes.count && capture->targets.kind == TARGET_PIDS &&
+	       !capture->targets.command.pid;
+}

@@ -1,0 +1,114 @@
+#include "capture/perf_open.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_CPU 65535
+
+int perf_open(const struct perf_event_attr *attr, int task, int cpu)
+{
+	struct perf_event_attr whole = *attr;
+
+	whole.size = sizeof(whole);
+	whole.use_clockid = 1;
+	whole.clockid = CLOCK_MONOTONIC;
+
+	const int fd =
+		(int)syscall(SYS_perf_event_open, &whole, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+long kernel_setting(const char *name, long fallback)
+{
+	char path[128], line[32];
+
+	snprintf(path, sizeof(path), "/proc/sys/kernel/%s", name);
+	return read_first_line(path, line, sizeof(line)) ? strtol(line, NULL, 10) : fallback;
+}
+
+static int denied(struct error *err, int code, const char *name)
+{
+	const long level = kernel_setting("perf_event_paranoid", 2);
+
+	if (level > 2)
+		return error_set(
+			err, code,
+			"may not open %s: kernel.perf_event_paranoid is %ld, which forbids every event without CAP_SYS_ADMIN; run as root, or `sysctl kernel.perf_event_paranoid=2`",
+			name, level);
+	return error_set(
+		err, code,
+		"may not open %s for this target (kernel.perf_event_paranoid is %ld); run as root, or add CAP_PERFMON",
+		name, level);
+}
+
+int perf_open_error(struct error *err, int code, const char *name)
+{
+	struct rlimit limit = { 0 };
+
+	switch (-code) {
+	case EACCES:
+	case EPERM:
+		return denied(err, code, name);
+	case EMFILE:
+	case ENFILE:
+		getrlimit(RLIMIT_NOFILE, &limit);
+		return error_set(
+			err, code,
+			"too few file descriptors to open %s: the limit is %lu; raise it with `ulimit -n`",
+			name, (unsigned long)limit.rlim_cur);
+	case ENOENT:
+	case EOPNOTSUPP:
+		return error_set(
+			err, code,
+			"this machine cannot sample %s, as is usual in a VM without a PMU; try -e cpu-clock",
+			name);
+	default:
+		return error_system(err, code, "cannot open %s", name);
+	}
+}
+
+bool perf_event_is_starved(int fd)
+{
+	uint64_t count;
+
+	return read(fd, &count, sizeof(count)) == 0;
+}
+
+int cpu_list_parse(const char *text, id_list *cpus)
+{
+	for (char *end;; text = end + 1) {
+		if (!isdigit((unsigned char)*text))
+			return -EINVAL;
+
+		const unsigned long first = strtoul(text, &end, 10);
+		const unsigned long last = *end == '-' && isdigit((unsigned char)end[1])
+						   ? strtoul(end + 1, &end, 10)
+						   : first;
+
+		if (first > last || last > MAX_CPU || (*end && *end != ','))
+			return -EINVAL;
+		for (uint32_t cpu = first; cpu <= last; cpu++)
+			if (!id_list_has(cpus, cpu) && !array_push(cpus, cpu))
+				return -ENOMEM;
+		if (!*end)
+			return 0;
+	}
+}
+
+int cpu_list_online(id_list *cpus, struct error *err)
+{
+	static const char path[] = "/sys/devices/system/cpu/online";
+	char line[4096];
+	const int result =
+		read_first_line(path, line, sizeof(line)) ? cpu_list_parse(line, cpus) : -errno;
+
+	if (result == -EMFILE)
+		return perf_open_error(err, result, path);
+	return result < 0 ? error_system(err, result, "cannot read %s; is sysfs mounted?", path)
+			  : 0;
+}

@@ -1,0 +1,376 @@
+#include "capture/programs.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/log.h"
+#include "base/scope.h"
+#include "capture/kernel_btf.h"
+#include "capture/perf_open.h"
+
+/* After bpf/abi.h, whose types it uses. */
+#include <profiler.skel.h>
+
+#define FIRST_PID_NAMESPACE 0xeffffffc
+#define TRAIL_COUNT 251
+/* A uprobe's program can be preempted by another thread's. */
+#define WALKERS_FOR_PROBES 4
+
+struct attachment {
+	struct bpf_link *link;
+	int pid; /* of a uprobe in one process; else 0 */
+};
+
+struct programs {
+	struct programs_options options;
+	struct profiler *skeleton;
+	struct ring_buffer *doorbell;
+	struct bpf_link *sleepers;
+	ARRAY(struct attachment) attachments;
+};
+
+DEFINE_RELEASE(programs)
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list args)
+{
+	return level == LIBBPF_WARN && getenv("LBRSTACK_DEBUG") ? vfprintf(stderr, format, args)
+								: 0;
+}
+
+static struct bpf_program *tracepoint_program(const struct programs *programs, unsigned index)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "on_tracepoint_%u", index);
+	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
+}
+
+static int choose_probe_programs(struct programs *programs, struct settings *settings,
+				 struct error *err)
+{
+	const struct programs_options *options = &programs->options;
+	unsigned tracepoint_count = 0;
+
+	for (size_t i = 0; i < options->probe_count; i++) {
+		const struct probe *probe = &options->probes[i];
+		struct bpf_program *program = programs->skeleton->progs.on_uprobe;
+
+		if (probe->kind == PROBE_SYSCALL) {
+			if (settings->syscall_events[probe->syscall_number])
+				return error_usage(err, "%s is given twice", probe->text);
+			settings->syscall_events[probe->syscall_number] =
+				options->first_probe_event + i + 1;
+			program = programs->skeleton->progs.on_syscall;
+		} else if (probe->kind == PROBE_TRACEPOINT) {
+			if (tracepoint_count == MAX_TRACEPOINTS)
+				return error_usage(err,
+						   "at most %d tracepoints can be probed at once",
+						   MAX_TRACEPOINTS);
+			settings->tracepoint_events[tracepoint_count] =
+				options->first_probe_event + i;
+			program = tracepoint_program(programs, tracepoint_count++);
+		}
+		bpf_program__set_autoload(program, true);
+	}
+	return 0;
+}
+
+static uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
+}
+
+static int configure(struct programs *programs, bool restarts_lbr, struct error *err)
+{
+	const struct programs_options *options = &programs->options;
+	struct profiler *skeleton = programs->skeleton;
+	struct settings *settings = &skeleton->rodata->settings;
+	const int cpu_count = libbpf_num_possible_cpus();
+
+	if (cpu_count < 0)
+		return perf_open_error(err, cpu_count, "the list of CPUs");
+	*settings = options->settings;
+	settings->pid_namespace = own_pid_namespace();
+	settings->trail_count = settings->sources & USE_STITCH ? TRAIL_COUNT : 1;
+	settings->walkers_per_cpu = MAX(1, options->takes_samples + options->takes_switches +
+						   (options->probe_count ? WALKERS_FOR_PROBES : 0));
+	bpf_map__set_max_entries(skeleton->maps.rings, cpu_count);
+	bpf_map__set_max_entries(skeleton->maps.walkers, cpu_count * settings->walkers_per_cpu);
+	bpf_map__set_max_entries(skeleton->maps.trails, settings->trail_count);
+
+	bpf_program__set_autoload(skeleton->progs.on_sample, options->takes_samples);
+	bpf_program__set_autoload(skeleton->progs.on_fork, settings->target_kind == TARGET_PIDS);
+	bpf_program__set_autoload(skeleton->progs.on_switch, options->takes_switches);
+	bpf_program__set_autoload(skeleton->progs.on_waking, options->takes_switches);
+	bpf_program__set_autoload(skeleton->progs.list_sleepers, options->takes_switches);
+
+	const int result = choose_probe_programs(programs, settings, err);
+
+	bpf_program__set_autoload(skeleton->progs.after_uprobe_step,
+				  restarts_lbr && bpf_program__autoload(skeleton->progs.on_uprobe));
+	return result;
+}
+
+static int load_error(struct error *err, int code)
+{
+	if (code == -EMFILE || code == -ENFILE)
+		return perf_open_error(err, code, "the BPF programs");
+	if (code == -ENOMEM)
+		return error_no_memory(err);
+	if (code == -EPERM)
+		return error_set(
+			err, code,
+			"BPF is not permitted; run as root, or add CAP_BPF and CAP_PERFMON");
+	return error_set(
+		err, -EOPNOTSUPP,
+		"this kernel refuses the BPF programs (%s); they need Linux 6.1 with BTF, and LBRSTACK_DEBUG=1 shows more",
+		strerror(-code));
+}
+
+/* libbpf would take a while to find this out, and could not tell it from other failures. */
+static int try_privilege(void)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	AUTO_CLOSE const int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", nothing,
+						COUNT_OF(nothing), NULL);
+
+	return MIN(fd, 0);
+}
+
+static int open_and_load(struct programs *programs, bool restarts_lbr, struct error *err)
+{
+	profiler__destroy(programs->skeleton);
+	programs->skeleton = profiler__open();
+	if (!programs->skeleton)
+		return load_error(err, -errno);
+	if (configure(programs, restarts_lbr, err) < 0)
+		return err->code;
+
+	const int result = profiler__load(programs->skeleton);
+
+	/* Not every kernel can trace its own functions. */
+	if (result < 0 && bpf_program__autoload(programs->skeleton->progs.after_uprobe_step))
+		return open_and_load(programs, false, err);
+	return result < 0 ? load_error(err, result) : 0;
+}
+
+static int ignore_ring(void *context, void *bytes, size_t size)
+{
+	(void)context, (void)bytes, (void)size;
+	return 0;
+}
+
+int programs_load(const struct programs_options *options, struct programs **loaded,
+		  struct error *err)
+{
+	AUTO(programs_release) struct programs *programs = calloc(1, sizeof(*programs));
+
+	if (!programs)
+		return error_no_memory(err);
+	libbpf_set_print(print_libbpf);
+	programs->options = *options;
+
+	const int privilege = try_privilege();
+
+	if (privilege < 0)
+		return load_error(err, privilege);
+	if (open_and_load(programs, options->settings.sources & USE_LBR, err) < 0)
+		return err->code;
+	programs->doorbell = ring_buffer__new(bpf_map__fd(programs->skeleton->maps.doorbell),
+					      ignore_ring, NULL, NULL);
+	if (!programs->doorbell)
+		return load_error(err, -errno);
+	*loaded = take_pointer(programs);
+	return 0;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	array_for_each(attachment, &programs->attachments)
+		bpf_link__destroy(attachment->link);
+	array_deinit(&programs->attachments);
+	bpf_link__destroy(programs->sleepers);
+	ring_buffer__free(programs->doorbell);
+	profiler__destroy(programs->skeleton);
+	free(programs);
+}
+
+/* Takes the result of one of libbpf's attach functions. */
+static int keep(struct programs *programs, struct bpf_link *link, int pid)
+{
+	if (!link)
+		return -errno;
+	if (array_push(&programs->attachments, (struct attachment){ link, pid }))
+		return 0;
+	bpf_link__destroy(link);
+	return -ENOMEM;
+}
+
+static int attach_if_loaded(struct programs *programs, const struct bpf_program *program)
+{
+	return bpf_program__autoload(program) ? keep(programs, bpf_program__attach(program), 0) : 0;
+}
+
+static int attach_tracepoints(struct programs *programs, struct error *err)
+{
+	unsigned index = 0;
+
+	for (size_t i = 0; i < programs->options.probe_count; i++) {
+		const struct probe *probe = &programs->options.probes[i];
+
+		if (probe->kind != PROBE_TRACEPOINT)
+			continue;
+
+		const int result =
+			keep(programs,
+			     bpf_program__attach_raw_tracepoint(
+				     tracepoint_program(programs, index++), probe->tracepoint),
+			     0);
+
+		if (result == -ENOENT)
+			return probe_unknown_tracepoint(probe, err);
+		if (result < 0)
+			return perf_open_error(err, result, probe->text);
+	}
+	return 0;
+}
+
+int programs_attach(struct programs *programs, struct error *err)
+{
+	const __auto_type all = &programs->skeleton->progs;
+	const struct bpf_program *const hooks[] = { all->on_fork, all->on_switch, all->on_waking,
+						    all->on_syscall };
+
+	for (size_t i = 0; i < COUNT_OF(hooks); i++) {
+		const int result = attach_if_loaded(programs, hooks[i]);
+
+		if (result < 0)
+			return perf_open_error(err, result, bpf_program__section_name(hooks[i]));
+	}
+	if (bpf_program__autoload(all->list_sleepers)) {
+		programs->sleepers = bpf_program__attach_iter(all->list_sleepers, NULL);
+		if (!programs->sleepers)
+			return perf_open_error(err, -errno, "the task iterator");
+	}
+	if ((programs->options.settings.sources & USE_LBR) &&
+	    bpf_program__autoload(all->on_uprobe) &&
+	    (!bpf_program__autoload(all->after_uprobe_step) ||
+	     attach_if_loaded(programs, all->after_uprobe_step) < 0))
+		log_notice(
+			"this kernel cannot restart the LBR after a uprobe: stacks there may lack LBR frames");
+	return attach_tracepoints(programs, err);
+}
+
+static int attach_site(struct programs *programs, size_t index, const struct probe_site *site,
+		       int pid)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = site->semaphore_offset,
+		    .bpf_cookie = programs->options.first_probe_event + index);
+
+	return keep(programs,
+		    bpf_program__attach_uprobe_opts(programs->skeleton->progs.on_uprobe, pid,
+						    programs->options.probes[index].path,
+						    site->file_offset, &options),
+		    MAX(pid, 0));
+}
+
+int programs_attach_uprobes(struct programs *programs, int pid, struct error *err)
+{
+	for (size_t i = 0; i < programs->options.probe_count; i++) {
+		const struct probe *probe = &programs->options.probes[i];
+
+		array_for_each(site, &probe->sites) {
+			const int result = attach_site(programs, i, site, pid);
+
+			if (result == -EACCES || result == -EPERM)
+				return error_set(
+					err, result,
+					"may not set %s; run as root, or add CAP_SYS_ADMIN",
+					probe->text);
+			if (result < 0)
+				return error_system(err, result, "cannot set %s", probe->text);
+		}
+	}
+	return 0;
+}
+
+void programs_detach_uprobes(struct programs *programs, int pid)
+{
+	for (size_t i = programs->attachments.count; i-- > 0;) {
+		if (programs->attachments.items[i].pid != pid)
+			continue;
+		bpf_link__destroy(programs->attachments.items[i].link);
+		programs->attachments.items[i] =
+			programs->attachments.items[--programs->attachments.count];
+	}
+}
+
+int programs_attach_sampler(const struct programs *programs, int perf_fd)
+{
+	const int program = bpf_program__fd(programs->skeleton->progs.on_sample);
+
+	return ioctl(perf_fd, PERF_EVENT_IOC_SET_BPF, program) == 0 ? 0 : -errno;
+}
+
+int programs_set_ring(const struct programs *programs, uint32_t cpu, int perf_fd)
+{
+	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.rings), &cpu, &perf_fd,
+				   BPF_ANY);
+}
+
+void programs_run(struct programs *programs, bool is_running)
+{
+	__atomic_store_n(&programs->skeleton->bss->is_running, is_running, __ATOMIC_SEQ_CST);
+}
+
+void programs_add_target(struct programs *programs, uint32_t pid)
+{
+	__atomic_fetch_or(&programs->skeleton->bss->target_pids[pid % MAX_PIDS / 64],
+			  1ULL << (pid % 64), __ATOMIC_SEQ_CST);
+}
+
+bool programs_is_target(const struct programs *programs, uint32_t pid)
+{
+	return programs->skeleton->bss->target_pids[pid % MAX_PIDS / 64] >> (pid % 64) & 1;
+}
+
+struct counters programs_counters(const struct programs *programs)
+{
+	return programs->skeleton->bss->counters;
+}
+
+int programs_doorbell_fd(const struct programs *programs)
+{
+	return ring_buffer__epoll_fd(programs->doorbell);
+}
+
+void programs_answer_doorbell(struct programs *programs)
+{
+	ring_buffer__consume(programs->doorbell);
+}
+
+int programs_list_sleepers(const struct programs *programs)
+{
+	return bpf_iter_create(bpf_link__fd(programs->sleepers));
+}
+
+int programs_table_pages_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.table_pages);
+}
+
+int programs_processes_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.processes);
+}

@@ -1,0 +1,206 @@
+#include "capture/rule_loader.h"
+
+#include <string.h>
+
+#include <bpf/bpf.h>
+
+#include "base/log.h"
+#include "base/scope.h"
+
+#define MAX_RETIRED_TABLES 1024
+
+struct code_entry {
+	uint32_t binary_id;
+	struct loaded_table table;
+};
+
+struct process_entry {
+	uint32_t pid;
+	uint32_t version, ready_count;
+	bool has_rootless_stacks;
+	struct loaded_table table;
+};
+
+void rule_loader_init(struct rule_loader *loader, const struct programs *programs)
+{
+	*loader = (struct rule_loader){ .pages_fd = programs_table_pages_fd(programs),
+					.processes_fd = programs_processes_fd(programs),
+					.codes = TABLE_OF(struct code_entry, binary_id),
+					.processes = TABLE_OF(struct process_entry, pid) };
+}
+
+void rule_loader_deinit(struct rule_loader *loader)
+{
+	table_deinit(&loader->codes);
+	table_deinit(&loader->processes);
+	array_deinit(&loader->retired);
+}
+
+static void delete_table(const struct rule_loader *loader, struct loaded_table table)
+{
+	for (uint32_t page = 0; page < table.page_count; page++)
+		bpf_map_delete_elem(loader->pages_fd, &(struct table_page_key){ table.id, page });
+}
+
+void rule_loader_tidy(struct rule_loader *loader)
+{
+	const size_t old = loader->old_retired_count, kept = loader->retired.count - old;
+
+	for (size_t i = 0; i < old; i++)
+		delete_table(loader, loader->retired.items[i]);
+	if (old)
+		memmove(loader->retired.items, loader->retired.items + old,
+			kept * sizeof(struct loaded_table));
+	loader->retired.count = loader->old_retired_count = kept;
+}
+
+static void retire(struct rule_loader *loader, struct loaded_table table)
+{
+	if (loader->retired.count >= loader->old_retired_count + MAX_RETIRED_TABLES)
+		rule_loader_tidy(loader);
+	if (table.id && !array_push(&loader->retired, table))
+		delete_table(loader, table);
+}
+
+/* BPF's allocator refills in the background, so it can fail for a moment. */
+static bool store(struct rule_loader *loader, int map, const void *key, const void *value)
+{
+	int result = bpf_map_update_elem(map, key, value, BPF_ANY);
+
+	for (int retry = 0; result == -ENOMEM && retry < 3; retry++) {
+		usleep(200);
+		result = bpf_map_update_elem(map, key, value, BPF_ANY);
+	}
+	if (result < 0 && !loader->has_warned) {
+		loader->has_warned = true;
+		log_notice(
+			"cannot load more unwind rules (%s): some stacks are copied instead, which costs more",
+			strerror(-result));
+	}
+	return result == 0;
+}
+
+/* The id is 0 after a failure. */
+static struct loaded_table load_table(struct rule_loader *loader, const void *words,
+				      size_t word_count)
+{
+	struct loaded_table table = { ++loader->last_table_id };
+
+	for (size_t first = 0; first < word_count; first += TABLE_PAGE_WORDS) {
+		struct table_page page = { 0 };
+
+		memcpy(page.words, (const uint64_t *)words + first,
+		       MIN(word_count - first, TABLE_PAGE_WORDS) * sizeof(uint64_t));
+		if (!store(loader, loader->pages_fd,
+			   &(struct table_page_key){ table.id, table.page_count }, &page)) {
+			delete_table(loader, table);
+			return (struct loaded_table){ 0 };
+		}
+		table.page_count++;
+	}
+	return table;
+}
+
+static uint32_t table_of(struct rule_loader *loader, const struct code *code)
+{
+	bool is_new = false;
+	struct code_entry *entry =
+		code->rules.words ? table_add(&loader->codes, &code->binary->id, &is_new) : NULL;
+
+	if (entry && is_new)
+		entry->table = load_table(loader, code->rules.words, code->rules.word_count);
+	return entry ? entry->table.id : 0;
+}
+
+void rule_loader_load_code(struct rule_loader *loader, const struct code *code)
+{
+	table_of(loader, code);
+}
+
+static struct loaded_mapping describe(struct rule_loader *loader, const struct mapping *mapping)
+{
+	const struct code *code = mapping->code;
+	const struct image *image = code->binary->image;
+	const uint64_t bias = mapping->start - mapping->address;
+	struct loaded_mapping loaded = { mapping->start, mapping->end,
+					 .table = table_of(loader, code), .kind = RULE_PENDING };
+
+	if (code->binary->kind == MODULE_JIT)
+		loaded.kind = RULE_JIT;
+	else if (!image || (code->has_rules && !code->rules.words))
+		loaded.kind = RULE_NO_BINARY;
+	if (loaded.table) {
+		loaded.base = code->rules.code.start + bias;
+		loaded.start = MIN(MAX(loaded.start, loaded.base), mapping->end - 1);
+		loaded.end = MIN(loaded.end, code->rules.code.end + bias);
+		if (loaded.start < loaded.base)
+			loaded.end = loaded.start;
+	}
+	if (image && image_build_id_address(image) &&
+	    image_build_id(image)->size >= sizeof(loaded.witness)) {
+		loaded.witness_address = image_build_id_address(image) + bias;
+		memcpy(&loaded.witness, image_build_id(image)->bytes, sizeof(loaded.witness));
+	}
+	return loaded;
+}
+
+void rule_loader_load(struct rule_loader *loader, const struct process *process,
+		      bool has_rootless_stacks)
+{
+	struct process_entry *entry = table_add(&loader->processes, &process->pid, NULL);
+	const size_t count = process->mappings.count;
+	struct process_entry fresh = { process->pid, process->version };
+
+	if (!entry || !count)
+		return;
+	array_for_each(mapping, &process->mappings)
+		fresh.ready_count += mapping->code->has_rules;
+	fresh.has_rootless_stacks = has_rootless_stacks || entry->has_rootless_stacks;
+	if (fresh.version == entry->version && fresh.ready_count == entry->ready_count &&
+	    fresh.has_rootless_stacks == entry->has_rootless_stacks)
+		return;
+
+	AUTO_FREE struct loaded_mapping *mappings = calloc(count, sizeof(*mappings));
+
+	if (!mappings)
+		return;
+	for (size_t i = 0; i < count; i++)
+		mappings[i] = describe(loader, &process->mappings.items[i]);
+	fresh.table = load_table(loader, mappings, count * MAPPING_WORDS);
+
+	const struct loaded_process loaded = { fresh.version, fresh.table.id, count,
+					       fresh.has_rootless_stacks };
+
+	if (fresh.table.id && store(loader, loader->processes_fd, &process->pid, &loaded)) {
+		retire(loader, entry->table);
+		*entry = fresh;
+	} else {
+		delete_table(loader, fresh.table);
+	}
+}
+
+bool rule_loader_has_process(const struct rule_loader *loader, uint32_t pid)
+{
+	return table_find(&loader->processes, &pid);
+}
+
+void rule_loader_unload(struct rule_loader *loader, uint32_t pid)
+{
+	struct process_entry *entry = table_find(&loader->processes, &pid);
+
+	if (!entry)
+		return;
+	bpf_map_delete_elem(loader->processes_fd, &pid);
+	retire(loader, entry->table);
+	table_remove(&loader->processes, entry);
+}
+
+void rule_loader_unload_code(struct rule_loader *loader, const struct code *code)
+{
+	struct code_entry *entry = table_find(&loader->codes, &code->binary->id);
+
+	if (entry) {
+		retire(loader, entry->table);
+		table_remove(&loader->codes, entry);
+	}
+}

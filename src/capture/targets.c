@@ -1,0 +1,179 @@
+#include "capture/targets.h"
+
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/log.h"
+#include "base/scope.h"
+#include "capture/perf_open.h"
+
+static int await_end(struct targets *targets, uint32_t pid, struct error *err)
+{
+	if (targets->ending_fd < 0)
+		targets->ending_fd = epoll_create1(EPOLL_CLOEXEC);
+
+	AUTO_CLOSE int fd = targets->ending_fd < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+	struct epoll_event once = { .events = EPOLLIN | EPOLLONESHOT };
+
+	if (fd < 0 || epoll_ctl(targets->ending_fd, EPOLL_CTL_ADD, fd, &once) != 0)
+		return perf_open_error(err, -errno, "the target process");
+	if (!array_reserve(&targets->pidfds, 1))
+		return error_no_memory(err);
+	targets->pidfds.items[targets->pidfds.count++] = take_fd(&fd);
+	return 0;
+}
+
+static int add_process(struct targets *targets, uint32_t id, struct error *err)
+{
+	errno = 0;
+
+	const uint32_t pid = procfs_process_of(id);
+
+	if (!pid && (errno == EMFILE || errno == ENOMEM))
+		return perf_open_error(err, -errno, "the target process");
+	if (!pid)
+		return error_set(err, -ESRCH, "there is no process %u; `pgrep NAME` finds a pid",
+				 id);
+	if (id_list_has(&targets->pids, pid))
+		return 0;
+	return array_push(&targets->pids, pid) ? await_end(targets, pid, err)
+					       : error_no_memory(err);
+}
+
+static bool is_cgroup(const char *path, uint64_t *id)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (statfs(path, &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+		return false;
+	*id = status.st_ino;
+	return true;
+}
+
+static int find_cgroup(struct targets *targets, const char *name, struct error *err)
+{
+	static const char *const roots[] = { "", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/" };
+
+	for (size_t i = 0; i < COUNT_OF(roots); i++) {
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%s%s", roots[i], name);
+		if (is_cgroup(path, &targets->cgroup_id))
+			return 0;
+	}
+	return error_set(
+		err, -ENOENT,
+		"there is no cgroup %s; give a folder under /sys/fs/cgroup, in the unified hierarchy",
+		name);
+}
+
+static void say_if_waiting(const struct targets *targets)
+{
+	AUTO_ARRAY id_list pids = { 0 };
+
+	procfs_list_processes(&pids);
+	array_for_each(pid, &pids) {
+		char comm[COMM_SIZE];
+
+		if (procfs_read_comm(*pid, *pid, comm) && strcmp(comm, targets->comm) == 0)
+			return;
+	}
+	log_notice("no process is named \"%s\" yet; waiting for one", targets->comm);
+}
+
+static int choose_cpus(struct targets *targets, const char *text, struct error *err)
+{
+	if (cpu_list_online(&targets->online_cpus, err) < 0)
+		return err->code;
+	if (!text)
+		return cpu_list_online(&targets->chosen_cpus, err);
+
+	const int result = cpu_list_parse(text, &targets->chosen_cpus);
+
+	if (result == -ENOMEM)
+		return error_no_memory(err);
+	if (result < 0)
+		return error_usage(err, "\"%s\" is no list of CPUs; give one such as 0-3,8", text);
+	array_for_each(cpu, &targets->chosen_cpus)
+		if (!id_list_has(&targets->online_cpus, *cpu))
+			return error_set(err, -ENODEV,
+					 "CPU %u is not online; `lscpu` lists those that are",
+					 *cpu);
+	return 0;
+}
+
+int targets_init(struct targets *targets, const struct target_options *options, struct error *err)
+{
+	*targets = (struct targets){ .kind = TARGET_PIDS, .ending_fd = -1 };
+	if (choose_cpus(targets, options->cpus, err) < 0)
+		return err->code;
+	if (options->all || options->cpus) {
+		targets->kind = TARGET_ALL;
+	} else if (options->comm) {
+		targets->kind = TARGET_COMM;
+		snprintf(targets->comm, sizeof(targets->comm), "%s", options->comm);
+		say_if_waiting(targets);
+	} else if (options->cgroup) {
+		targets->kind = TARGET_CGROUP;
+		if (find_cgroup(targets, options->cgroup, err) < 0)
+			return err->code;
+	} else if (!options->command && !options->pids.count) {
+		return error_usage(
+			err, "there is no target; give -- COMMAND, -p PID, --comm, --cgroup or -a");
+	}
+	array_for_each(id, &options->pids)
+		if (add_process(targets, *id, err) < 0)
+			return err->code;
+	if (!options->command)
+		return 0;
+	return command_fork(&targets->command, options, err)
+		       ?: add_process(targets, targets->command.pid, err);
+}
+
+void targets_deinit(struct targets *targets)
+{
+	command_end(&targets->command);
+	array_for_each(fd, &targets->pidfds)
+		close(*fd);
+	scope_close(&targets->ending_fd);
+	array_deinit(&targets->pidfds);
+	array_deinit(&targets->pids);
+	array_deinit(&targets->online_cpus);
+	array_deinit(&targets->chosen_cpus);
+}
+
+bool targets_have_ended(struct targets *targets)
+{
+	struct epoll_event event;
+
+	while (epoll_wait(targets->ending_fd, &event, 1, 0) == 1)
+		targets->ended_count++;
+	return targets->ended_count == targets->pidfds.count;
+}
+
+void targets_describe(const struct target_options *options, char *text, size_t size)
+{
+	AUTO_FCLOSE FILE *stream = fmemopen(text, size, "w");
+
+	if (!stream)
+		return;
+	if (options->cpus)
+		fprintf(stream, "CPUs %s", options->cpus);
+	else if (options->all)
+		fputs("all processes", stream);
+	else if (options->comm)
+		fprintf(stream, "processes named %s", options->comm);
+	else if (options->cgroup)
+		fprintf(stream, "cgroup %s", options->cgroup);
+	else
+		for (char *const *word = options->command; word && *word; word++)
+			fprintf(stream, "%s%s", word == options->command ? "" : " ", *word);
+	array_for_each(pid, &options->pids)
+		fprintf(stream, "%s%u", pid == options->pids.items ? "pid " : ",", *pid);
+}
