@@ -23,6 +23,7 @@ struct thread_history {
 struct cached_stack {
 	uint64_t hash;
 	uint32_t stack;
+	uint8_t flags; /* of a listed stack */
 };
 
 struct stack_builder {
@@ -173,6 +174,37 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 	};
 }
 
+static bool has_generated_code(const struct frame_list *list, const struct catalog *catalog)
+{
+	for (uint32_t i = 0; i < list->count; i++) {
+		const struct location *location =
+			catalog_location(catalog, list->frames[i].location);
+
+		if (catalog_module(catalog, location->module)->kind == MODULE_JIT)
+			return true;
+	}
+	return false;
+}
+
+static void add_listed(struct stack_builder *builder, const struct stack_scope *scope,
+		       struct sample *sample)
+{
+	const struct raw_sample *raw = &builder->event->sample;
+	const uint64_t rest[] = { hash_bytes(raw->branches,
+					     raw->branch_count * sizeof(struct branch)),
+				  raw->user_ip, raw->is_foreign };
+	uint64_t facts[3] = { 0, scope->process->version, hash_bytes(rest, sizeof(rest)) }, hash;
+	struct cached_stack *cached = find_cached(builder, raw->chain, facts, &hash);
+
+	if (cached->hash != hash || builder->session->run.has_lone_stacks) {
+		cached->flags = listed_merge(scope, raw, &builder->frames);
+		cached->stack = frame_list_intern(&builder->frames, scope->catalog);
+		cached->hash = has_generated_code(&builder->frames, scope->catalog) ? 0 : hash;
+	}
+	sample->stack = cached->stack;
+	sample->flags |= cached->flags;
+}
+
 static uint32_t add_kernel_location(struct stack_builder *builder, uint64_t address, bool is_exact)
 {
 	return catalog_add_location(
@@ -252,8 +284,7 @@ struct stack_outcome stack_builder_build(struct stack_builder *builder,
 	if (raw->form == USER_STACK_NONE) {
 		sample->flags |= SAMPLE_KERNEL_ONLY;
 	} else if (raw->form == USER_STACK_LISTED) {
-		sample->flags |= listed_merge(&scope, raw, &builder->frames);
-		sample->stack = frame_list_intern(&builder->frames, scope.catalog);
+		add_listed(builder, &scope, sample);
 	} else {
 		outcome = add_walked(builder, &scope, sample);
 	}

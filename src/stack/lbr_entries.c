@@ -12,6 +12,7 @@
 
 #define PLT_SUFFIX "@plt"
 #define SHORTEST_CALL 2
+#define TAIL_CALL_HOPS 3
 
 /* How many of the newest entries may lie inside longjmp or the unwinder when it jumps. */
 #define ESCAPE_DEPTH 3
@@ -41,6 +42,40 @@ static bool is_stub_of(const char *stub, const char *function)
 	       strcmp(stub + strlen(function), PLT_SUFFIX) == 0;
 }
 
+static enum call_fit fit_by_name(struct code_address called, struct code_address newer)
+{
+	const enum call_fit fit = call_fit(called.code, called.address, newer.code, newer.address);
+
+	return fit == FIT_UNKNOWN && is_stub_of(target_name(called), function_name(newer))
+		       ? FIT_EXACT
+		       : fit;
+}
+
+/* Follows direct tail calls: those of pthread_kill, for one, never lead to a signal's handler. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool tail_calls_may_lead(struct code_address called, struct code_address newer,
+				int hops_left)
+{
+	const struct address_range function = code_function(called.code, called.address);
+	struct instruction jump;
+
+	for (uint64_t at = function.start; at < function.end; at = jump.next) {
+		if (!hops_left || !instruction_decode(image_of(called), at, &jump))
+			return true;
+		if (!instruction_is_jump(&jump) ||
+		    (jump.target >= function.start && jump.target < function.end))
+			continue;
+
+		const struct code_address next = { called.code, jump.target };
+		const enum call_fit fit = jump.target ? fit_by_name(next, newer) : FIT_UNKNOWN;
+
+		if (fit == FIT_TAIL ? tail_calls_may_lead(next, newer, hops_left - 1)
+				    : fit <= FIT_UNKNOWN)
+			return true;
+	}
+	return false;
+}
+
 enum call_fit scope_call_fit(const struct stack_scope *scope, uint64_t target, uint64_t newer)
 {
 	const struct code_address called = scope_find(scope, target),
@@ -49,11 +84,10 @@ enum call_fit scope_call_fit(const struct stack_scope *scope, uint64_t target, u
 	if (!image_of(called) || !code.code)
 		return FIT_UNKNOWN;
 
-	const enum call_fit fit = call_fit(called.code, called.address, code.code, code.address);
+	const enum call_fit fit = fit_by_name(called, code);
 
-	return fit == FIT_UNKNOWN && is_stub_of(target_name(called), function_name(code))
-		       ? FIT_EXACT
-		       : fit;
+	return fit == FIT_TAIL && !tail_calls_may_lead(called, code, TAIL_CALL_HOPS) ? FIT_DOUBTFUL
+										     : fit;
 }
 
 /* False if no call lies there, as with entries from before an exec. */

@@ -199,7 +199,6 @@ static bool step_by_lbr(struct merge *merge)
 		return false;
 	if (may_have_frame && merge->chain.count &&
 	    lbr_call_returns_to(merge->scope, call.inside, merge->chain.items[0])) {
-		call.inside = merge->chain.items[0] - 1;
 		use_chain_entry(merge);
 	} else {
 		merge->flags |= SAMPLE_UNCHECKED;
@@ -252,7 +251,7 @@ static enum break_reason reason_for_end(const struct merge *merge, const struct 
 	if (merge->style == STYLE_FRAME_POINTER && merge->trust == CHAIN_SOUND &&
 	    !merge->chain.count && raw->chain.count >= PERF_MAX_STACK_DEPTH / 2)
 		return REASON_DEPTH_LIMIT;
-	if (raw->branches && !merge->is_foreign)
+	if (raw->branch_count && !merge->is_foreign)
 		return REASON_LBR_ENDED;
 	return blame_code(merge, merge->style == STYLE_FRAME_POINTER ? REASON_BAD_RETURN_ADDRESS
 								     : REASON_NO_FRAME_POINTER);

@@ -8,6 +8,7 @@ from harness import TESTS
 from harness.cache import cached_folder
 
 TOOL = TESTS / "maze" / "maze"
+KINDS = ("fp", "libc", "deep", "mixed", "bare", "bare-deep", "skip", "stairs", "twins", "longjmp", "signal")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Writes perf.data files that hold what no perf on this machine would, and finds the public ones."""
+"""perf.data files for tests: those of the real perf, public ones, and crafted ones."""
 
 import os
 import struct
@@ -6,8 +6,10 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from harness import ROOT
+from harness.maze import Maze, Score
 
 PUBLIC_FILES = Path(os.environ.get("LBRSTACK_PERF_DATA", ROOT.parent / "shared" / "perf-data"))
 
@@ -18,6 +20,30 @@ GROUP_WITH_IDS = 0xC
 KERNEL, USER, USER_DEFERRED = (2**64 - mark for mark in (128, 512, 640))
 BUILD_IDS, HOSTNAME, ARCH, EVENT_NAMES = 2, 3, 6, 12
 PID = 77
+
+
+def perf_record(folder: Path, *arguments: str | Path, **options: Any) -> "subprocess.CompletedProcess[bytes]":
+    """Writes perf.data in the folder, and keeps the build-id cache there too."""
+    command = ["perf", "--buildid-dir", str(folder / "cache"), "record", "-q", "--no-bpf-event", "-e", "cpu-clock"]
+    return subprocess.run([*command, "-F", "2000", *arguments], cwd=folder, check=True, **options)
+
+
+def fold_with_perf(path: Path) -> str:
+    command = ["perf", "script", "-f", "-i", str(path), "-F", "comm,ip,sym", "--no-inline", "--max-stack", "1000"]
+    script = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    samples = (sample.strip().splitlines() for sample in script.split("\n\n") if sample.strip())
+    stacks = ([comm.strip(), *(line.split(None, 1)[-1] for line in reversed(frames))] for comm, *frames in samples)
+    return "".join(";".join(stack) + " 1\n" for stack in stacks)
+
+
+def scores(mazes: dict[str, Maze], folded: str, path: Path) -> dict[str, tuple[Score, Score]]:
+    """For each maze, which ran under its key as a name: the score of `folded`, and perf's own from the file."""
+
+    def score(name: str, text: str) -> Score:
+        return mazes[name].score("".join(line for line in text.splitlines(True) if line.startswith(name + ";")))
+
+    perfs = fold_with_perf(path)
+    return {name: (score(name, folded), score(name, perfs)) for name in mazes}
 
 
 def words(*values: int) -> bytes:
