@@ -22,13 +22,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = {
-	{ &output_argp },
-	{ &file_filter_argp, 0, "Filters:", 2 },
-	{ &symbol_argp, 0, "Names:", 3 },
-	{ 0 },
-};
-
 static unsigned parse_groups(const struct argp_state *state, const char *list)
 {
 	/* In the order of their bits. */
@@ -50,17 +43,11 @@ static bool is_first_of(const struct argp_state *state, const char *text, const 
 	return strcmp(text, first) == 0;
 }
 
-static error_t parse_option(int key, char *text, struct argp_state *state)
+static error_t parse_shape(int key, char *text, struct argp_state *state)
 {
-	struct view_arguments *arguments = state->input;
-	struct report_options *report = &arguments->output.options;
+	struct report_options *report = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &arguments->output;
-		state->child_inputs[1] = &report->view.filter;
-		state->child_inputs[2] = &arguments->symbols;
-		return 0;
 	case OPTION_GROUP_BY:
 		report->view.display.groups = parse_groups(state, text);
 		return 0;
@@ -79,6 +66,27 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_INVERT:
 		report->from_leaf = true;
 		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp shape_argp = { options, parse_shape };
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the type. */
+static error_t parse_view(int key, char *text, struct argp_state *state)
+{
+	struct view_arguments *arguments = state->input;
+	struct report_options *report = &arguments->output.options;
+
+	(void)text;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = report;
+		state->child_inputs[1] = &arguments->output;
+		state->child_inputs[2] = &report->view.filter;
+		state->child_inputs[3] = &arguments->symbols;
+		return 0;
 	case ARGP_KEY_END:
 		symbol_arguments_apply(&arguments->symbols, &report->view.display);
 		return 0;
@@ -87,7 +95,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	}
 }
 
-const struct argp view_argp = { options, parse_option, .children = children };
+static const struct argp_child children[] = {
+	{ &shape_argp },
+	{ &output_argp },
+	{ &file_filter_argp, 0, "Filters:", 2 },
+	{ &symbol_argp, 0, "Names:", 3 },
+	{ 0 },
+};
+
+const struct argp view_argp = { NULL, parse_view, .children = children };
 
 void view_arguments_deinit(struct view_arguments *arguments)
 {

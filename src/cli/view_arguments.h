@@ -12,4 +12,7 @@ struct view_arguments {
 /* A child parser, whose input is a struct view_arguments with only `output.formats` set. */
 extern const struct argp view_argp;
 
+/* Only --group-by, --sort and the like. Its input is a struct report_options. */
+extern const struct argp shape_argp;
+
 void view_arguments_deinit(struct view_arguments *arguments);
