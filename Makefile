@@ -6,7 +6,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libelf libdw libzstd zlib liblzma ncursesw jansson libprotobuf-c
+PACKAGES := libbpf libelf libdw libzstd zlib liblzma ncursesw jansson libprotobuf-c libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
 	-Wformat=2 -Wvla -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 INCLUDES := -Isrc -I. -Iinclude -isystem $(BUILD)/generated
@@ -15,7 +15,7 @@ ALL_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(INCLUDES) $(DEF
 	$(shell pkg-config --cflags-only-I $(PACKAGES)) $(CPPFLAGS) $(CFLAGS)
 LIBS := -Wl,--as-needed,--gc-sections $(shell pkg-config --libs $(PACKAGES)) -lpfm -lZydis -liberty -lm
 
-PROGRAM_SOURCES := $(wildcard src/cli/*.c src/tui/*.c)
+PROGRAM_SOURCES := $(wildcard src/cli/*.c src/tui/*.c src/serve/*.c)
 LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(wildcard src/*/*.c))
 SOURCES := $(LIBRARY_SOURCES) $(PROGRAM_SOURCES)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

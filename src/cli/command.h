@@ -13,4 +13,6 @@ int command_fail(const struct error *err);
 int command_diff(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_serve(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_trace(int argc, char **argv);

@@ -15,9 +15,11 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "Record stacks to a file" },
+	{ "top", command_top, "Watch where the time goes, live or from a file" },
 	{ "report", command_report, "Show a recording: text, flame graphs and exports" },
 	{ "trace", command_trace, "Print each event with its stack as it happens" },
 	{ "diff", command_diff, "Show what changed between two profiles" },
+	{ "serve", command_serve, "Sample all the time, and serve profiles over HTTP" },
 	{ NULL },
 };
 

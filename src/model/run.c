@@ -42,9 +42,9 @@ uint64_t run_lost_samples(const struct run *run)
 	return lost;
 }
 
-/* Rounds down, so that 100% means all. */
-static double percent(uint64_t part, uint64_t whole)
+double tally_percent(const struct tally *tally, uint64_t part)
 {
+	const uint64_t whole = tally->samples;
 	const uint64_t tenths = whole ? (uint64_t)(1000.0 * (double)part / (double)whole) : 0;
 
 	return (double)tenths / 10;
@@ -59,7 +59,7 @@ static void write_sources(FILE *stream, const struct tally *tally)
 		if (!tally->with_source[source])
 			continue;
 		fprintf(stream, "%s%s %.1f%%", separator, frame_source_name(source),
-			percent(tally->with_source[source], tally->samples));
+			tally_percent(tally, tally->with_source[source]));
 		separator = " ";
 	}
 	if (!*separator)
@@ -74,7 +74,7 @@ void run_summarize(const struct run *run, const struct tally *tally, char *line,
 	if (!stream)
 		return;
 	fprintf(stream, "%" PRIu64 " samples, %.1f%% complete", tally->samples,
-		percent(tally->complete, tally->samples));
+		tally_percent(tally, tally->complete));
 	if (tally->kernel_only)
 		fprintf(stream, " (%" PRIu64 " with no user stack)", tally->kernel_only);
 	write_sources(stream, tally);

@@ -46,6 +46,9 @@ void tally_add(struct tally *tally, const struct catalog *catalog, const struct 
 /* Counts samples that have the same SOURCE_BITs and sample_flags. */
 void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint64_t count);
 
+/* Rounds down to a tenth, so that 100% means all. */
+double tally_percent(const struct tally *tally, uint64_t part);
+
 /* A stable id, for json and metrics. */
 const char *loss_kind_name(enum loss_kind kind);
 

@@ -1,0 +1,33 @@
+/* Decides what a request gets, without any I/O. Nothing in a request names a file or a target. */
+#pragma once
+
+#include "serve/exchange.h"
+#include "serve/secrets.h"
+
+#define MAX_PROFILE_SECONDS 3600
+
+/* A header or a parameter that is absent is NULL. */
+struct request {
+	const char *method, *path;
+	const char *host, *authorization;
+	const char *seconds;
+	bool has_body;
+};
+
+enum route {
+	ROUTE_REFUSED,
+	ROUTE_METRICS,
+	ROUTE_HEALTH,
+	ROUTE_JOB,
+};
+
+struct verdict {
+	enum route route;
+	unsigned status;    /* of a refusal */
+	const char *reason; /* likewise */
+	enum job_kind job;
+	uint64_t duration; /* of a job; 0 asks the flame graph for its whole window */
+};
+
+struct verdict route_request(const struct request *request, const struct secrets *secrets,
+			     bool checks_host);
