@@ -20,11 +20,12 @@ void diff_deinit(struct diff *diff)
 		string_pool_deinit(&diff->names[kind]);
 }
 
-/* Each kind has a pool of its own, so the address of a name identifies a label. */
+/* Each kind has a pool of its own, so the address of a name identifies a label. States share the
+ * functions' pool, because that is what they are once read from folded text. */
 static struct label *merge_label(struct diff *diff, const struct view *view,
 				 const struct label *own)
 {
-	struct string_pool *names = &diff->names[own->kind];
+	struct string_pool *names = &diff->names[own->kind == LABEL_STATE ? LABEL_USER : own->kind];
 	uint32_t id;
 
 	if (!string_pool_add(names, own->name, strlen(own->name), &id))

@@ -85,5 +85,8 @@ void choose_events(struct view *view, const char *pattern, enum weighing weighin
 	const enum event_unit unit =
 		first ? catalog_event_type(view->catalog, first_id)->unit : UNIT_NANOSECONDS;
 
+	/* Folded text does not say what it counts. */
+	if (unit == UNIT_HITS && strcmp(event_name(view, first_id), "samples") == 0)
+		weighing = WEIGH_SAMPLES;
 	view->unit = choose_unit(view, unit, period_varies, weighing);
 }

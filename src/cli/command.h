@@ -10,6 +10,7 @@
 /* Prints the error, and returns the exit status that goes with it. */
 int command_fail(const struct error *err);
 
+int command_compare(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -18,6 +18,7 @@ static const struct command {
 	{ "top", command_top, "Watch where the time goes, live or from a file" },
 	{ "report", command_report, "Show a recording: text, flame graphs and exports" },
 	{ "trace", command_trace, "Print each event with its stack as it happens" },
+	{ "compare", command_compare, "Show what LBR, frame pointers and CFI each give alone" },
 	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ "serve", command_serve, "Sample all the time, and serve profiles over HTTP" },
 	{ NULL },

@@ -171,6 +171,15 @@ static inline const struct naming *catalog_naming(const struct catalog *catalog,
 	return naming ? &catalog->namings.items[naming] : NULL;
 }
 
+/* The function whose code holds the location, whatever is inlined there. 0 until it is named. */
+static inline uint32_t catalog_real_function(const struct catalog *catalog, uint32_t location)
+{
+	const struct naming *naming = catalog_naming(catalog, location);
+
+	return naming ? catalog->lines.items[naming->first_line + naming->line_count - 1].function
+		      : 0;
+}
+
 static inline bool catalog_stack_is_complete(const struct catalog *catalog, uint32_t stack)
 {
 	return !(catalog_frame(catalog, stack)->sources & MARK_SOURCES);

@@ -54,20 +54,19 @@ void diff_write_text(FILE *stream, const struct diff *diff, size_t limit)
 
 static json_t *describe_side(const struct view *view)
 {
-	return json_pack(
-		"{so so so so ss so}", "command", json_text(view->profile->run->command), "samples",
-		json_count(view->tally.samples), "complete", json_count(view->tally.complete),
-		"lost", json_count(run_lost_samples(view->profile->run)), "unit",
-		weight_unit_name(view->unit), "weight", json_count(view_amount(view, view->total)));
+	return json_pack("{so so so so ss so}", "command", json_text(view->profile->run->command),
+			 "samples", json_count(view->tally.samples), "complete",
+			 json_count(view->tally.complete), "lost",
+			 json_count(run_lost_samples(view->profile->run)), "unit",
+			 weight_unit_name(view->unit), "weight", json_weight(view, view->total));
 }
 
 static json_t *describe_shares(const struct diff *diff, const uint64_t weights[SIDE_COUNT])
 {
 	const struct view *before = diff->sides[BEFORE], *after = diff->sides[AFTER];
 
-	return json_pack("{so so sf sf sf}", "before",
-			 json_count(view_amount(before, weights[BEFORE])), "after",
-			 json_count(view_amount(after, weights[AFTER])), "before_percent",
+	return json_pack("{so so sf sf sf}", "before", json_weight(before, weights[BEFORE]),
+			 "after", json_weight(after, weights[AFTER]), "before_percent",
 			 view_percent(before, weights[BEFORE]), "after_percent",
 			 view_percent(after, weights[AFTER]), "change", diff_points(diff, weights));
 }

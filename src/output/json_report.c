@@ -34,11 +34,6 @@ static void writer_deinit(struct writer *writer)
 	view_path_deinit(&writer->path);
 }
 
-static json_t *json_weight(const struct view *view, uint64_t weight)
-{
-	return json_count(view_amount(view, weight));
-}
-
 static json_t *json_name(const struct view *view, uint32_t string)
 {
 	return json_text(catalog_string(view->catalog, string));

@@ -24,6 +24,11 @@ json_t *json_count(uint64_t count)
 	return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
 }
 
+json_t *json_weight(const struct view *view, uint64_t weight)
+{
+	return json_count(view_amount(view, weight));
+}
+
 json_t *json_append(json_t *array, json_t *item)
 {
 	if (json_array_append_new(array, item) == 0)

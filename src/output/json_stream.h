@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "model/view.h"
 
 /* A failed allocation gives a NULL value, which is remembered here and reported at the end. */
 struct json_stream {
@@ -22,6 +22,9 @@ json_t *json_printable(const char *text);
 
 /* JSON's integers are signed. */
 json_t *json_count(uint64_t count);
+
+/* A weight in the view's unit. */
+json_t *json_weight(const struct view *view, uint64_t weight);
 
 /* Adds the item, and returns the array. Frees both and returns NULL if that fails. */
 json_t *json_append(json_t *array, json_t *item);

@@ -25,6 +25,15 @@ const char *location_name(const struct catalog *catalog, uint32_t location)
 		catalog_function(catalog, catalog->lines.items[naming->first_line].function)->name);
 }
 
+const char *frame_name(const struct catalog *catalog, const struct frame *frame)
+{
+	if (!frame->location)
+		return frame->source == SOURCE_GAP ? "[gap]" : "[truncated]";
+	return catalog_string(
+		catalog,
+		catalog_function(catalog, catalog_real_function(catalog, frame->location))->name);
+}
+
 const char *weight_heading(enum weight_unit unit)
 {
 	switch (unit) {

@@ -11,6 +11,9 @@ const char *run_mode_name(enum run_mode mode);
 /* The innermost function at a location. */
 const char *location_name(const struct catalog *catalog, uint32_t location);
 
+/* A mark's name, or that of the function whose code holds the frame. */
+const char *frame_name(const struct catalog *catalog, const struct frame *frame);
+
 /* The heading of a column of weights: "Samples", "Time" and so on. */
 const char *weight_heading(enum weight_unit unit);
 
