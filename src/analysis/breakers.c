@@ -106,7 +106,10 @@ void breaker_search_add(struct breaker_search *search, size_t stack,
 
 	for (size_t step = 0; step < walk->matches.count; step++) {
 		const size_t from = walk->matches.items[step];
-		size_t end = from + 1;
+		/* A walk that goes on past a mark may well be right. */
+		const bool goes_on =
+			step + 1 == walk->matches.count && walk->verdict == VERDICT_UNCONFIRMED;
+		size_t end = goes_on ? from : from + 1;
 
 		/* The next return address came from the frame of its callee, which kept rbp. */
 		if (step + 1 < walk->matches.count) {

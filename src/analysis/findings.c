@@ -74,9 +74,13 @@ static int note_stack(struct gatherer *gatherer, const struct view_stack *stack,
 	finding->unchecked += entry->flags & SAMPLE_UNCHECKED ? entry->samples : 0;
 	finding->is_complete = (added || finding->is_complete) &&
 			       catalog_stack_is_complete(gatherer->view->catalog, entry->stack);
-	if (entry->precise_location)
+	if (entry->precise_location) {
 		gatherer->findings->precise_locations.ranks.items[entry->precise_location].total +=
 			stack->weight;
+		gatherer->findings->has_skid |=
+			entry->precise_location !=
+			catalog_frame(gatherer->view->catalog, entry->stack)->location;
+	}
 	return entry->waker
 		       ? note_waker(gatherer, stack, table_index(&gatherer->stacks, finding), err)
 		       : 0;

@@ -37,6 +37,7 @@ struct findings {
 	struct ranking threads;
 	struct ranking waker_threads;
 	struct ranking precise_locations;
+	bool has_skid; /* some precise location is not the leaf of its stack */
 	/* Modules. `self` weighs the stacks whose leaf has no name, `total` those with any such
 	 * frame. */
 	struct ranking unnamed;

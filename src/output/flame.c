@@ -50,7 +50,7 @@ static bool list_libraries(struct palette *palette, const struct view *view, str
 
 bool palette_init(struct palette *palette, const struct view *view)
 {
-	static const int hues[] = { 36, 200, 130, 275, 58, 170, 325, 230, 90, 300, 150, 215 };
+	static const int hues[] = { 36, 205, 110, 262, 56, 172, 325, 230, 82, 295, 145, 190 };
 	AUTO(table_deinit) struct table seen = TABLE_OF(struct library_hue, library);
 	size_t next_hue = 0;
 

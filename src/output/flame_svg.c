@@ -109,7 +109,7 @@ static void write_fill(const struct painter *painter, const struct call_node *no
 		write_hsl(stream,
 			  palette->libraries.items[palette->by_label.items[node->label]].hue +
 				  (int)(noise % 13) - 6,
-			  is_rootless ? 0.25 : 0.78, 0.66 + (double)(noise / 13 % 11) / 100);
+			  is_rootless ? 0.2 : 0.66, 0.71 + (double)(noise / 13 % 9) / 100);
 	} else if (label->kind == LABEL_MARK) {
 		fputs("url(#hatch)", stream);
 	} else {
@@ -211,7 +211,7 @@ static void write_header(struct painter *painter, uint32_t height)
 	for (int line = 0; line < CAPTION_LINES; line++) {
 		fprintf(stream, "<text class=\"%s\" x=\"%d\" y=\"%d\">", line ? "note" : "title",
 			MARGIN, 28 + 19 * line);
-		write_xml(painter, caption.lines[line], line ? 170 : 100);
+		write_xml(painter, caption.lines[line], line ? 170 : 105);
 		fputs("</text>\n", stream);
 	}
 	fprintf(stream,
@@ -231,7 +231,7 @@ static void write_legend(struct painter *painter, uint32_t y)
 		fprintf(painter->stream,
 			"<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\" rx=\"2\" fill=\"", x,
 			y - 9);
-		write_hsl(painter->stream, library->hue, 0.78, 0.7);
+		write_hsl(painter->stream, library->hue, 0.66, 0.73);
 		fprintf(painter->stream, "\"/><text x=\"%.0f\" y=\"%u\">", x + 14, y);
 		write_xml(painter, library->library, SIZE_MAX);
 		fputs("</text>\n", painter->stream);

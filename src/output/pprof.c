@@ -22,7 +22,8 @@ struct function_key {
 };
 
 struct module_use {
-	bool is_used, has_lines;
+	bool has_lines;
+	uint32_t locations;
 	uint64_t last_address;
 };
 
@@ -103,7 +104,7 @@ static void describe_code(struct exporter *exporter, Pprof__Location *message)
 
 	message->mapping = location->module;
 	message->address = location->address;
-	module->is_used = true;
+	module->locations++;
 	module->last_address = MAX(module->last_address, location->address);
 	if (!naming)
 		return;
@@ -276,18 +277,24 @@ static void write_mapping(struct exporter *exporter, uint32_t id)
 	write_item(exporter, mappings, &mapping);
 }
 
-/* Readers take the first mapping for the program. */
+/* Readers take the first mapping for the program, so it is the busiest that is no library. */
 static void write_mappings(struct exporter *exporter)
 {
-	for (int pass = 0; pass < 2; pass++) {
-		for (uint32_t id = 1; id < exporter->modules.count; id++) {
-			const char *name = catalog_module_name(exporter->view->catalog, id);
-			const bool is_library = *name == '[' || strstr(name, ".so");
+	const struct module_use *uses = exporter->modules.items;
+	uint32_t program = 0;
 
-			if (exporter->modules.items[id].is_used && is_library == pass)
-				write_mapping(exporter, id);
-		}
+	for (uint32_t id = 1; id < exporter->modules.count; id++) {
+		const char *name = catalog_module_name(exporter->view->catalog, id);
+
+		if (*name != '[' && !strstr(name, ".so") &&
+		    uses[id].locations > (program ? uses[program].locations : 0))
+			program = id;
 	}
+	if (program)
+		write_mapping(exporter, program);
+	for (uint32_t id = 1; id < exporter->modules.count; id++)
+		if (uses[id].locations && id != program)
+			write_mapping(exporter, id);
 }
 
 /* What the periods measure, or NULL if they add nothing to the count or have different units. */

@@ -289,8 +289,11 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 	}
 	write_events(&page);
 	write_functions(&page);
-	write_ranking(&page, "Where the precise event struck, a little before each stack was taken",
-		      &findings->precise_locations, 3, describe_precise_location);
+	if (findings->has_skid)
+		write_ranking(
+			&page,
+			"Where the precise event struck, a little before each stack was taken",
+			&findings->precise_locations, 3, describe_precise_location);
 	write_stacks(&page);
 	if (findings->threads.ranks.count > 1)
 		write_ranking(&page, "Threads", &findings->threads, 3, describe_thread);

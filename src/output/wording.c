@@ -7,6 +7,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#define MAX_COMMAND_LENGTH 72
+
 const char *run_mode_name(enum run_mode mode)
 {
 	if (mode == MODE_ON_CPU)
@@ -93,6 +95,14 @@ static const char *event_name(const struct view *view, const struct view_event *
 			      catalog_event_type(view->catalog, event - view->events.items)->name);
 }
 
+static void write_command(FILE *stream, const char *command)
+{
+	char start[MAX_COMMAND_LENGTH + 1];
+
+	text_escape(start, sizeof(start), command, "");
+	fprintf(stream, "%s%s", start, strlen(command) > MAX_COMMAND_LENGTH ? "..." : "");
+}
+
 void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 {
 	AUTO_FCLOSE FILE *stream = fmemopen(headline, HEADLINE_SIZE, "w");
@@ -104,7 +114,7 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 	headline[0] = '\0';
 	if (!stream)
 		return;
-	fputs(*command ? command : "Profile", stream);
+	write_command(stream, *command ? command : "Profile");
 	array_for_each(event, &view->events) {
 		if (event->is_shown && *event_name(view, event)) {
 			fprintf(stream, "%s%s", has_details ? ", " : " (", event_name(view, event));

@@ -8,13 +8,13 @@ const WORD_COLOURS = { group: "#dcdfe4", state: "#b4c6e4" };
 function shade(hue, box) {
   let noise = 0;
   for (const character of box.label.name) noise = (noise * 31 + character.codePointAt(0)) % 65521;
-  return hsl(hue + (noise % 13) - 6, box.isRootless ? 25 : 78, 66 + (noise % 11));
+  return hsl(hue + (noise % 13) - 6, box.isRootless ? 20 : 66, 71 + (noise % 9));
 }
 
 function libraryColouring(profile) {
   return {
     colourOf: (box) => WORD_COLOURS[box.label.kind] ?? (box.label.library && shade(box.label.library.hue, box)),
-    legend: profile.libraries.filter(({ name }) => name).map(({ name, hue }) => [name, hsl(hue, 78, 70)]),
+    legend: profile.libraries.filter(({ name }) => name).map(({ name, hue }) => [name, hsl(hue, 66, 73)]),
   };
 }
 
@@ -23,7 +23,7 @@ function sourceColouring(profile) {
   const hueOf = (box) => hues[profile.sources[box.sources[0][0]]];
   return {
     colourOf: (box) => WORD_COLOURS[box.label.kind] ?? (box.label.library && shade(hueOf(box), box)),
-    legend: Object.entries(hues).map(([name, hue]) => [name === "ip" ? "sampled address" : name, hsl(hue, 78, 70)]),
+    legend: Object.entries(hues).map(([name, hue]) => [name === "ip" ? "sampled address" : name, hsl(hue, 66, 73)]),
   };
 }
 

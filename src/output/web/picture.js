@@ -93,3 +93,4 @@ addEventListener("keydown", (event) => {
   }
 });
 search("");
+frames[0]?.element.scrollIntoView({ block: "center" });
