@@ -32,7 +32,7 @@ def test_text_lists_functions_stacks_and_breaks(lbrstack, small):
 def test_sort_and_limit(lbrstack, small):
     text = lbrstack.run("report", small, "--sort", "total", "--limit", 2).stdout
     assert re.findall(r"^ +\S+% +\d+ +\S+% +\d+ .* (\S+)$", text, re.M) == ["_start", "main"]
-    assert "and 11 more" in text
+    assert "and 10 more" in text
 
 
 def test_folded_survives_a_round_trip(lbrstack, small):

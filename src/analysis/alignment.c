@@ -56,7 +56,7 @@ static void settle(struct aligner *aligner, size_t end, bool goes_on)
 		if (goes_on && column->cells.count <= i)
 			add_cell(aligner, is_lacking ? CELL_SKIPPED : CELL_ABSENT, NULL);
 	}
-	if (aligner->unmatched)
+	if (aligner->unmatched || (has_mark && goes_on))
 		accuse(aligner, has_mark ? VERDICT_UNCONFIRMED : VERDICT_FALSE_FRAME);
 	for (size_t i = column->cells.count; aligner->unmatched; i--) {
 		struct cell *cell = &column->cells.items[i - 1];

@@ -68,7 +68,8 @@ static void charge(struct suspect *suspect, struct rank *rank, size_t stack, uin
  * A walk also fails in the first and last instructions of a function that keeps a frame pointer,
  * and no rebuild would mend that. So its code has the last word; or else its other samples do.
  */
-static void blame(struct breaker_search *search, size_t stack, const struct frame *frame)
+static void blame(struct breaker_search *search, size_t stack, const struct frame *frame,
+		  bool is_proven)
 {
 	struct comparison *comparison = search->comparison;
 	const struct catalog *catalog = comparison->view->catalog;
@@ -81,21 +82,26 @@ static void blame(struct breaker_search *search, size_t stack, const struct fram
 		return;
 	if (suspect->habit == HABIT_NOT_READ)
 		suspect->habit = read_habit(search, frame->location);
-	if (suspect->habit == HABIT_KEEPS_POINTER)
+	if (suspect->habit == HABIT_KEEPS_POINTER ||
+	    (suspect->habit == HABIT_UNKNOWN && !is_proven))
 		return;
 	charge(suspect, &comparison->breakers.ranks.items[function], stack, weight);
 	charge(&search->modules.items[module], &comparison->breaker_modules.ranks.items[module],
 	       stack, weight);
 }
 
-/* The frame that a signal interrupted has no return address, whatever its callee keeps. */
-static bool returns_to_interrupted(const struct catalog *catalog, const struct user_frames *merged,
-				   size_t index)
+static void blame_frame(struct breaker_search *search, size_t stack,
+			const struct user_frames *merged, size_t index)
 {
+	const struct catalog *catalog = search->comparison->view->catalog;
 	const uint32_t caller =
 		index + 1 < merged->list.count ? merged->list.items[index + 1]->location : 0;
 
-	return caller && catalog_location(catalog, caller)->precision == AT_INSTRUCTION;
+	/* The frame that a signal interrupted has no return address, whatever its callee keeps. */
+	if (caller && catalog_location(catalog, caller)->precision == AT_INSTRUCTION)
+		return;
+	/* Where the merge does not know the caller either, the walk may have been right. */
+	blame(search, stack, merged->list.items[index], caller != 0);
 }
 
 void breaker_search_add(struct breaker_search *search, size_t stack,
@@ -106,10 +112,7 @@ void breaker_search_add(struct breaker_search *search, size_t stack,
 
 	for (size_t step = 0; step < walk->matches.count; step++) {
 		const size_t from = walk->matches.items[step];
-		/* A walk that goes on past a mark may well be right. */
-		const bool goes_on =
-			step + 1 == walk->matches.count && walk->verdict == VERDICT_UNCONFIRMED;
-		size_t end = goes_on ? from : from + 1;
+		size_t end = from + 1;
 
 		/* The next return address came from the frame of its callee, which kept rbp. */
 		if (step + 1 < walk->matches.count) {
@@ -122,8 +125,7 @@ void breaker_search_add(struct breaker_search *search, size_t stack,
 				.was_stepped_through = true;
 		}
 		for (size_t i = from; i < MIN(end, blameable); i++)
-			if (!returns_to_interrupted(catalog, merged, i))
-				blame(search, stack, merged->list.items[i]);
+			blame_frame(search, stack, merged, i);
 	}
 }
 

@@ -63,8 +63,12 @@ static bool align_method(struct judge *judge, const struct profile_entry *entry,
 {
 	const struct catalog *catalog = judge->view->catalog;
 
-	return user_frames_list(&judge->lone, catalog, method_stack(entry, method)) &&
-	       align_stacks(&judge->alignment, catalog, &judge->merged, &judge->lone);
+	if (!user_frames_list(&judge->lone, catalog, method_stack(entry, method)) ||
+	    !align_stacks(&judge->alignment, catalog, &judge->merged, &judge->lone))
+		return false;
+	if (method == METHOD_MERGED)
+		judge->alignment.verdict = VERDICT_AGREES; /* gaps and all */
+	return true;
 }
 
 static void score_method(struct judge *judge, const struct view_stack *stack, int method)

@@ -207,33 +207,7 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 			return error_no_memory(err);
 	}
 	put_in_order(&gatherer);
-	findings->why_empty = explain_emptiness(view);
 	if (rank_functions(view, order, &findings->functions, err))
 		return err->code;
 	return rank_threads(view, &findings->threads, err);
-}
-
-static bool has_only_probes(const struct catalog *catalog)
-{
-	for (uint32_t id = 1; id < catalog->event_types.count; id++)
-		if (catalog_event_type(catalog, id)->unit != UNIT_HITS)
-			return false;
-	return catalog->event_types.count > 1;
-}
-
-const char *explain_emptiness(const struct view *view)
-{
-	const struct profile *profile = view->profile;
-
-	if (view->stacks.count)
-		return NULL;
-	if (profile->entries.count || profile->rejected)
-		return "no sample passes the filters; try with fewer";
-	if (run_lost_samples(profile->run))
-		return "every sample was lost; record at a lower rate";
-	if (has_only_probes(view->catalog))
-		return "the target never reached the probe; check its name, or record for longer";
-	if (profile->run->mode != MODE_ON_CPU)
-		return "the target never left the CPU for long enough, or no process matched; record for longer";
-	return "the target was asleep, or ended before the first sample; try --off-cpu, a higher -F or a longer run";
 }

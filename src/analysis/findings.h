@@ -8,6 +8,3 @@
 /* The findings must be zeroed. The view gains the nodes of the wakers' stacks. */
 int findings_gather(struct findings *findings, struct view *view, enum rank_order order,
 		    struct error *err);
-
-/* Why the view may have no stack, and what to try. NULL if it has any. */
-const char *explain_emptiness(const struct view *view);

@@ -11,7 +11,7 @@
 /* A stack gets the last of these that applies. */
 enum verdict {
 	VERDICT_AGREES,
-	VERDICT_UNCONFIRMED, /* it has frames where the merged stack has a mark */
+	VERDICT_UNCONFIRMED, /* it goes on where the merged stack has a mark */
 	VERDICT_STOPS_SHORT,
 	VERDICT_SKIPS_CALLER,
 	VERDICT_FALSE_FRAME,

@@ -45,7 +45,6 @@ struct findings {
 	ARRAY(struct stack_finding) stacks;
 	ARRAY(struct waker_finding) wakers;
 	ARRAY(struct break_finding) breaks;
-	const char *why_empty; /* NULL if the view has any stack */
 };
 
 void findings_deinit(struct findings *findings);

@@ -170,3 +170,6 @@ const char *weight_unit_name(enum weight_unit unit);
 
 /* "running", "blocked" or "preempted". */
 const char *thread_state_name(enum thread_state state);
+
+/* Why the view may have no stack, and what to try. NULL if it has any. */
+const char *explain_emptiness(const struct view *view);

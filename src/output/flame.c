@@ -17,7 +17,11 @@ void flame_caption(const struct flame *flame, struct caption *caption)
 	}
 	view_headline(view, caption->lines[0]);
 	run_summarize(view->profile->run, &view->tally, caption->lines[1], HEADLINE_SIZE);
-	view_describe_states(view, caption->lines[2]);
+	if (view->stacks.count)
+		view_describe_states(view, caption->lines[2]);
+	else
+		snprintf(caption->lines[2], HEADLINE_SIZE, "No samples: %s.",
+			 explain_emptiness(view));
 }
 
 static int compare_libraries(const void *left, const void *right)

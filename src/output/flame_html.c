@@ -73,8 +73,6 @@ static json_t *describe_page(const struct flame *flame, const struct palette *pa
 	flame_caption(flame, &caption);
 	for (int line = 0; line < CAPTION_LINES; line++)
 		lines = json_append(lines, json_printable(caption.lines[line]));
-	if (findings && findings->why_empty)
-		lines = json_append(lines, json_sprintf("No samples: %s.", findings->why_empty));
 	array_for_each(library, &palette->libraries)
 		libraries = json_append(libraries, json_pack("{so si}", "name",
 							     json_printable(library->library),

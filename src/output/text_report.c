@@ -283,8 +283,8 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 	const struct page page = { stream, view, findings, limit };
 
 	write_preamble(stream, view);
-	if (findings->why_empty) {
-		fprintf(stream, "\nNo samples: %s.\n", findings->why_empty);
+	if (!view->stacks.count) {
+		fprintf(stream, "\nNo samples: %s.\n", explain_emptiness(view));
 		return;
 	}
 	write_events(&page);

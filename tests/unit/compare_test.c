@@ -52,7 +52,8 @@ static void each_walk_gets_its_verdict_and_breakers(void **state)
 		{ "start main a b", "[truncated] junk b", VERDICT_FALSE_FRAME, "b" },
 		{ "start main a b", "start main dead a b", VERDICT_FALSE_FRAME, "" },
 		{ "start main a b", "[truncated] junk start main a b", VERDICT_FALSE_FRAME, "" },
-		{ "[truncated] a b", "[truncated] a dead b", VERDICT_FALSE_FRAME, "a" },
+		{ "[truncated] a b", "[truncated] a dead b", VERDICT_FALSE_FRAME, "" },
+		{ "start main [gap] b", "start main b", VERDICT_UNCONFIRMED, "" },
 		{ "[truncated] a b", "[truncated] older a b", VERDICT_UNCONFIRMED, "" },
 		{ "start main [gap] b", "start main a b", VERDICT_UNCONFIRMED, "" },
 	};
