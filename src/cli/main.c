@@ -21,6 +21,7 @@ static const struct command {
 	{ "compare", command_compare, "Show what LBR, frame pointers and CFI each give alone" },
 	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ "serve", command_serve, "Sample all the time, and serve profiles over HTTP" },
+	{ "bench", command_bench, "Measure what profiling costs on this machine" },
 	{ NULL },
 };
 

@@ -102,9 +102,9 @@ static int read_samples(struct recorder *recorder, uint64_t wait, struct error *
 static int flush(struct recorder *recorder, enum naming_quality quality, struct error *err)
 {
 	update_run(recorder);
-	return session_name(recorder->session, quality, err)
-		       ? err->code
-		       : recording_writer_flush(recorder->writer, err);
+	if (!recorder->options.no_names && session_name(recorder->session, quality, err))
+		return err->code;
+	return recording_writer_flush(recorder->writer, err);
 }
 
 /* The samples go first, since reading debug information may take long enough to get killed. */

@@ -11,6 +11,7 @@ struct recorder_options {
 	uint64_t rotate;    /* nanoseconds for each file of a series; 0 writes one file */
 	uint32_t keep;	    /* how many finished files of the series stay; 0 keeps all */
 	bool no_debug_info; /* store symbols only, and leave lines and inlines to the report */
+	bool no_names;	    /* store addresses only, to measure what samples themselves cost */
 };
 
 /*
