@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/text.h"
-
 #define LINE_LENGTH_MAX 65536
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -33,7 +31,8 @@ static void parse_line(struct perf_map_parser *parser, const char *at, const cha
 {
 	uint64_t start = 0, size = 0;
 
-	if (text_starts_with(at, BYTE_ORDER_MARK))
+	if ((size_t)(end - at) >= strlen(BYTE_ORDER_MARK) &&
+	    memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		at += strlen(BYTE_ORDER_MARK);
 	at = skip_blanks(at, end);
 	while (end > at && isspace((unsigned char)end[-1]))
