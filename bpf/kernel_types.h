@@ -11,6 +11,11 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* BPF nests few calls, so `inline` must be no mere hint. */
+#undef __always_inline
+#define __always_inline __inline__ __attribute__((always_inline))
+#define inline __always_inline
+
 /* This layout is the ABI, and must not be relocated: a program's context holds one. */
 struct cpu_state {
 	uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;

@@ -107,7 +107,7 @@ WALK_FUNCTION int move_window(struct walker *w, uint64_t address)
 	return true;
 }
 
-static __always_inline bool walk_load(struct walker *w, uint64_t address)
+static inline bool walk_load(struct walker *w, uint64_t address)
 {
 	/* Starting a little lower brings in the registers that are saved under a return address. */
 	const uint64_t lead =
@@ -176,10 +176,8 @@ static inline bool bisect(struct walker *w, uint32_t table, uint32_t stride, uin
 }
 
 /* The twin of rule_table_find. */
-WALK_FUNCTION int find_in_table(struct walker *w, uint32_t table, uint32_t offset)
+static inline bool find_in_table(struct walker *w, uint32_t table, uint32_t offset)
 {
-	WALK_CHECK(w);
-
 	const uint64_t *word = table_words(table, offset >> RULE_GRANULE_SHIFT, 1);
 
 	if (!word || !bisect(w, table, 1, *word, offset, UINT32_MAX))
@@ -241,7 +239,7 @@ WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
  * Old rules must not meet new code, after an exec or a dlclose that user space has yet to hear of.
  * Where the build id cannot be read, user space cuts the stack afterwards.
  */
-static __always_inline bool is_still_mapped(struct walker *w, const struct cached_rule *entry)
+static inline bool is_still_mapped(struct walker *w, const struct cached_rule *entry)
 {
 	uint64_t found;
 
@@ -254,7 +252,7 @@ static __always_inline bool is_still_mapped(struct walker *w, const struct cache
 	return true;
 }
 
-static __always_inline void walk_find_rule(struct walker *w, uint64_t pc)
+static inline void walk_find_rule(struct walker *w, uint64_t pc)
 {
 	const struct cached_rule *entry = cache_entry(w, pc);
 	const bool is_cached = entry->pc == pc && entry->generation == w->process.generation;
@@ -306,7 +304,7 @@ WALK_FUNCTION int unhook_candidate(struct walker *w)
 	return 0;
 }
 
-static __always_inline void walk_unhook(struct walker *w)
+static inline void walk_unhook(struct walker *w)
 {
 	if (w->walk.candidate.value == w->trampoline)
 		unhook_candidate(w);

@@ -164,7 +164,7 @@ int on_switch(uint64_t *args)
 	return 0;
 }
 
-static __always_inline int take_hit(void *ctx, uint32_t event, unsigned parts)
+static inline int take_hit(void *ctx, uint32_t event, unsigned parts)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walker *w = begin_stack(task, target_pid(task), RECORD_SAMPLE, event);

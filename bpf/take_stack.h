@@ -21,8 +21,8 @@ static inline void unlock(uint64_t *is_busy)
 #define MAX_WALKERS_PER_CPU 8
 
 /* Returns a walker with the record's head filled in, or NULL if there is nothing to take. */
-static __always_inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
-						  enum record_kind kind, uint32_t event)
+static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
+					 enum record_kind kind, uint32_t event)
 {
 	if (!pid || !is_running)
 		return NULL;
@@ -115,7 +115,8 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 		return false;
 	}
 
-	const struct loaded_process *process = bpf_map_lookup_elem(&processes, &record->head.pid);
+	const uint32_t pid = record->head.pid; /* Linux 6.1 takes a key only from the stack */
+	const struct loaded_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	w->process = process ? *process : (struct loaded_process){ 0 };
 	w->seen_witness_address = 0;
@@ -185,7 +186,7 @@ static long send_piece(uint32_t turn, const struct copy_frame *frame)
 	return WALK_GO_ON;
 }
 
-static __always_inline void copy_user_stack(void *ctx, struct walker *w)
+static inline void copy_user_stack(void *ctx, struct walker *w)
 {
 	const struct cpu_state *state = user_state(bpf_get_current_task_btf());
 	struct copy_words *copy = (struct copy_words *)w->record.words;
@@ -254,7 +255,7 @@ WALK_FUNCTION int append_evidence(struct walker *w)
 	return 0;
 }
 
-static __always_inline void append_kernel_frames(void *ctx, struct stack_record *record)
+static inline void append_kernel_frames(void *ctx, struct stack_record *record)
 {
 	const uint64_t used = words_in_use(record);
 
@@ -274,7 +275,7 @@ enum stack_part {
 };
 
 /* Sends the record, and gives the walker back. */
-static __noinline void finish_stack(void *ctx, struct walker *w, unsigned parts)
+static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 {
 	struct stack_record *record = &w->record;
 

@@ -14,6 +14,8 @@
  *   walk_peek(w, address)     the same for memory elsewhere
  *   walk_find_rule(w, pc)     sets walk.rule
  *   walk_unhook(w)            undoes a return probe's change to walk.candidate
+ *
+ * BPF nests at most 8 calls. Each WALK_FUNCTION and each WALK_REPEAT is one, and all 8 are in use.
  */
 #pragma once
 
@@ -244,11 +246,9 @@ static inline void walk_start(struct walker *w)
 }
 
 /* Goes on as far as it is sure. */
-WALK_FUNCTION int walk_on(struct walker *w)
+static inline void walk_on(struct walker *w)
 {
-	WALK_CHECK(w);
 	WALK_REPEAT(MAX_DEPTH, step, w);
-	return 0;
 }
 
 /* Whether the walk ended in a frame that something else might still get it out of. */
@@ -258,38 +258,48 @@ static inline bool walk_is_stuck(const struct walk *s)
 	       s->end != END_PENDING && s->end != END_BAD_ADDRESS;
 }
 
-/*
- * The last resort: rbp may still be the frame pointer of some older function. That is believed only
- * if the frame that it leads to has a caller too.
- */
-WALK_LOOP_BODY(guess)
+/* A guess is believed only if the frame that it led to has a caller too. Else it is taken back. */
+static inline bool keep_guess(struct walk *s)
 {
-	struct walk *s = &w->walk;
-	const uint32_t depth = s->depth, word_count = s->word_count, end = s->end;
+	if (s->end == END_ROOT || s->end == END_PENDING || s->depth > s->before_guess.depth + 1) {
+		s->has_guessed = true;
+		return true;
+	}
+	s->depth = s->before_guess.depth;
+	s->word_count = s->before_guess.word_count;
+	s->end = s->before_guess.end;
+	return false;
+}
 
-	if (!walk_is_stuck(s))
+/* The last resort: rbp may still be the frame pointer of some older function. */
+WALK_FUNCTION int guess_caller(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct walk *s = &w->walk;
+
+	if ((s->before_guess.depth && !keep_guess(s)) || !walk_is_stuck(s))
 		return WALK_STOP;
+	s->before_guess.depth = s->depth;
+	s->before_guess.word_count = s->word_count;
+	s->before_guess.end = s->end;
 	assume_frame_pointer(s);
 	s->known_registers |= 1 << DWARF_RBP;
 	s->matched_branch = MAX_BRANCHES;
 	s->is_adrift = s->has_rival = false;
-	if (!locate_by_rule(w))
-		return WALK_STOP;
-	if (step_to_candidate(w, STEP_GUESS) == WALK_GO_ON)
-		walk_on(w);
-	if (s->end == END_ROOT || s->end == END_PENDING || s->depth > depth + 1) {
-		s->has_guessed = true;
+	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == WALK_GO_ON)
 		return WALK_GO_ON;
-	}
-	s->depth = depth;
-	s->word_count = word_count;
-	return finish(s, end);
+	return finish(s, s->before_guess.end);
 }
 
-#define MAX_GAPS 32
+WALK_LOOP_BODY(step_or_guess)
+{
+	return step(w) == WALK_GO_ON ? WALK_GO_ON : guess_caller(w);
+}
 
 static inline void walk_over_gaps(struct walker *w)
 {
-	if (w->walk.sources & USE_FP)
-		WALK_REPEAT(MAX_GAPS, guess, w);
+	w->walk.before_guess.depth = 0;
+	if ((w->walk.sources & USE_FP) && guess_caller(w) == WALK_GO_ON)
+		WALK_REPEAT(MAX_DEPTH, step_or_guess, w);
 }

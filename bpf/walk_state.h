@@ -110,6 +110,9 @@ struct walk {
 	bool has_guessed;
 	uint32_t next_branch;
 	struct rule rule;
+	struct {
+		uint32_t depth, word_count, end;
+	} before_guess;
 
 	/* Its caller, until that is accepted. */
 	struct stack_slot candidate;
