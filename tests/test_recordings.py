@@ -1,15 +1,17 @@
 """Recordings under faults, in series, and merged."""
 
+import fcntl
 import os
 import re
 import resource
+import signal
 import subprocess
 import time
 
 import pytest
 
 from harness import TESTS, recordings
-from harness.product import BINARY
+from harness.product import BINARY, parse_folded
 
 KEPT_FOR_GOOD = TESTS / "recordings" / "v1.data"
 
@@ -138,11 +140,34 @@ def test_a_closed_pipe_is_an_error_and_what_went_through_opens(lbrstack, endless
     assert lbrstack.json("start")["samples"] > 100
 
 
+def start_with_stalled_reader(lbrstack, endless):
+    recorder = lbrstack.start("record", "-F", 10000, "--buffer", 64, "-o", "-", *endless, text=False)
+    fcntl.fcntl(recorder.stdout, fcntl.F_SETPIPE_SZ, 4096)
+    time.sleep(3)
+    recorder.send_signal(signal.SIGTERM)
+    return recorder
+
+
+@pytest.mark.bpf
+def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, endless, tmp_path):
+    recorder = start_with_stalled_reader(lbrstack, endless)
+    recording, messages = recorder.communicate(timeout=60)
+    (tmp_path / "lbrstack.data").write_bytes(recording)
+    report = lbrstack.json()
+    assert report["samples"] == samples_taken(messages.decode()) and report["losses"]["buffer-full"] > 0
+
+
+@pytest.mark.bpf
+def test_a_stalled_reader_cannot_keep_the_recorder_from_stopping(lbrstack, endless):
+    recorder = start_with_stalled_reader(lbrstack, endless)
+    assert recorder.wait(60) == 1 and b"nothing takes the bytes" in recorder.stderr.read()
+
+
 @pytest.mark.bpf
 @pytest.mark.parametrize("flags", [[], ["--wall"]], ids=["on-cpu", "wall"])
 def test_rotated_files_open_alone_and_add_up_to_the_run(lbrstack, maze, tmp_path, flags):
     command = [maze("fp").program, 10**9, 2000000, 500]
-    result = lbrstack.run("record", *flags, "--rotate", "400ms", "-d", 2.2, "-o", "series", "--", *command, status=None)
+    result = lbrstack.run("record", *flags, "--rotate", "400ms", "-d", 2.2, "-o", "series", "--", *command)
     files = sorted(tmp_path.iterdir())
     reports = [lbrstack.json(file) for file in files]
     merged = lbrstack.json(*reversed(files))
@@ -154,11 +179,21 @@ def test_rotated_files_open_alone_and_add_up_to_the_run(lbrstack, maze, tmp_path
 
 
 @pytest.mark.bpf
+def test_a_long_run_starts_new_catalogs_and_loses_no_sample(lbrstack, compile_program, tmp_path):
+    result = lbrstack.run("record", "-F", 5000, "--", compile_program("wander.c"), 1.5)
+    identities = {chunk.content()[2:10] for chunk in recordings.chunks((tmp_path / "lbrstack.data").read_bytes())}
+    stacks = parse_folded(lbrstack.folded())
+    walks = [stack[stack.index("main") + 1 :] for stack, _ in stacks if stack[-1] == "arrive"]
+    assert len(identities) > 1 and sum(weight for _, weight in stacks) == samples_taken(result.stderr)
+    assert len(walks) > 1000 and all(len(walk) == 201 and set(walk[:-1]) <= {"left", "right"} for walk in walks)
+
+
+@pytest.mark.bpf
 def test_rotation_deletes_only_what_it_wrote(lbrstack, endless, tmp_path):
     strangers = [tmp_path / "series", tmp_path / "series.20200101T000000.000Z", tmp_path / "series.notes"]
     for stranger in strangers:
         stranger.write_text("mine")
-    lbrstack.run("record", "--rotate", "200ms", "--keep", 2, "-d", 2, "-o", "series", *endless, status=None)
+    lbrstack.run("record", "--rotate", "200ms", "--keep", 2, "-d", 2, "-o", "series", *endless)
     assert [stranger.read_text() for stranger in strangers] == ["mine"] * 3
     assert len(os.listdir(tmp_path)) == 3 + 2
 

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/safe_path.h"
+
+#define PATIENT_SECONDS 3
 
 struct output_file {
 	char *name;
@@ -19,6 +21,7 @@ struct output_file {
 	int fd;
 	FILE *stream;
 	int write_error;
+	const volatile sig_atomic_t *hurry;
 	uint64_t size;
 };
 
@@ -43,6 +46,7 @@ static const char *remedy_for(int code)
 	case EMFILE:
 		return "raise `ulimit -n`";
 	case EPIPE:
+	case ETIMEDOUT:
 		return "keep its reader running to the end";
 	default:
 		return "choose another path";
@@ -57,21 +61,33 @@ static int fail_because(const struct output_file *file, int code, const char *ca
 
 static int fail(const struct output_file *file, int code, struct error *err)
 {
-	return fail_because(file, code, strerror(-code), err);
+	return fail_because(file, code,
+			    code == -ETIMEDOUT ? "nothing takes the bytes" : strerror(-code), err);
+}
+
+static bool wait_for_room(const struct output_file *file)
+{
+	for (int waits = 0; waits < PATIENT_SECONDS; waits += file->hurry && *file->hurry)
+		if (poll(&(struct pollfd){ .fd = file->fd, .events = POLLOUT }, 1, 1000) > 0)
+			return true;
+	return false;
 }
 
 static int write_all(struct output_file *file, const char *bytes, size_t size)
 {
 	while (size && !file->write_error) {
-		const ssize_t written = write(file->fd, bytes, size);
+		if (!wait_for_room(file))
+			return file->write_error = -ETIMEDOUT;
+
+		/* A pipe with any room takes this much without blocking. */
+		const ssize_t written =
+			write(file->fd, bytes, file->hurry ? MIN(size, PIPE_BUF) : size);
 
 		if (written >= 0) {
 			bytes += written;
 			size -= written;
 			file->size += written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){ .fd = file->fd, .events = POLLOUT }, 1, -1);
-		} else if (errno != EINTR) {
+		} else if (errno != EINTR && errno != EAGAIN) {
 			file->write_error = -errno;
 		}
 	}
@@ -215,6 +231,12 @@ FILE *output_file_stream(const struct output_file *file)
 int output_file_write(struct output_file *file, const void *bytes, size_t size, struct error *err)
 {
 	return write_without_signals(file, bytes, size) ? fail(file, file->write_error, err) : 0;
+}
+
+void output_file_hurry_when(struct output_file *file, const volatile sig_atomic_t *flag)
+{
+	if (!file->draft[0])
+		file->hurry = flag;
 }
 
 int output_file_commit(struct output_file *file, struct error *err)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -36,6 +37,9 @@ FILE *output_file_stream(const struct output_file *file);
 
 /* Unbuffered. After one failure every write fails. */
 int output_file_write(struct output_file *file, const void *bytes, size_t size, struct error *err);
+
+/* Once the flag is set, a pipe that takes nothing for some seconds is an error. */
+void output_file_hurry_when(struct output_file *file, const volatile sig_atomic_t *flag);
 
 /* Puts the file at its path now, for one that should be found there while it still grows. */
 int output_file_commit(struct output_file *file, struct error *err);

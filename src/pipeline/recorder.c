@@ -5,12 +5,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "pipeline/session_state.h"
 #include "store/recording_writer.h"
 #include "store/series.h"
 
 /* With the time that samples spend being put in order, SIGKILL costs less than a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
-#define MIN_ROTATION (100 * NS_PER_MS)
 
 /* In frames, which take about 40 bytes each. Other entries cost several times as much. */
 #define LARGE_CATALOG 500000
@@ -33,9 +33,7 @@ static int check_options(const struct recorder_options *options, struct error *e
 	struct stat status;
 
 	if (!options->rotate)
-		return options->keep ? error_usage(err, "--keep needs --rotate DURATION") : 0;
-	if (options->rotate < MIN_ROTATION)
-		return error_usage(err, "--rotate needs at least 100ms for each file");
+		return 0;
 	if (strcmp(options->path, "-") == 0 ||
 	    (stat(options->path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return error_usage(
@@ -218,6 +216,7 @@ static void log_result(const struct recorder *recorder)
 int recorder_run(struct recorder *recorder, struct session *session, struct error *err)
 {
 	recorder->session = session;
+	output_file_hurry_when(recorder->output, &session->stop_requested);
 	if (begin_file(recorder, err))
 		return err->code;
 
