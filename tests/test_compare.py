@@ -56,6 +56,12 @@ def test_a_recording_compares_later(lbrstack, maze):
     assert re.search(r"Merged .*Frame pointers alone +CFI alone\n +(mz_leaf_\d+ *){3,4}\n", text)
 
 
+@pytest.mark.bpf
+def test_the_command_does_not_spoil_the_json(lbrstack):
+    result = lbrstack.run("compare", "--format", "json", "--", "echo", "chatter")
+    assert json.loads(result.stdout)["version"] == 1 and "chatter" in result.stderr
+
+
 def test_bad_input(lbrstack):
     folded = write(lbrstack.folder, SMALL)
     assert "record --compare" in lbrstack.run("compare", folded, status=1).stderr

@@ -2,6 +2,9 @@
 
 #include "analysis/breakers.h"
 #include "analysis/view_builder.h"
+#include "base/text.h"
+
+#define MAX_START_UP_FRAMES 3
 
 struct judge {
 	struct comparison *comparison;
@@ -34,15 +37,29 @@ void comparison_deinit(struct comparison *comparison)
 	array_deinit(&comparison->exhibits);
 }
 
-/*
- * The C library's start-up code ends nearly every frame-pointer walk, at no loss to anyone. It is
- * what stands above main; or, in another thread, its start routine and clone.
+/* The entry point, and the C library's frames that lead from it to main or to a thread's routine.
  */
+static size_t count_start_up_frames(const struct catalog *catalog, const struct user_frames *stack)
+{
+	const size_t count = stack->list.count;
+	size_t found = count && stack->list.items[count - 1]->location;
+
+	for (; found && found < MIN(count, MAX_START_UP_FRAMES); found++) {
+		const uint32_t location = stack->list.items[count - 1 - found]->location;
+
+		if (!text_starts_with(catalog_module_name(
+					      catalog, catalog_location(catalog, location)->module),
+				      "libc.so"))
+			break;
+	}
+	return found;
+}
+
+/* Start-up code ends nearly every frame-pointer walk, at no loss to anyone. */
 static void find_own_frames(struct judge *judge)
 {
 	const struct catalog *catalog = judge->view->catalog;
 	const size_t count = judge->merged.list.count;
-	const bool has_root = count && (*array_last(&judge->merged.list))->location;
 
 	judge->main_index = count;
 	for (size_t i = 0; i < count; i++) {
@@ -56,7 +73,7 @@ static void find_own_frames(struct judge *judge)
 	if (judge->main_index < count)
 		judge->own_frames = judge->main_index + 1;
 	else
-		judge->own_frames = has_root ? count - MIN(count, 2) : count;
+		judge->own_frames = count - count_start_up_frames(catalog, &judge->merged);
 }
 
 static bool align_method(struct judge *judge, const struct profile_entry *entry, int method)

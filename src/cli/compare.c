@@ -87,6 +87,10 @@ static int load(const struct compare_arguments *arguments, struct loaded_profile
 		session_keep_lone_stacks(loaded->session);
 		return load_profile(loaded, filter, false, err);
 	}
+	/* The command's own output would spoil the json. The output file has its own descriptor. */
+	if (arguments->output.options.format == FORMAT_JSON &&
+	    strcmp(arguments->output.path, "-") == 0)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (session_open_live(&capture->options, symbols, &loaded->session, err))
 		return err->code;
 	stop_session_on_signals(loaded->session);

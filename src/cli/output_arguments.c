@@ -15,7 +15,7 @@ static const struct argp_option output_options[] = {
 	{ "format", OPTION_FORMAT, "FORMAT", 0,
 	  "The format; by default the name given to -o picks it, or else it is text" },
 	{ "output", 'o', "OUT", 0, "Write to this file instead of standard output" },
-	{ "limit", OPTION_LIMIT, "N", 0, "List at most N functions as text (30); 0 lists all" },
+	{ "limit", OPTION_LIMIT, "N", 0, "Rows of functions in text (30); 0 lists all" },
 	{ 0 },
 };
 

@@ -4,7 +4,8 @@
 #include "output/compare_report.h"
 #include "output/wording.h"
 
-#define COLUMN_WIDTH 27
+#define NAME_WIDTH 24
+#define COLUMN_WIDTH (NAME_WIDTH + 3)
 #define MAX_EXHIBIT_ROWS 40
 
 static const char *const method_titles[METHOD_COUNT] = {
@@ -93,16 +94,35 @@ static void write_breakers(FILE *stream, const struct comparison *comparison, si
 			functions - limit);
 }
 
+/* Names that share a prefix, such as a library's unnamed functions, differ at their ends. */
+static void shorten(char text[NAME_WIDTH + 1], const char *name)
+{
+	char whole[512];
+
+	text_escape(whole, sizeof(whole), name, "");
+
+	const size_t length = strlen(whole);
+
+	if (length <= NAME_WIDTH) {
+		memcpy(text, whole, length + 1);
+		return;
+	}
+
+	const char *tail = whole + length - NAME_WIDTH / 2;
+
+	while ((*tail & 0xc0) == 0x80)
+		tail++;
+	text_escape(text, NAME_WIDTH / 2 - 1, whole, "");
+	snprintf(text + strlen(text), NAME_WIDTH / 2 + 3, "..%.*s", NAME_WIDTH / 2, tail);
+}
+
 /* Returns the columns that it took. */
 static size_t write_cell(FILE *stream, const struct catalog *catalog, const struct cell *cell)
 {
 	static const char *const prefixes[] = { [CELL_FALSE] = "! ", [CELL_UNCONFIRMED] = "? " };
-	const char *name = cell->kind == CELL_SKIPPED ? "(skipped)" : "";
-	char text[COLUMN_WIDTH - 3];
+	char text[NAME_WIDTH + 1];
 
-	if (cell->frame)
-		name = frame_name(catalog, cell->frame);
-	text_escape(text, sizeof(text), name, "");
+	shorten(text, cell->frame ? frame_name(catalog, cell->frame) : "(skipped)");
 	fprintf(stream, "%s%s", prefixes[cell->kind] ? prefixes[cell->kind] : "  ", text);
 	return 2 + printed_width(text);
 }
@@ -116,17 +136,17 @@ static int method_at(int position)
 static void write_row(FILE *stream, const struct comparison *comparison,
 		      const struct exhibit *exhibit, size_t row)
 {
-	size_t padding = 0;
+	int padding = 0;
 
 	for (int position = 0; position < METHOD_COUNT; position++) {
 		const struct column *column = &exhibit->columns[method_at(position)];
 
 		if (!comparison->scores[method_at(position)].is_available)
 			continue;
-		if (row < column->cells.count) {
-			fprintf(stream, "%*s", (int)padding, "");
-			padding = -write_cell(stream, comparison->view->catalog,
-					      &column->cells.items[row]);
+		if (row < column->cells.count && column->cells.items[row].kind != CELL_ABSENT) {
+			fprintf(stream, "%*s", padding, "");
+			padding = -(int)write_cell(stream, comparison->view->catalog,
+						   &column->cells.items[row]);
 		}
 		padding += COLUMN_WIDTH;
 	}

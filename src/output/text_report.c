@@ -281,6 +281,7 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		       size_t limit)
 {
 	const struct page page = { stream, view, findings, limit };
+	const bool is_about_sleeps = view->profile->run->mode != MODE_ON_CPU;
 
 	write_preamble(stream, view);
 	if (!view->stacks.count) {
@@ -288,13 +289,17 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		return;
 	}
 	write_events(&page);
+	/* Every sleep ends in the scheduler, so its stack says more than its leaf does. */
+	if (is_about_sleeps)
+		write_stacks(&page);
 	write_functions(&page);
 	if (findings->has_skid)
 		write_ranking(
 			&page,
 			"Where the precise event struck, a little before each stack was taken",
 			&findings->precise_locations, 3, describe_precise_location);
-	write_stacks(&page);
+	if (!is_about_sleeps)
+		write_stacks(&page);
 	if (findings->threads.ranks.count > 1)
 		write_ranking(&page, "Threads", &findings->threads, 3, describe_thread);
 	write_ranking(&page, "Sleeps ended by", &findings->waker_threads, 6, describe_thread);

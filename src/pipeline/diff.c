@@ -1,6 +1,7 @@
 #include "pipeline/diff.h"
 
 #include "analysis/diff_builder.h"
+#include "base/log.h"
 #include "output/diff_report.h"
 #include "output/flame_html.h"
 #include "pipeline/picture.h"
@@ -24,6 +25,10 @@ static int make_views(struct view *const views[SIDE_COUNT],
 			    after = inputs[AFTER].profile->run->mode;
 	struct view_options options = report->view;
 
+	if (before != after)
+		log_notice(
+			"one profile is %s and the other %s, so their shares mean different things",
+			run_mode_name(before), run_mode_name(after));
 	/* A library's file name may change with its version, and folded text has none. */
 	options.display.merge_libraries = true;
 	options.display.states |= before == MODE_WALL || after == MODE_WALL;
