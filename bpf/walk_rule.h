@@ -76,8 +76,9 @@ WALK_FUNCTION int locate_by_rule(struct walker *w)
 		s->candidate = (struct stack_slot){ 0, register_value(s, s->rule.extra_register) };
 		return register_is_known(s, s->rule.extra_register);
 	}
-	/* Stacks grow down, which also keeps a walk from going in circles. */
-	return s->cfa > s->registers[DWARF_RSP] && load_candidate(w, s->cfa - 8);
+	/* Stacks grow down, unless unwind data says that the caller is on another one. */
+	return (s->cfa > s->registers[DWARF_RSP] || (s->rule.flags & RULE_IS_CFI)) &&
+	       load_candidate(w, s->cfa - 8);
 }
 
 static inline void restore_register(struct walker *w, enum cpu_register number, int16_t saved,

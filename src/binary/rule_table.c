@@ -5,6 +5,8 @@
 #include "base/scope.h"
 #include "binary/bare_code.h"
 #include "binary/cfi.h"
+#include "binary/function_flow.h"
+#include "binary/go_rules.h"
 
 #define MAX_CODE_SPAN (1U << 30)
 #define RULE_WORDS (sizeof(struct rule) / sizeof(uint64_t))
@@ -12,6 +14,7 @@
 struct builder {
 	struct image *image;
 	struct rule_rows rows;
+	struct address_range go_code;
 	bool has_contexts;
 };
 
@@ -29,12 +32,20 @@ static void add_fde(void *context, const struct fde *fde)
 {
 	struct builder *builder = context;
 
+	if (fde->range.start >= builder->go_code.start && fde->range.start < builder->go_code.end)
+		return;
 	if (starts_context(builder, fde->range.start))
 		rule_rows_add(&builder->rows,
 			      (struct address_range){ fde->range.start - 1, fde->range.end },
 			      &(struct rule){ .kind = RULE_ROOT, .flags = RULE_NOT_CALLED });
 	else
 		cfi_add_rows(fde, &builder->rows);
+	/* While rt_sigreturn runs, the pc is just past the trampoline. */
+	if (fde->is_signal_frame &&
+	    skip_padding(builder->image, fde->range.end, fde->range.end + 1) != fde->range.end)
+		rule_rows_add(&builder->rows,
+			      (struct address_range){ fde->range.end, fde->range.end + 1 },
+			      &(struct rule){ .kind = RULE_SIGNAL });
 }
 
 struct address_range rule_table_span(const struct image *image)
@@ -124,6 +135,7 @@ bool rule_table_build(struct rule_table *table, struct image *image)
 	rows->out_of_memory = !table_add(&rows->rules, &(struct rule){ .kind = RULE_NONE }, NULL);
 	builder.has_contexts = image_find_function(image, "makecontext", &unused);
 
+	builder.go_code = go_rules_add_rows(image, rows);
 	fde_visit_image(image, add_fde, &builder);
 	rule_rows_sort(rows);
 	bare_code_add_rows(image, rows);

@@ -13,6 +13,7 @@ int command_fail(const struct error *err);
 int command_compare(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_serve(int argc, char **argv);

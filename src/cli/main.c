@@ -22,6 +22,7 @@ static const struct command {
 	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ "serve", command_serve, "Sample all the time, and serve profiles over HTTP" },
 	{ "bench", command_bench, "Measure what profiling costs on this machine" },
+	{ "doctor", command_doctor, "Find out what this machine and user can do" },
 	{ NULL },
 };
 
