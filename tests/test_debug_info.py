@@ -171,6 +171,20 @@ def test_an_exported_neighbour_lends_no_name(tmp_path):
     assert [chain[0].name for chain in chains] == [*(f"inlined+{address:#x}" for address in addresses), "main"]
 
 
+def test_assembly_is_named_by_its_labels(tmp_path):
+    source = """
+        .globl untyped; untyped: nop; nop
+        .type sized, @function; sized: nop; inside: nop; .size sized, 2
+        nop
+        local: nop; local.loop: nop
+    """
+    run("gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", tmp_path / "code", stdin=source)
+    start = addresses_of(tmp_path / "code", "sized").start - 2
+    chains, _ = name_addresses(tmp_path / "code", range(start, start + 7))
+    expected = ["untyped", "untyped", "sized", "sized", f"code+{start + 4:#x}", "local", "local"]
+    assert [chain[0].name for chain in chains] == expected
+
+
 @pytest.mark.parametrize("compression", ["none", "zlib", "zstd"])
 def test_debug_file_by_build_id(program, tmp_path, compression):
     split_off(program, path_by_build_id(tmp_path / "debug", program), f"--compress-debug-sections={compression}")

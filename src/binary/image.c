@@ -367,6 +367,13 @@ size_t image_symbols(struct image *image, const struct image_symbol **symbols)
 	return image->symbols.functions.count;
 }
 
+size_t image_labels(struct image *image, const struct image_symbol **labels)
+{
+	image_symbols(image, labels);
+	*labels = image->symbols.labels.items;
+	return image->symbols.labels.count;
+}
+
 bool image_find_function(struct image *image, const char *name, uint64_t *address)
 {
 	return symbol_table_search(image->elf, name, address) && image_is_intact(image);

@@ -71,19 +71,24 @@ static const char *read_entry(const struct symbol_section *section, size_t index
 	return section->names + entry->st_name;
 }
 
+static bool is_untyped_code(Elf *elf, const GElf_Sym *entry)
+{
+	GElf_Shdr home;
+
+	return GELF_ST_TYPE(entry->st_info) == STT_NOTYPE &&
+	       gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) &&
+	       (home.sh_flags & SHF_EXECINSTR) && entry->st_value - home.sh_addr < home.sh_size;
+}
+
 /* Assembly often leaves its entry points without a type. */
 static bool is_function(Elf *elf, const GElf_Sym *entry)
 {
 	const int type = GELF_ST_TYPE(entry->st_info);
-	GElf_Shdr home;
 
 	if (entry->st_shndx == SHN_UNDEF || entry->st_value + entry->st_size < entry->st_value)
 		return false;
-	if (type == STT_FUNC || type == STT_GNU_IFUNC)
-		return true;
-	return type == STT_NOTYPE && GELF_ST_BIND(entry->st_info) != STB_LOCAL &&
-	       gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) &&
-	       (home.sh_flags & SHF_EXECINSTR) && entry->st_value - home.sh_addr < home.sh_size;
+	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	       (GELF_ST_BIND(entry->st_info) != STB_LOCAL && is_untyped_code(elf, entry));
 }
 
 /* In .symtab the version is part of the name: "old@V1", "current@@V2". */
@@ -222,6 +227,30 @@ static bool keep_best(struct symbol_table *table, candidate_list *candidates)
 	return true;
 }
 
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct image_symbol *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start) : strcmp(a->name, b->name);
+}
+
+/* Those with a dot or a dollar sign mark loops and the like, or were made by a tool. */
+static bool add_labels(struct symbol_table *table, const struct symbol_section *section)
+{
+	for (size_t i = 0; i < section->count; i++) {
+		GElf_Sym entry = { 0 };
+		const char *name = read_entry(section, i, &entry);
+		const struct image_symbol label = { entry.st_value, entry.st_value, name };
+
+		if (*name && GELF_ST_BIND(entry.st_info) == STB_LOCAL &&
+		    is_untyped_code(section->elf, &entry) && !strpbrk(name, ".$") &&
+		    !array_push(&table->labels, label))
+			return false;
+	}
+	array_sort(&table->labels, compare_symbols);
+	return true;
+}
+
 bool symbol_table_init(struct symbol_table *table, struct image *image)
 {
 	AUTO_ARRAY candidate_list candidates = { 0 };
@@ -230,7 +259,7 @@ bool symbol_table_init(struct symbol_table *table, struct image *image)
 	const bool dynamic_is_sound = open_section(&dynamic, image_elf(image), SHT_DYNSYM);
 
 	*table = (struct symbol_table){ 0 };
-	return add_functions(table, &full, &candidates) &&
+	return add_labels(table, &full) && add_functions(table, &full, &candidates) &&
 	       add_functions(table, &dynamic, &candidates) &&
 	       add_stubs(table, image, &dynamic, &candidates) && keep_best(table, &candidates) &&
 	       full_is_sound && dynamic_is_sound;
@@ -242,6 +271,7 @@ void symbol_table_deinit(struct symbol_table *table)
 		free(*name);
 	array_deinit(&table->made_names);
 	array_deinit(&table->functions);
+	array_deinit(&table->labels);
 }
 
 static void search_section(Elf *elf, uint32_t type, const char *name, struct candidate *best)

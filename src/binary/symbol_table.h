@@ -4,8 +4,8 @@
 #include "binary/image.h"
 
 struct symbol_table {
-	ARRAY(struct image_symbol) functions; /* by address */
-	ARRAY(char *) made_names;	      /* those that the file does not hold as they are */
+	ARRAY(struct image_symbol) functions, labels; /* by address */
+	ARRAY(char *) made_names; /* those that the file does not hold as they are */
 };
 
 /* False if a part is damaged or memory runs out. The table then holds the rest. */

@@ -1,7 +1,6 @@
 #include "binary/untrusted_file.h"
 
 #include <linux/openat2.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -76,6 +75,13 @@ int untrusted_open(int root, const char *path)
 	const bool lacks_proc = handle >= 0 && fd == -ENOENT;
 
 	return lacks_proc ? open_in_root(root, path, READ_FLAGS) : fd;
+}
+
+bool untrusted_exists(int root, const char *path)
+{
+	AUTO_CLOSE const int handle = open_in_root(root, path, O_PATH | O_NOFOLLOW);
+
+	return handle >= 0;
 }
 
 int untrusted_open_root(const char *path)

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -14,6 +15,9 @@
 
 /* Neither links nor ".." lead out of `root`. -EMEDIUMTYPE means that it is no regular file. */
 int untrusted_open(int root, const char *path);
+
+/* Tells a link that leads nowhere within its root from a file that is simply missing. */
+bool untrusted_exists(int root, const char *path);
 
 /* A folder for use as a root. */
 int untrusted_open_root(const char *path);

@@ -159,7 +159,7 @@ static uint64_t read_number(Dwarf_Die *die, unsigned name)
 static const char *full_path(struct lookup *lookup, const char *path)
 {
 	const char *folder = lookup->unit.folder;
-	char *joined;
+	char *joined = NULL;
 
 	if (!path || path[0] == '/' || !folder || folder[0] != '/')
 		return path;

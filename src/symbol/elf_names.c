@@ -12,7 +12,7 @@ static void offer(struct open_module *module, const struct query *query,
 	struct source_frame *function = &answer->frames[answer->frame_count - 1];
 	struct finding finding = { .quality = NAMED_BY_DEBUG_INFO,
 				   .module = query->module,
-				   .address = query->address,
+				   .address = query->address + module->shift,
 				   .frames = has_exact_address ? answer->frames : function,
 				   .frame_count = has_exact_address ? answer->frame_count : 1 };
 	const char *symbol = open_module_function(module, query->address, &finding.function_start);
@@ -21,6 +21,8 @@ static void offer(struct open_module *module, const struct query *query,
 		function->symbol = symbol;
 	if (!finding.function_start)
 		finding.function_start = answer->function_start;
+	if (finding.function_start)
+		finding.function_start += module->shift;
 	if (!has_exact_address)
 		*function = (struct source_frame){ function->symbol, function->source_name };
 	if (!function->symbol && !function->source_name)

@@ -37,5 +37,5 @@ bool jit_file_update(struct jit_file *file, uint64_t now);
 /* At most one warning is given for a file. */
 void jit_file_warn(struct jit_file *file, const char *problem);
 
-/* For when the file will grow no more. */
+/* Warns if it ends in the middle of an entry. */
 void jit_file_finish(struct jit_file *file);

@@ -101,6 +101,17 @@ static void update(struct jit_names *names, struct followed *followed)
 	names->out_of_memory |= process->map.code.out_of_memory || process->dump.code.out_of_memory;
 }
 
+static void update_for_orphans(struct jit_names *names, struct followed *followed, bool is_last)
+{
+	if (!followed->orphans.count)
+		return;
+	update(names, followed);
+	if (is_last) {
+		jit_file_finish(&followed->process->map);
+		jit_file_finish(&followed->process->dump);
+	}
+}
+
 void jit_names_note_mapping(struct jit_names *names, uint32_t pid, bool is_live,
 			    const struct mapping_event *mapping)
 {
@@ -126,11 +137,7 @@ void jit_names_note_exit(struct jit_names *names, uint32_t pid)
 
 	if (!followed)
 		return;
-	if (followed->orphans.count) {
-		update(names, followed);
-		jit_file_finish(&followed->process->map);
-		jit_file_finish(&followed->process->dump);
-	}
+	update_for_orphans(names, followed, true);
 	if (!followed->orphans.count || !followed->has_news ||
 	    !array_push(&names->exited, *followed))
 		stop_following(followed);
@@ -209,11 +216,10 @@ uint32_t jit_names_add_location(struct jit_names *names, struct catalog *catalog
 	return id;
 }
 
-void jit_names_catch_up(struct jit_names *names, struct catalog *catalog)
+void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool is_last)
 {
 	table_for_each(struct followed, followed, &names->running) {
-		if (followed->orphans.count)
-			update(names, followed);
+		update_for_orphans(names, followed, is_last);
 		name_orphans(followed, catalog);
 	}
 	name_orphans_of_exited(names, catalog);

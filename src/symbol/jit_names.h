@@ -16,8 +16,11 @@ void jit_names_note_exit(struct jit_names *names, uint32_t pid);
 uint32_t jit_names_add_location(struct jit_names *names, struct catalog *catalog, uint32_t pid,
 				uint64_t time, const struct location *location);
 
-/* Names the locations whose functions were announced only after their first samples. */
-void jit_names_catch_up(struct jit_names *names, struct catalog *catalog);
+/*
+ * Names the locations whose functions were announced only after their first samples.
+ * At the last call, a file that ends in the middle of an entry gets a warning.
+ */
+void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool is_last);
 
 /* Drops the ids of a catalog. */
 void jit_names_forget(struct jit_names *names);

@@ -142,11 +142,17 @@ static bool is_followed(const struct jit_file *file, const struct stat *status)
 /* The file may come late, and some runtimes replace it with a new one. */
 static void look_for(struct jit_process *process, struct jit_file *file)
 {
+	/* Asked first, since the runtime may create the file at any moment. */
+	if (process->root >= 0 && !untrusted_exists(process->root, file->path))
+		return;
+
 	AUTO_CLOSE int fd = open_file(process, file->path);
 	struct stat status;
 
 	if (fd == -EMEDIUMTYPE)
 		jit_file_warn(file, "is not a regular file");
+	else if (fd == -ENOENT && process->root >= 0 && file->fd < 0)
+		jit_file_warn(file, "is a link to nothing within the process's root");
 	else if (fd < 0 && fd != -ENOENT && file->fd < 0)
 		jit_file_warn(file, "cannot be opened");
 	if (fd < 0 || fstat(fd, &status) != 0 || is_followed(file, &status))

@@ -123,6 +123,25 @@ static int compare_symbols(const void *left, const void *right)
 	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->name, b->name);
 }
 
+/* The kernel's own symbols come in order, and those of modules after them in any. */
+static void sort_symbols(struct kallsyms *table)
+{
+	struct kernel_symbol *symbols = table->symbols.items;
+	const size_t count = table->symbols.count;
+	uint64_t lowest_of_rest = UINT64_MAX;
+	size_t settled = 1;
+
+	while (settled < count && symbols[settled - 1].start <= symbols[settled].start)
+		settled++;
+	if (settled >= count)
+		return;
+	for (size_t i = settled; i < count; i++)
+		lowest_of_rest = MIN(lowest_of_rest, symbols[i].start);
+	while (settled && symbols[settled - 1].start > lowest_of_rest)
+		settled--;
+	qsort(symbols + settled, count - settled, sizeof(*symbols), compare_symbols);
+}
+
 bool kallsyms_read(struct kallsyms *table, int fd)
 {
 	struct line_reader reader = { .fd = fd };
@@ -138,7 +157,7 @@ bool kallsyms_read(struct kallsyms *table, int fd)
 			return false;
 		}
 	}
-	array_sort(&table->symbols, compare_symbols);
+	sort_symbols(table);
 	return true;
 }
 

@@ -70,6 +70,12 @@ uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_i
 	return add_kernel(catalog, id, 0, text_start);
 }
 
+uint64_t kernel_text_start(const struct module *kernel)
+{
+	/* The kernel lies in the highest 2 GB. */
+	return (int64_t)(int32_t)kernel->variant;
+}
+
 static bool is_in_text(const struct kallsyms *symbols, uint64_t address)
 {
 	return symbols->text.start <= address && address < symbols->text.end;
@@ -158,11 +164,6 @@ static void offer_from(const struct source *source, struct catalog *catalog,
 	}
 }
 
-static uint64_t shift_between(const struct module *sampled, uint64_t text_start)
-{
-	return (int64_t)(int32_t)((uint32_t)text_start - (uint32_t)sampled->variant);
-}
-
 /* perf keeps a copy of kallsyms under the kernel's build id. */
 static void offer_from_perf_cache(const struct module *module, struct catalog *catalog,
 				  struct query_batch queries)
@@ -170,11 +171,11 @@ static void offer_from_perf_cache(const struct module *module, struct catalog *c
 	AUTO_CLOSE const int fd = perf_cache_open(&module->build_id, "/kallsyms");
 	AUTO(kallsyms_deinit) struct kallsyms symbols = { 0 };
 
-	if (fd < 0 || !(uint32_t)module->variant)
+	if (fd < 0 || !kernel_text_start(module))
 		return;
 	catalog->out_of_memory |= !kallsyms_read(&symbols, fd);
 
-	const uint64_t shift = shift_between(module, symbols.text.start);
+	const uint64_t shift = symbols.text.start - kernel_text_start(module);
 
 	offer_from(&(struct source){ &symbols, NULL, shift, !shift }, catalog, queries);
 }
@@ -184,8 +185,8 @@ static bool relate_to_running(const struct kernel_names *names, const struct mod
 			      struct source *source)
 {
 	const uint32_t boot = module->variant >> 32;
-	const bool knows_text = (uint32_t)module->variant;
-	const uint64_t shift = knows_text ? shift_between(module, names->text_start) : 0;
+	const bool knows_text = kernel_text_start(module);
+	const uint64_t shift = knows_text ? names->text_start - kernel_text_start(module) : 0;
 
 	*source = (struct source){ &names->symbols, &names->extents, shift,
 				   boot ? boot == names->boot : !shift };

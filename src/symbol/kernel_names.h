@@ -25,6 +25,9 @@ uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *ca
 uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
 				   uint64_t text_start);
 
+/* Where a kernel had its symbol "_text", or 0 if that is unknown. */
+uint64_t kernel_text_start(const struct module *kernel);
+
 /* Offers the names that it finds. */
 void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 			struct query_batch queries);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "binary/elf_section.h"
+#include "binary/image_search.h"
 #include "binary/mini_debug_info.h"
 #include "binary/symbol_table.h"
 
@@ -88,6 +89,20 @@ static bool reaches(struct open_module *module, const struct image *image,
 	       elf_share_code_section(image_elf(image), symbol->start, address);
 }
 
+/* A label counts only outside functions, as does the dynamic loader's _start. */
+static const struct image_symbol *find_candidate(struct image *image, uint64_t address)
+{
+	const struct image_symbol *symbols, *labels;
+	const size_t symbol_count = image_symbols(image, &symbols);
+	const size_t label_count = image_labels(image, &labels);
+	const struct image_symbol *symbol = symbol_before(symbols, symbol_count, address);
+	const struct image_symbol *label = symbol_before(labels, label_count, address);
+
+	if (!label || (symbol && (label->start <= symbol->start || label->start < symbol->end)))
+		return symbol;
+	return label;
+}
+
 /* Of the symbols in all the module's files, the closest that reaches the address. */
 static const struct image_symbol *find_symbol(struct open_module *module, uint64_t address)
 {
@@ -96,15 +111,48 @@ static const struct image_symbol *find_symbol(struct open_module *module, uint64
 	const struct image_symbol *best = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(images); i++) {
-		const struct image_symbol *symbols = NULL;
-		const size_t count = images[i] ? image_symbols(images[i], &symbols) : 0;
-		const struct image_symbol *symbol = symbol_before(symbols, count, address);
+		const struct image_symbol *symbol =
+			images[i] ? find_candidate(images[i], address) : NULL;
 
 		if (symbol && (!best || symbol->start > best->start) &&
 		    reaches(module, images[i], symbol, address))
 			best = symbol;
 	}
 	return best;
+}
+
+/* Where a function that is nothing but a jump leads, or 0. */
+static uint64_t jump_target(struct image *image, const struct image_symbol *function)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa }, jump = 0xe9;
+	uint8_t bytes[sizeof(endbr64) + sizeof(jump) + sizeof(int32_t)];
+	const uint64_t size = function->end - function->start;
+
+	if (size > sizeof(bytes) || image_read(image, function->start, bytes, size) != size)
+		return 0;
+
+	struct cursor code = cursor_over(bytes, size);
+
+	if (size == sizeof(bytes) && memcmp(bytes, endbr64, sizeof(endbr64)) == 0)
+		cursor_take(&code, sizeof(endbr64));
+	if (cursor_u8(&code) != jump)
+		return 0;
+
+	const int32_t distance = (int32_t)cursor_u32(&code);
+
+	return code.failed || code.left ? 0 : function->end + distance;
+}
+
+/* gcc leaves the vDSO's exported functions as jumps to their bodies, which have no symbols. */
+static const char *name_vdso_body(struct image *vdso, uint64_t start)
+{
+	const struct image_symbol *symbols;
+	const size_t count = image_symbols(vdso, &symbols);
+
+	for (size_t i = 0; i < count; i++)
+		if (jump_target(vdso, &symbols[i]) == start)
+			return symbols[i].name;
+	return NULL;
 }
 
 const char *open_module_function(struct open_module *module, uint64_t address, uint64_t *start)
@@ -127,6 +175,8 @@ const char *open_module_function(struct open_module *module, uint64_t address, u
 	const struct address_range *bounds = find_bounds(module, address);
 
 	*start = bounds ? bounds->start : 0;
+	if (*start && module->binary && strcmp(module->path, VDSO_PATH) == 0)
+		return name_vdso_body(module->binary, *start);
 	return NULL;
 }
 

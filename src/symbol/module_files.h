@@ -24,11 +24,12 @@ struct open_module {
 	struct image *binary; /* NULL if it is gone */
 	const struct debug_places *places;
 	struct debug_server *server; /* NULL if none may be asked */
+	uint64_t shift;		     /* from the addresses in its files to those of its locations */
 	bool has_go_table;
 	struct go_table go_table;
 };
 
-/* Fills in the members after `server`, and looks for debug files. */
+/* Looks for its debug files and its Go table. */
 void open_module_prepare(struct open_module *module);
 
 /* The file with its DWARF, or NULL. */

@@ -1,5 +1,6 @@
 #include "symbol/symbolizer.h"
 
+#include "binary/elf_section.h"
 #include "symbol/elf_names.h"
 #include "symbol/finding.h"
 #include "symbol/jit_names.h"
@@ -65,6 +66,13 @@ static struct debug_server *get_server(struct symbolizer *symbolizer)
 	return symbolizer->server;
 }
 
+static enum naming_quality quality_of(const struct catalog *catalog, uint32_t location)
+{
+	const struct naming *naming = catalog_naming(catalog, location);
+
+	return naming ? naming->quality : NAMED_BY_ADDRESS;
+}
+
 static int compare_queries(const void *left, const void *right)
 {
 	const struct query *a = left, *b = right;
@@ -112,24 +120,56 @@ static void name_in_file(struct symbolizer *symbolizer, struct catalog *catalog,
 	}
 }
 
+static void name_in_vmlinux(struct symbolizer *symbolizer, struct catalog *catalog,
+			    struct query_batch queries, enum naming_quality wanted)
+{
+	const uint32_t id = queries.items[0].module;
+	const uint64_t text_start = kernel_text_start(catalog_module(catalog, id));
+	const struct debug_places places = { .folders = symbolizer->debug_dirs };
+	struct open_module module = { .files = table_add(&symbolizer->modules, &id, NULL),
+				      .catalog = catalog,
+				      .path = "vmlinux",
+				      .places = &places };
+
+	catalog->out_of_memory |= !module.files;
+	if (!module.files || !text_start)
+		return;
+	open_module_prepare(&module);
+	if (!module.files->debug.image)
+		return;
+	module.shift = text_start - elf_first_code_address(image_elf(module.files->debug.image));
+	array_for_each(query, &queries)
+		query->address -= module.shift;
+	array_sort(&queries, compare_queries);
+	elf_names_offer(&module, queries, wanted);
+}
+
+/* A kernel's DWARF takes seconds to read, so it is sought only in folders that the user names. */
+static void name_in_kernel(struct symbolizer *symbolizer, struct catalog *catalog,
+			   struct query_batch queries, enum naming_quality wanted)
+{
+	bool lacks_names = false;
+
+	array_for_each(query, &queries)
+		lacks_names |= quality_of(catalog, query->location) == NAMED_BY_ADDRESS;
+	if (lacks_names)
+		kernel_names_offer(&symbolizer->kernel, catalog, queries);
+	if (symbolizer->debug_dirs)
+		name_in_vmlinux(symbolizer, catalog, queries, wanted);
+}
+
 /* The best naming that the location can ever have. */
 static enum naming_quality best_possible(const struct catalog *catalog, uint32_t id)
 {
 	const struct location *location = catalog_location(catalog, id);
-	const struct naming *naming = catalog_naming(catalog, id);
+	const enum module_kind kind = catalog_module(catalog, location->module)->kind;
 
-	switch (catalog_module(catalog, location->module)->kind) {
-	case MODULE_ELF:
-	case MODULE_BY_OFFSET:
-		if (location->precision == IN_FUNCTION && naming &&
-		    naming->quality == NAMED_BY_SYMBOL)
-			return NAMED_BY_SYMBOL;
-		return NAMED_BY_DEBUG_INFO;
-	case MODULE_KERNEL:
-		return NAMED_BY_SYMBOL;
-	default: /* jit_names has a list of its own */
+	/* jit_names has a list of its own. */
+	if (kind == MODULE_UNKNOWN || kind == MODULE_JIT)
 		return NAMED_BY_ADDRESS;
-	}
+	if (location->precision == IN_FUNCTION && quality_of(catalog, id) == NAMED_BY_SYMBOL)
+		return NAMED_BY_SYMBOL;
+	return NAMED_BY_DEBUG_INFO;
 }
 
 static bool list_queries(const struct catalog *catalog, uint32_t first, enum naming_quality wanted,
@@ -137,11 +177,9 @@ static bool list_queries(const struct catalog *catalog, uint32_t first, enum nam
 {
 	for (uint32_t id = first; id < catalog->locations.count; id++) {
 		const struct location *location = catalog_location(catalog, id);
-		const struct naming *naming = catalog_naming(catalog, id);
 		const struct query query = { location->address, location->module, id };
 
-		if ((naming ? naming->quality : NAMED_BY_ADDRESS) <
-			    MIN(wanted, best_possible(catalog, id)) &&
+		if (quality_of(catalog, id) < MIN(wanted, best_possible(catalog, id)) &&
 		    !array_push(queries, query))
 			return false;
 	}
@@ -155,7 +193,7 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 	const uint32_t first = MAX(symbolizer->tried_count[wanted], 1);
 	AUTO_ARRAY query_list queries = { 0 };
 
-	jit_names_catch_up(symbolizer->jit, catalog);
+	jit_names_catch_up(symbolizer->jit, catalog, wanted == NAMED_BY_DEBUG_INFO);
 	if (!list_queries(catalog, first, wanted, &queries))
 		return error_no_memory(err);
 	for (size_t start = 0, end = 0; start < queries.count; start = end) {
@@ -167,7 +205,7 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 		const struct query_batch batch = { queries.items + start, end - start };
 
 		if (catalog_module(catalog, module)->kind == MODULE_KERNEL)
-			kernel_names_offer(&symbolizer->kernel, catalog, batch);
+			name_in_kernel(symbolizer, catalog, batch, wanted);
 		else
 			name_in_file(symbolizer, catalog, batch, wanted);
 	}

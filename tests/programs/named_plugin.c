@@ -1,4 +1,4 @@
-/* A library whose `run` spins for a fifth of a second in the local function NAME. */
+/* A library whose `run` calls the local function spin for a fifth of a second. -D renames that. */
 #include <time.h>
 
 /* It pushes the code well away from the start of the file. */
@@ -6,7 +6,7 @@ const char padding[10000] = { 1 };
 
 static volatile unsigned long sink;
 
-static __attribute__((noinline)) void NAME(void)
+static __attribute__((noinline)) void spin(void)
 {
 	for (int i = 0; i < 1000000; i++)
 		sink++;
@@ -15,5 +15,5 @@ static __attribute__((noinline)) void NAME(void)
 void run(void)
 {
 	for (const clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;)
-		NAME();
+		spin();
 }

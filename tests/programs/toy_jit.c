@@ -63,11 +63,11 @@ static void announce(const char name[4])
 	fflush(NULL);
 }
 
-#define DEFINE_PHASE(name)                                                         \
+#define DEFINE_PHASE(name)                                                            \
 	static __attribute__((noinline)) void name(void)                              \
-	{                                                                          \
-		for (const clock_t end = clock() + PHASE_CLOCKS; clock() < end;) \
-			generated(2000000);                                        \
+	{                                                                             \
+		for (const clock_t end = clock() + PHASE_CLOCKS; clock() < end;)      \
+			generated(2000000);                                           \
 		usleep(20000); /* longer than a tick of the clock that dates files */ \
 	}
 

@@ -1,0 +1,91 @@
+"""Names for a perf.data file from another machine, whose kernel and vDSO are not this one's."""
+
+import shutil
+import struct
+
+import pytest
+
+from harness import perf_data
+from harness.naming import addresses_of, build_id, name_addresses, run
+from harness.perf_data import PerfData, chain, padded
+from harness.product import parse_folded
+from harness.programs import compile_program
+
+LINKED_TEXT, BOOTED_TEXT, MAPPED = 0xFFFFFFFF81000000, 0xFFFFFFFF9A400000, 0x7F0000000000
+KERNEL_FLAGS = "-fno-pie -mcmodel=kernel -static -nostdlib -Wl,--unresolved-symbols=ignore-all,-e,main"
+
+
+def build_id_feature(path, binary, is_kernel):
+    body = struct.pack("<i", -1) + bytes.fromhex(build_id(binary)).ljust(24, b"\0") + padded(path)
+    return {perf_data.BUILD_IDS: perf_data.record(0, body, misc=1 if is_kernel else 2)}
+
+
+@pytest.fixture
+def cache_entry(tmp_path, monkeypatch):
+    """The folder in perf's cache for a binary."""
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(tmp_path / "cache"))
+
+    def make(binary):
+        folder = tmp_path / "cache/.build-id" / build_id(binary)[:2] / build_id(binary)[2:]
+        folder.mkdir(parents=True)
+        return folder
+
+    return make
+
+
+def leaves(lbrstack, data, *arguments):
+    (lbrstack.folder / "perf.data").write_bytes(data.as_file())
+    ((stack, _),) = parse_folded(lbrstack.folded("perf.data", *arguments))
+    return [name for name in stack[1:] if name != "[truncated]"]
+
+
+def inlined_address(binary):
+    addresses = addresses_of(binary, "outer")
+    return next(address for address, frames in zip(addresses, name_addresses(binary, addresses)[0]) if len(frames) == 3)
+
+
+def test_a_kernel_is_named_by_perf_s_copy_of_kallsyms_and_by_vmlinux(lbrstack, cache_entry, tmp_path):
+    kernel = compile_program("inlined.c", *KERNEL_FLAGS.split(), f"-Wl,-Ttext={LINKED_TEXT:#x}")
+    slide = BOOTED_TEXT - LINKED_TEXT
+    address = inlined_address(kernel) + slide
+    data = PerfData(features=build_id_feature("[kernel.kallsyms]", kernel, is_kernel=True))
+    data.add(1, struct.pack("<iIQQQ", -1, 0, BOOTED_TEXT, 0x1000, BOOTED_TEXT) + padded("[kernel.kallsyms]_text"), misc=1)
+    data.sample(address, chain(perf_data.KERNEL, address))
+    assert leaves(lbrstack, data) == [f"[kernel]+{address:#x}_[k]"]
+
+    outer = addresses_of(kernel, "outer").start + slide
+    listing = f"{BOOTED_TEXT:x} T _text\n{outer:x} t outer\n{BOOTED_TEXT + 0x1000:x} T _etext\n"
+    (cache_entry(kernel) / "kallsyms").write_text(listing)
+    assert leaves(lbrstack, data) == ["outer_[k]"]
+
+    shutil.copy(kernel, tmp_path / "vmlinux")
+    assert leaves(lbrstack, data, "--debug-dir", ".") == ["outer_[k]", "middle_[k]", "inner_[k]"]
+
+
+def sample_in(path, binary, address):
+    data = PerfData(features=build_id_feature(path, binary, is_kernel=False))
+    data.map(path, MAPPED)
+    data.sample(MAPPED + address, chain(perf_data.USER, MAPPED + address))
+    return data
+
+
+@pytest.mark.parametrize("place", ["sysroot", "cache"])
+def test_a_binary_is_found_by_its_build_id(lbrstack, cache_entry, tmp_path, place):
+    program = compile_program("inlined.c")
+    data = sample_in("/bin/sh", program, inlined_address(program))
+    (tmp_path / "root/bin").mkdir(parents=True)
+    assert leaves(lbrstack, data, "--sysroot", "root") == [f"sh+{inlined_address(program):#x}"]
+    shutil.copy(program, tmp_path / "root/bin/sh" if place == "sysroot" else cache_entry(program) / "elf")
+    assert leaves(lbrstack, data, "--sysroot", "root") == ["outer", "middle", "inner"]
+
+
+@pytest.mark.parametrize("protection", ["none", "branch"])
+def test_the_body_that_a_vdso_function_jumps_to_has_its_name(lbrstack, cache_entry, tmp_path, protection):
+    (tmp_path / "vdso.c").write_text(
+        "static __attribute__((noipa)) int body(int x) { __asm__(\".fill 200, 1, 0x90\"); return x; }\n"
+        "int clock_gettime(int x) { return body(x); }\n"
+    )
+    run("gcc", "-O2", "-shared", "-nostdlib", f"-fcf-protection={protection}", "vdso.c", "-o", "vdso", cwd=tmp_path)
+    vdso = tmp_path / "vdso"
+    run("strip", "-o", cache_entry(vdso) / "vdso", vdso)
+    assert leaves(lbrstack, sample_in("[vdso]", vdso, addresses_of(vdso, "body")[50])) == ["clock_gettime"]
