@@ -84,25 +84,31 @@ static void forget_task(void *context, const struct task *task)
 		forget_image(resolver, process->pid);
 }
 
+/* A binary that is about to be closed gives its names first. */
+static void forget_code(void *context, const struct code *code)
+{
+	const struct resolver *resolver = context;
+	const struct resolver_observer *observer = resolver->options.observer;
+	struct error ignored;
+
+	if (code->module)
+		session_name(resolver->session, NAMED_BY_SYMBOL, &ignored);
+	observer->code_gone(observer->context, code);
+}
+
 void resolver_tidy(struct resolver *resolver, uint64_t time)
 {
-	const struct resolver_observer *observer = resolver->options.observer;
-
 	if (time < resolver->next_sweep)
 		return;
 	if (resolver->next_sweep)
 		process_table_sweep(&resolver->processes, time - SWEEP_INTERVAL, forget_task,
 				    resolver);
 	resolver->next_sweep = time + SWEEP_INTERVAL;
-	if (!observer || time < resolver->next_trim)
+	if (!resolver->options.observer || time < resolver->next_trim)
 		return;
 	resolver->next_trim = time + TRIM_INTERVAL;
 
-	/* A binary that is about to be closed gives its names first. */
-	struct error ignored;
-
-	session_name(resolver->session, NAMED_BY_SYMBOL, &ignored);
-	code_store_trim(&resolver->codes, observer->code_gone, observer->context);
+	code_store_trim(&resolver->codes, forget_code, resolver);
 	image_store_trim(resolver->session->images);
 }
 
