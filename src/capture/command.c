@@ -228,7 +228,6 @@ void command_list_files(const struct command *command,
 		run_loader(command, binary, ends[1]);
 	close(ends[1]);
 	found(context, binary);
-	found(context, "[vdso]");
 
 	AUTO_CLOSE int fd = ends[0];
 	AUTO_FCLOSE FILE *listing = fdopen(fd, "r");

@@ -5,6 +5,8 @@
 
 /* How much code has its rules built before attaching. The rest is built when a stack needs it. */
 #define ATTACH_CODE_BUDGET (48 << 20)
+/* The same for new mappings: enough for the vDSO. */
+#define REMAP_CODE_BUDGET (16 << 10)
 
 struct live {
 	struct session *session;
@@ -109,9 +111,21 @@ static void prepare_file(void *context, const char *path)
 		rule_loader_load_code(live->loader, code);
 }
 
+/* Reading kallsyms takes a while, and the first context switch would have to wait for it. */
+static int read_kernel_names(struct live *live, struct error *err)
+{
+	struct session *session = live->session;
+	const uint32_t kernel = symbolizer_add_running_kernel(session->symbolizer, session->catalog);
+
+	catalog_add_location(session->catalog, &(struct location){ .address = UINT64_MAX, .module = kernel });
+	return session_name(session, NAMED_BY_SYMBOL, err);
+}
+
 static int start(struct live *live, const struct event_sink *events, struct error *err)
 {
 	live->is_started = true;
+	if (live->session->run.mode != MODE_ON_CPU && read_kernel_names(live, err) < 0)
+		return err->code;
 	capture_list_files(live->capture, prepare_file, live);
 	if (capture_describe_targets(live->capture, events, err) < 0)
 		return err->code;
@@ -144,7 +158,7 @@ static int read_live(void *self, int timeout_ms, const struct sample_sink *sink,
 	if (result > 0) {
 		if (rescan_unknown(live, err) < 0)
 			return err->code;
-		load_remapped(live, 0);
+		load_remapped(live, REMAP_CODE_BUDGET);
 		resolver_tidy(live->resolver, session->run.end_time);
 		return result;
 	}

@@ -120,10 +120,11 @@ static int begin_file(struct recorder *recorder, struct error *err)
 				     &recorder->run, &recorder->writer, err);
 }
 
+/* It looks up no names, which would keep a command that has just started waiting for its rules. */
 static int publish_file(struct recorder *recorder, struct error *err)
 {
-	return flush(recorder, NAMED_BY_SYMBOL, err) ? err->code
-						     : output_file_commit(recorder->output, err);
+	update_run(recorder);
+	return recording_writer_flush(recorder->writer, err) ?: output_file_commit(recorder->output, err);
 }
 
 static int finish_file(struct recorder *recorder, struct error *err)
