@@ -71,7 +71,7 @@ def server(tmp_path_factory, busy):
 def test_pprof_fetches_named_and_labelled_stacks(server, maze, busy, tmp_path):
     traces = pprof(tmp_path, "-traces", "-sample_index=samples", f"{server.url}{PROFILE}?seconds=2")
     assert re.search(r"Duration: 2(\.\d+)?s", traces)
-    assert re.search(rf"pid: +{busy}\n +process: +maze\n", traces) and re.search(r"cgroup: +/", traces)
+    assert re.search(rf"pid: +{busy}\n", traces) and "process:  maze" in traces and "cgroup:  /" in traces
     folded = ""
     for trace in re.split(r"-+\+-+\n", traces)[1:-1]:
         count, *frames = (word for line in trace.splitlines() if ": " not in line for word in line.split())
@@ -278,7 +278,7 @@ def test_the_whole_machine_with_only_the_units_capabilities(vm, maze, tmp_path):
         wait $server
         """
     )
-    assert re.search(r"% +\d+  maze +leaf", vm.read("top"))
+    assert re.search(r"% +\d+  maze +mz_leaf", vm.read("top"))
     assert re.search(r'source="lbr"} [1-9]', vm.read("metrics"))
     listing = pprof(tmp_path, "-top", f"-tagfocus=container={'c0ffee00' * 8}", vm.folder / "all.pprof")
-    assert float(re.search(r"([\d.]+)% +main$", listing, re.M)[1]) > 30 and " leaf" in listing
+    assert float(re.search(r"([\d.]+)% +main$", listing, re.M)[1]) > 30 and "mz_leaf" in listing

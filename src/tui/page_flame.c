@@ -50,12 +50,11 @@ static int weigh_zoom(struct screen *screen, struct call_tree *tree, uint64_t *w
 	return 0;
 }
 
-/* A user function's shade tells its library. */
+/* The shades only part a box from its neighbours. */
 static enum style box_style(const struct label *label)
 {
 	if (label->kind == LABEL_USER)
-		return STYLE_BOX_USER +
-		       hash_bytes(label->library, strlen(label->library)) % FLAME_SHADES;
+		return STYLE_BOX_USER + hash_bytes(label->name, strlen(label->name)) % FLAME_SHADES;
 	if (label->kind == LABEL_KERNEL)
 		return STYLE_BOX_KERNEL;
 	return label->kind == LABEL_MARK ? STYLE_BOX_MARK : STYLE_BOX_GROUP;
