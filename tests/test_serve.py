@@ -267,7 +267,7 @@ def test_the_whole_machine_with_only_the_units_capabilities(vm, maze, tmp_path):
         mkdir $group
         sh -c "echo 0 >$group/cgroup.procs; exec ./maze 1000000000 400000" &
         maze=$!
-        ./lbrstack top -d 3 -c 1000003 >{vm.folder}/top
+        ./lbrstack top -d 2 -c 1000003 >{vm.folder}/top
         setpriv --reuid 61234 --regid 61234 --clear-groups --inh-caps {capabilities} \\
             --ambient-caps {capabilities} ./lbrstack serve -a -c 1000003 &
         server=$!

@@ -181,6 +181,26 @@ def test_the_screen_stays_when_the_command_ends(tmp_path, program):
 
 
 @pytest.mark.bpf
+def test_a_flood_of_output_neither_blocks_the_command_nor_reaches_the_screen(tmp_path):
+    with top(tmp_path, "-- seq 1000000") as terminal:
+        terminal.expect("ENDED", without=r"^\d+$")
+        terminal.press("7")
+        terminal.expect(r"command +999999\n command +1000000\n")
+
+
+def test_suspending_gives_the_shell_its_terminal(tmp_path, folded):
+    with Terminal("HISTFILE= bash --norc -i", tmp_path) as terminal:
+        terminal.press(f"{BINARY} top {folded}", "Enter")
+        terminal.expect("lex")
+        terminal.press("C-z")
+        terminal.expect("Stopped", without="F10Quit")
+        terminal.press("fg", "Enter")
+        terminal.expect("F10Quit")
+        terminal.press("Down")
+        terminal.expect(r"\(30\) write")
+
+
+@pytest.mark.bpf
 def test_a_command_that_cannot_run_is_reported_on_a_restored_terminal(tmp_path):
     with top(tmp_path, "-- ./missing") as terminal:
         terminal.expect("lbrstack: .*missing")

@@ -97,7 +97,9 @@ void exchange_list_orders(struct exchange *exchange, struct order orders[MAX_JOB
 	for (int place = 0; place < MAX_JOBS; place++) {
 		const struct job *job = &exchange->jobs[place];
 
-		orders[place] = job->is_answered ? (struct order){ 0 } : job->order;
+		orders[place] = job->order;
+		if (job->is_answered)
+			orders[place].ticket = 0;
 	}
 }
 

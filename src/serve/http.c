@@ -144,9 +144,11 @@ static enum MHD_Result send_profile(struct http *http, struct client *client)
 		return say(http, client, MHD_HTTP_SERVICE_UNAVAILABLE,
 			   "the profile could not be made; the server's log says why");
 	http->traffic.responses[MHD_HTTP_OK]++;
-	return respond_with_profile(
-		client->connection, client->kind,
-		(struct answer){ take_pointer(client->answer.body), client->answer.size });
+
+	const struct answer answer = client->answer;
+
+	client->answer.body = NULL;
+	return respond_with_profile(client->connection, client->kind, answer);
 }
 
 static struct request read_request(struct MHD_Connection *connection, const char *method,

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "pipeline/history.h"
 
-#define LONGEST_WAIT (500 * NS_PER_MS)
+#define LONGEST_WAIT NS_PER_SECOND
 #define TIDYING_INTERVAL (2 * NS_PER_SECOND)
 
 /* The progress of the job in the same place of the exchange. */
@@ -187,10 +187,18 @@ static int wait_ms(const struct sampler *sampler)
 {
 	const uint64_t now = clock_now();
 	uint64_t until = sampler->vitals.last_read ? now + LONGEST_WAIT : now;
+	struct order orders[MAX_JOBS];
 
-	for (const struct task *task = sampler->tasks; task < sampler->tasks + MAX_JOBS; task++)
+	/* The signal of an order that came during the last turn has been spent. */
+	exchange_list_orders(sampler->exchange, orders);
+	for (int place = 0; place < MAX_JOBS; place++) {
+		const struct task *task = &sampler->tasks[place];
+
+		if (orders[place].ticket != task->order.ticket)
+			return 0;
 		if (task->order.ticket)
 			until = MIN(until, due_time(task));
+	}
 	return until > now ? (until - now) / NS_PER_MS + 1 : 0;
 }
 

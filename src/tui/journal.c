@@ -24,10 +24,13 @@ static void add_line(struct journal *journal, const char *text, bool is_notice)
 static void take_notice(void *context, const char *line)
 {
 	struct journal *journal = context;
+	char *copy = strdup(line);
 
 	add_line(journal, line, true);
-	snprintf(journal->last_notice, sizeof(journal->last_notice), "%s", line);
-	journal->notice_count++;
+	if (!copy)
+		return;
+	free(journal->notices[journal->notice_count % JOURNAL_NOTICES]);
+	journal->notices[journal->notice_count++ % JOURNAL_NOTICES] = copy;
 }
 
 int journal_open(struct journal *journal, struct error *err)
@@ -46,13 +49,15 @@ int journal_open(struct journal *journal, struct error *err)
 void journal_close(struct journal *journal)
 {
 	log_redirect(NULL, NULL);
-	for (uint64_t number = journal_first(journal); number < journal->count; number++) {
-		const struct journal_line *line = journal_line(journal, number);
+	for (size_t i = 0; i < JOURNAL_NOTICES; i++) {
+		char *notice = journal->notices[(journal->notice_count + i) % JOURNAL_NOTICES];
 
-		if (line->is_notice)
-			log_notice("%s", line->text);
-		free(line->text);
+		if (notice)
+			log_notice("%s", notice);
+		free(notice);
 	}
+	for (size_t i = 0; i < JOURNAL_LINES; i++)
+		free(journal->lines[i].text);
 	close(journal->reader);
 	close(journal->writer);
 }

@@ -176,7 +176,7 @@ int screen_update(struct screen *screen, struct error *err)
 		result = make_rows(screen, err);
 	if (screen->notices_seen < screen->journal->notice_count) {
 		screen->notices_seen = screen->journal->notice_count;
-		screen_say(screen, "%s", screen->journal->last_notice);
+		screen_say(screen, "%s", journal_last_notice(screen->journal));
 	}
 	return result;
 }

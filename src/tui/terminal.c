@@ -89,16 +89,17 @@ const char *terminal_obstacle(void)
 	return can_move ? NULL : "this terminal cannot move its cursor";
 }
 
-static void die_tidily(int signal_number)
+void terminal_die(int signal_number)
 {
 	if (screen)
 		endwin();
+	signal(signal_number, SIG_DFL);
 	raise(signal_number);
 }
 
 static void catch_fatal_signals(void)
 {
-	const struct sigaction action = { .sa_handler = die_tidily, .sa_flags = SA_RESETHAND };
+	const struct sigaction action = { .sa_handler = terminal_die, .sa_flags = SA_RESETHAND };
 
 	for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
 		struct sigaction present;

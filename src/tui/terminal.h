@@ -10,6 +10,9 @@ const char *terminal_obstacle(void);
 int terminal_open(struct error *err);
 void terminal_close(void);
 
+/* Restores the terminal, and ends the process by the signal. For signal handlers. */
+void terminal_die(int signal_number);
+
 bool terminal_is_unicode(void);
 void terminal_size(int *width, int *height);
 void terminal_show(const struct canvas *canvas);

@@ -13,7 +13,9 @@ static volatile sig_atomic_t quit_requested;
 
 static void request_quit(int signal_number)
 {
-	(void)signal_number;
+	/* A second Ctrl-C does not wait for a download of debug information, or for the command. */
+	if (quit_requested && signal_number == SIGINT)
+		terminal_die(signal_number);
 	quit_requested = true;
 }
 

@@ -37,13 +37,21 @@ def output_of(command: Command) -> str:
     return result.stdout
 
 
+def cpu_seconds(pid: int) -> float:
+    """Without its children's."""
+    return time.clock_gettime(~pid << 3 | 2)  # the clock that clock_getcpuclockid gives
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
 def cost_of(command: Command) -> Cost:
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as messages:
         process = subprocess.Popen(words(command), stdout=subprocess.DEVNULL, stderr=messages)
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        process_clock = ~process.pid << 3 | 2  # as clock_getcpuclockid makes it
-        cost = Cost(time.perf_counter() - start, time.clock_gettime(process_clock))
+        cost = Cost(time.perf_counter() - start, cpu_seconds(process.pid))
         if process.wait():
             messages.seek(0)
             sys.exit(f"{' '.join(words(command))} failed:\n{messages.read()}")

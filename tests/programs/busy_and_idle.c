@@ -1,4 +1,4 @@
-/* Spins in one thread and sleeps in another, for SECONDS. It greets with escapes that clear a screen. */
+/* Spins in one thread and sleeps in another, for SECONDS. Its greeting would clear a screen. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -267,6 +267,7 @@ static void a_pause_loses_nothing_and_a_reset_forgets_all(void **state)
 static void names_stay_text(void **state)
 {
 	(void)state;
+	/* NOLINTNEXTLINE(misc-misleading-bidirectional): that is the test. */
 	scripted_session_add(session, 30, "x;<b>\x1b[2J\n\xff\xe2\x80\xae\xe6\x97\xa5!", 500);
 	tick();
 	assert_shown("<b>\\x1b[2J\\x0a\\xff\\xe2\\x80\\xae\\xe6\\x97\\xa5!");
