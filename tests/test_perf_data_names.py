@@ -1,7 +1,8 @@
-"""Names for a perf.data file from another machine, whose kernel and vDSO are not this one's."""
+"""Names for perf.data files, whose binaries, kernel and vDSO need not be this machine's."""
 
 import shutil
 import struct
+import subprocess
 
 import pytest
 
@@ -89,3 +90,10 @@ def test_the_body_that_a_vdso_function_jumps_to_has_its_name(lbrstack, cache_ent
     vdso = tmp_path / "vdso"
     run("strip", "-o", cache_entry(vdso) / "vdso", vdso)
     assert leaves(lbrstack, sample_in("[vdso]", vdso, addresses_of(vdso, "body")[50])) == ["clock_gettime"]
+
+
+@pytest.mark.bpf
+def test_a_stream_from_this_machine_has_kernel_names_without_a_build_id(lbrstack):
+    command = "perf record -q -N -g -e cpu-clock -o - -- dd if=/dev/zero of=/dev/null bs=1M count=2000"
+    stream = subprocess.run(command.split(), cwd=lbrstack.folder, capture_output=True, check=True).stdout
+    assert b"vfs_read_[k]" in lbrstack.run("report", "--format", "folded", "-", input=stream, text=False).stdout

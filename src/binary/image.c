@@ -376,7 +376,7 @@ size_t image_labels(struct image *image, const struct image_symbol **labels)
 
 bool image_find_function(struct image *image, const char *name, uint64_t *address)
 {
-	return symbol_table_search(image->elf, name, address) && image_is_intact(image);
+	return symbol_table_search(image, name, address) && image_is_intact(image);
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)

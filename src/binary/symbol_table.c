@@ -8,12 +8,13 @@
 
 #define VERSION_IS_HIDDEN 0x8000
 
-/* One of .symtab and .dynsym. */
+/* One of .symtab and .dynsym. It is read through a handle of its own, so that it can be freed. */
 struct symbol_section {
 	Elf *elf;
 	Elf_Data *entries, *versions;
 	const char *names;
 	size_t count, names_size;
+	bool names_last; /* as long as the image */
 };
 
 /* Of two names for one address, the one with the higher merit is shown. */
@@ -39,17 +40,26 @@ static Elf_Scn *section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header)
 	return NULL;
 }
 
-/* A section that is missing or damaged has no entries. False if it is damaged. */
-static bool open_section(struct symbol_section *section, Elf *elf, uint32_t type)
+static void close_section(struct symbol_section *section)
 {
+	elf_end(section->elf);
+	*section = (struct symbol_section){ 0 };
+}
+
+/* A section that is missing or damaged has no entries. False if it is damaged. */
+static bool open_section(struct symbol_section *section, const struct image *image, uint32_t type,
+			 bool names_last)
+{
+	Elf *elf = elf_begin(image_fd(image), ELF_C_READ, NULL);
 	GElf_Shdr header;
 	Elf_Scn *found = section_of_type(elf, type, &header);
 
-	*section = (struct symbol_section){ .elf = elf };
+	*section = (struct symbol_section){ .elf = elf, .names_last = names_last };
 	if (!found)
-		return true;
+		return elf;
 
-	const Elf_Data *names = elf_section_data(elf_getscn(elf, header.sh_link));
+	const Elf_Data *names =
+		elf_section_data(elf_getscn(names_last ? image_elf(image) : elf, header.sh_link));
 
 	section->entries = elf_section_data(found);
 	if (!section->entries || !names || ((const char *)names->d_buf)[names->d_size - 1])
@@ -132,6 +142,7 @@ static const char *make_name(struct symbol_table *table, const char *name, const
 	return made;
 }
 
+/* Leaves out the addresses that the table has already. */
 static bool add_functions(struct symbol_table *table, const struct symbol_section *section,
 			  candidate_list *candidates)
 {
@@ -140,7 +151,13 @@ static bool add_functions(struct symbol_table *table, const struct symbol_sectio
 	for (size_t i = 0; i < section->count; i++) {
 		if (!read_function(section, i, &function))
 			continue;
-		if (strchr(function.symbol.name, '@'))
+
+		const struct image_symbol *known = symbol_before(
+			table->functions.items, table->functions.count, function.symbol.start);
+
+		if (known && known->start == function.symbol.start)
+			continue;
+		if (!section->names_last || strchr(function.symbol.name, '@'))
 			function.symbol.name = make_name(table, function.symbol.name, "");
 		if (!function.symbol.name || !array_push(candidates, function))
 			return false;
@@ -180,19 +197,15 @@ static const char *stub_target(const struct plt_stub *stub, const struct symbol_
 }
 
 static bool add_stubs(struct symbol_table *table, struct image *image,
-		      const struct symbol_section *dynamic, candidate_list *candidates)
+		      const struct symbol_section *dynamic, const candidate_list *ifuncs,
+		      candidate_list *candidates)
 {
-	AUTO_ARRAY candidate_list ifuncs = { 0 };
 	AUTO_ARRAY plt_stub_list stubs = { 0 };
 
-	array_for_each(candidate, candidates)
-		if (candidate->type == STT_GNU_IFUNC && !array_push(&ifuncs, *candidate))
-			return false;
-	array_sort(&ifuncs, compare_candidates);
 	if (!plt_find_stubs(image, &stubs))
 		return false;
 	array_for_each(stub, &stubs) {
-		const char *target = stub_target(stub, dynamic, &ifuncs);
+		const char *target = stub_target(stub, dynamic, ifuncs);
 
 		if (!*target)
 			continue;
@@ -207,21 +220,42 @@ static bool add_stubs(struct symbol_table *table, struct image *image,
 	return true;
 }
 
+static bool collect_ifuncs(const candidate_list *candidates, candidate_list *ifuncs)
+{
+	array_for_each(candidate, candidates)
+		if (candidate->type == STT_GNU_IFUNC && !array_push(ifuncs, *candidate))
+			return false;
+	array_sort(ifuncs, compare_candidates);
+	return true;
+}
+
+static bool append_function(symbol_list *functions, const struct image_symbol *symbol)
+{
+	const struct image_symbol *last = functions->count ? array_last(functions) : NULL;
+	const bool is_inner_label =
+		last && symbol->end == symbol->start && symbol->start < last->end;
+
+	return is_inner_label || (last && symbol->start == last->start) ||
+	       array_push(functions, *symbol);
+}
+
+/* Merges the best candidate for each address into the table, where it replaces an older name. */
 static bool keep_best(struct symbol_table *table, candidate_list *candidates)
 {
+	AUTO_ARRAY symbol_list old = table->functions;
+	size_t next_old = 0, next_new = 0;
+
+	table->functions = (symbol_list){ 0 };
 	array_sort(candidates, compare_candidates);
-	array_for_each(candidate, candidates) {
-		const struct image_symbol *symbol = &candidate->symbol;
+	while (next_old < old.count || next_new < candidates->count) {
+		const bool takes_old =
+			next_new == candidates->count ||
+			(next_old < old.count &&
+			 old.items[next_old].start < candidates->items[next_new].symbol.start);
 
-		if (table->functions.count) {
-			const struct image_symbol *last = array_last(&table->functions);
-			const bool is_inner_label =
-				symbol->end == symbol->start && symbol->start < last->end;
-
-			if (symbol->start == last->start || is_inner_label)
-				continue;
-		}
-		if (!array_push(&table->functions, *symbol))
+		if (!append_function(&table->functions,
+				     takes_old ? &old.items[next_old++]
+					       : &candidates->items[next_new++].symbol))
 			return false;
 	}
 	return true;
@@ -251,18 +285,43 @@ static bool add_labels(struct symbol_table *table, const struct symbol_section *
 	return true;
 }
 
+static bool add_full_section(struct symbol_table *table, struct image *image,
+			     candidate_list *ifuncs)
+{
+	AUTO(close_section) struct symbol_section section;
+	AUTO_ARRAY candidate_list candidates = { 0 };
+
+	if (!open_section(&section, image, SHT_SYMTAB, true) || !add_labels(table, &section) ||
+	    !add_functions(table, &section, &candidates))
+		return false;
+	close_section(&section);
+	return collect_ifuncs(&candidates, ifuncs) && keep_best(table, &candidates);
+}
+
+/* Beside a .symtab it adds little, so those few names are copied and its megabytes are freed. */
+static bool add_dynamic_section(struct symbol_table *table, struct image *image,
+				candidate_list *ifuncs)
+{
+	AUTO(close_section) struct symbol_section section;
+	AUTO_ARRAY candidate_list candidates = { 0 };
+	const bool is_sound = open_section(&section, image, SHT_DYNSYM, !table->functions.count);
+
+	if (!add_functions(table, &section, &candidates) || !collect_ifuncs(&candidates, ifuncs) ||
+	    !add_stubs(table, image, &section, ifuncs, &candidates))
+		return false;
+	close_section(&section);
+	return keep_best(table, &candidates) && is_sound;
+}
+
 bool symbol_table_init(struct symbol_table *table, struct image *image)
 {
-	AUTO_ARRAY candidate_list candidates = { 0 };
-	struct symbol_section full, dynamic;
-	const bool full_is_sound = open_section(&full, image_elf(image), SHT_SYMTAB);
-	const bool dynamic_is_sound = open_section(&dynamic, image_elf(image), SHT_DYNSYM);
+	AUTO_ARRAY candidate_list ifuncs = { 0 };
 
 	*table = (struct symbol_table){ 0 };
-	return add_labels(table, &full) && add_functions(table, &full, &candidates) &&
-	       add_functions(table, &dynamic, &candidates) &&
-	       add_stubs(table, image, &dynamic, &candidates) && keep_best(table, &candidates) &&
-	       full_is_sound && dynamic_is_sound;
+
+	const bool full_is_sound = add_full_section(table, image, &ifuncs);
+
+	return add_dynamic_section(table, image, &ifuncs) && full_is_sound;
 }
 
 void symbol_table_deinit(struct symbol_table *table)
@@ -274,13 +333,14 @@ void symbol_table_deinit(struct symbol_table *table)
 	array_deinit(&table->labels);
 }
 
-static void search_section(Elf *elf, uint32_t type, const char *name, struct candidate *best)
+static void search_section(const struct image *image, uint32_t type, const char *name,
+			   struct candidate *best)
 {
 	const size_t length = strlen(name);
-	struct symbol_section section;
+	AUTO(close_section) struct symbol_section section;
 	struct candidate function;
 
-	open_section(&section, elf, type);
+	open_section(&section, image, type, true);
 	for (size_t i = 0; i < section.count; i++)
 		if (read_function(&section, i, &function) &&
 		    text_starts_with(function.symbol.name, name) &&
@@ -289,12 +349,12 @@ static void search_section(Elf *elf, uint32_t type, const char *name, struct can
 			*best = function;
 }
 
-bool symbol_table_search(Elf *elf, const char *name, uint64_t *address)
+bool symbol_table_search(const struct image *image, const char *name, uint64_t *address)
 {
 	struct candidate best = { 0 };
 
-	search_section(elf, SHT_DYNSYM, name, &best);
-	search_section(elf, SHT_SYMTAB, name, &best);
+	search_section(image, SHT_DYNSYM, name, &best);
+	search_section(image, SHT_SYMTAB, name, &best);
 	if (!best.symbol.name || best.type == STT_GNU_IFUNC)
 		return false;
 	*address = best.symbol.start;

@@ -3,9 +3,11 @@
 
 #include "binary/image.h"
 
+typedef ARRAY(struct image_symbol) symbol_list;
+
 struct symbol_table {
-	ARRAY(struct image_symbol) functions, labels; /* by address */
-	ARRAY(char *) made_names; /* those that the file does not hold as they are */
+	symbol_list functions, labels; /* by address */
+	ARRAY(char *) made_names;      /* those that the file does not hold as they are */
 };
 
 /* False if a part is damaged or memory runs out. The table then holds the rest. */
@@ -13,7 +15,7 @@ bool symbol_table_init(struct symbol_table *table, struct image *image);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* Looks through the file itself, since the table keeps no aliases. */
-bool symbol_table_search(Elf *elf, const char *name, uint64_t *address);
+bool symbol_table_search(const struct image *image, const char *name, uint64_t *address);
 
 /* The last of the sorted symbols that starts at or before the address, or NULL. */
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,

@@ -25,11 +25,11 @@ static int take_sample(void *context, const struct sample *sample, struct error 
 static struct resolver *new_resolver(const struct perf_source *source)
 {
 	const struct perf_kernel *kernel = perf_reader_kernel(source->reader);
-	const struct resolver_options options = { .kernel_module = symbolizer_add_recorded_kernel(
-							  source->session->catalog,
-							  &kernel->build_id, kernel->text_start) };
+	const uint32_t module = symbolizer_add_recorded_kernel(
+		source->session->symbolizer, source->session->catalog, source->run,
+		&kernel->build_id, kernel->text_start);
 
-	return resolver_new(source->session, &options);
+	return resolver_new(source->session, &(struct resolver_options){ .kernel_module = module });
 }
 
 static int take_event(void *context, const struct event *event, struct error *err)

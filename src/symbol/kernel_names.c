@@ -5,6 +5,7 @@
 #include "symbol/kernel_names.h"
 
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -68,6 +69,18 @@ uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_i
 				   uint64_t text_start)
 {
 	return add_kernel(catalog, id, 0, text_start);
+}
+
+struct build_id kernel_names_guess_build(struct kernel_names *names, const struct run *run,
+					 uint64_t text_start)
+{
+	struct utsname system;
+
+	identify(names);
+	if (uname(&system) == 0 && strcmp(run->host, system.nodename) == 0 &&
+	    strcmp(run->kernel, system.release) == 0 && text_start == names->text_start)
+		return names->build_id;
+	return (struct build_id){ 0 };
 }
 
 uint64_t kernel_text_start(const struct module *kernel)

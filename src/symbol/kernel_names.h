@@ -1,6 +1,7 @@
 /* Names addresses in the kernel, its modules and its BPF programs. */
 #pragma once
 
+#include "model/run.h"
 #include "symbol/kallsyms.h"
 #include "symbol/kernel_extents.h"
 #include "symbol/query.h"
@@ -24,6 +25,11 @@ uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *ca
 /* `text_start` is where that kernel had its symbol "_text". */
 uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
 				   uint64_t text_start);
+
+/* The running kernel's build id, if the run had its host, release and address. Else an empty one.
+ */
+struct build_id kernel_names_guess_build(struct kernel_names *names, const struct run *run,
+					 uint64_t text_start);
 
 /* Where a kernel had its symbol "_text", or 0 if that is unknown. */
 uint64_t kernel_text_start(const struct module *kernel);

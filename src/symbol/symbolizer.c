@@ -222,10 +222,14 @@ uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct cat
 	return kernel_names_add_running(&symbolizer->kernel, catalog);
 }
 
-uint32_t symbolizer_add_recorded_kernel(struct catalog *catalog, const struct build_id *id,
+uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct catalog *catalog,
+					const struct run *run, const struct build_id *id,
 					uint64_t text_start)
 {
-	return kernel_names_add_recorded(catalog, id, text_start);
+	const struct build_id known =
+		id->size ? *id : kernel_names_guess_build(&symbolizer->kernel, run, text_start);
+
+	return kernel_names_add_recorded(catalog, &known, text_start);
 }
 
 void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/image_store.h"
+#include "model/run.h"
 
 struct symbolizer;
 
@@ -35,8 +36,10 @@ uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct cat
 /*
  * The module for the addresses of the kernel that a perf.data file tells of. `text_start` is where
  * it had its symbol "_text": the file offset of the mapping "[kernel.kallsyms]_text".
+ * `id` is empty if perf wrote to a pipe.
  */
-uint32_t symbolizer_add_recorded_kernel(struct catalog *catalog, const struct build_id *id,
+uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct catalog *catalog,
+					const struct run *run, const struct build_id *id,
 					uint64_t text_start);
 
 /* Tells of each mapping in time order: runtimes announce their jitdump files by mapping them. */
