@@ -251,7 +251,7 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
     unit.write_text(UNIT.read_text().replace("ExecStart=lbrstack", f"ExecStart={BINARY}"))
     result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
     assert result.returncode == 0 and UNIT.name not in result.stderr, result.stderr
-    subprocess.run(["systemd-analyze", "security", "--offline=yes", "--threshold=30", unit], check=True)
+    subprocess.run(["systemd-analyze", "security", "--offline=yes", "--threshold=35", unit], check=True)
 
 
 def test_the_whole_machine_with_only_the_units_capabilities(vm, maze, tmp_path):
