@@ -23,5 +23,5 @@ def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, maze, vm):
 
     # No call leads into a signal handler, so the frames just above it are missing.
     above_handlers = re.findall(r"^signal;.*;raise;(.*?);mz_", folded, re.MULTILINE)
-    assert above_handlers and all(frames.endswith("[gap]") for frames in above_handlers)
+    assert above_handlers and all(frames.startswith("[gap]") for frames in above_handlers)
     assert "Unchecked LBR frames" in lbrstack.run("report", "--process", "bare", recording).stdout
