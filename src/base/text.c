@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,6 +86,16 @@ void text_write(FILE *stream, const char *text, const char *reserved)
 
 		fwrite_unlocked(piece, 1, length, stream);
 	}
+}
+
+void text_append(char *text, size_t size, const char *format, ...)
+{
+	const size_t used = strlen(text);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text + used, size - used, format, args);
+	va_end(args);
 }
 
 bool text_starts_with(const char *text, const char *prefix)

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "base/error.h"
+
 /*
  * Copies text as printable UTF-8. Control characters, direction overrides, invalid bytes and the
  * ASCII characters in `reserved` become \xNN. A result too long for `out` is cut between
@@ -20,6 +22,9 @@ char *text_escaped(const char *text, const char *reserved);
 
 /* The same, written to a stream and never cut. */
 void text_write(FILE *stream, const char *text, const char *reserved);
+
+/* Adds to the string in a buffer of `size` bytes, as much as fits. It allocates nothing. */
+void text_append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

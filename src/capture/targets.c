@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "capture/perf_open.h"
 
 static int await_end(struct targets *targets, uint32_t pid, struct error *err)
@@ -159,21 +160,18 @@ bool targets_have_ended(struct targets *targets)
 
 void targets_describe(const struct target_options *options, char *text, size_t size)
 {
-	AUTO_FCLOSE FILE *stream = fmemopen(text, size, "w");
-
-	if (!stream)
-		return;
+	text[0] = '\0';
 	if (options->cpus)
-		fprintf(stream, "CPUs %s", options->cpus);
+		text_append(text, size, "CPUs %s", options->cpus);
 	else if (options->all)
-		fputs("all processes", stream);
+		text_append(text, size, "all processes");
 	else if (options->comm)
-		fprintf(stream, "processes named %s", options->comm);
+		text_append(text, size, "processes named %s", options->comm);
 	else if (options->cgroup)
-		fprintf(stream, "cgroup %s", options->cgroup);
+		text_append(text, size, "cgroup %s", options->cgroup);
 	else
 		for (char *const *word = options->command; word && *word; word++)
-			fprintf(stream, "%s%s", word == options->command ? "" : " ", *word);
+			text_append(text, size, "%s%s", word == options->command ? "" : " ", *word);
 	array_for_each(pid, &options->pids)
-		fprintf(stream, "%s%u", pid == options->pids.items ? "pid " : ",", *pid);
+		text_append(text, size, "%s%u", pid == options->pids.items ? "pid " : ",", *pid);
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/scope.h"
+#include "base/text.h"
 
 void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint64_t count)
 {
@@ -50,39 +50,36 @@ double tally_percent(const struct tally *tally, uint64_t part)
 	return (double)tenths / 10;
 }
 
-static void write_sources(FILE *stream, const struct tally *tally)
+static void append_sources(char *line, size_t size, const struct tally *tally)
 {
 	const char *separator = "";
 
-	fputs(", sources: ", stream);
+	text_append(line, size, ", sources: ");
 	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++) {
 		if (!tally->with_source[source])
 			continue;
-		fprintf(stream, "%s%s %.1f%%", separator, frame_source_name(source),
-			tally_percent(tally, tally->with_source[source]));
+		text_append(line, size, "%s%s %.1f%%", separator, frame_source_name(source),
+			    tally_percent(tally, tally->with_source[source]));
 		separator = " ";
 	}
 	if (!*separator)
-		fputs("none", stream);
+		text_append(line, size, "none");
 }
 
 void run_summarize(const struct run *run, const struct tally *tally, char *line, size_t size)
 {
-	AUTO_FCLOSE FILE *stream = fmemopen(line, size, "w");
-
 	line[0] = '\0';
-	if (!stream)
-		return;
-	fprintf(stream, "%" PRIu64 " samples, %.1f%% complete", tally->samples,
-		tally_percent(tally, tally->complete));
+	text_append(line, size, "%" PRIu64 " samples, %.1f%% complete", tally->samples,
+		    tally_percent(tally, tally->complete));
 	if (tally->kernel_only)
-		fprintf(stream, " (%" PRIu64 " with no user stack)", tally->kernel_only);
-	write_sources(stream, tally);
+		text_append(line, size, " (%" PRIu64 " with no user stack)", tally->kernel_only);
+	append_sources(line, size, tally);
 	if (tally->unchecked)
-		fprintf(stream, ", %" PRIu64 " with unchecked LBR frames", tally->unchecked);
-	fprintf(stream, ", %" PRIu64 " lost", run_lost_samples(run));
+		text_append(line, size, ", %" PRIu64 " with unchecked LBR frames",
+			    tally->unchecked);
+	text_append(line, size, ", %" PRIu64 " lost", run_lost_samples(run));
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		if (run->losses[kind])
-			fprintf(stream, " [%s: %" PRIu64 "]", loss_kind_name(kind),
-				run->losses[kind]);
+			text_append(line, size, " [%s: %" PRIu64 "]", loss_kind_name(kind),
+				    run->losses[kind]);
 }

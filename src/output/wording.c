@@ -4,7 +4,6 @@
 #include <math.h>
 #include <wchar.h>
 
-#include "base/scope.h"
 #include "base/text.h"
 
 #define MAX_COMMAND_LENGTH 72
@@ -95,37 +94,36 @@ static const char *event_name(const struct view *view, const struct view_event *
 			      catalog_event_type(view->catalog, event - view->events.items)->name);
 }
 
-static void write_command(FILE *stream, const char *command)
+static void append_command(char headline[HEADLINE_SIZE], const char *command)
 {
 	char start[MAX_COMMAND_LENGTH + 1];
 
 	text_escape(start, sizeof(start), command, "");
-	fprintf(stream, "%s%s", start, strlen(command) > MAX_COMMAND_LENGTH ? "..." : "");
+	text_append(headline, HEADLINE_SIZE, "%s%s", start,
+		    strlen(command) > MAX_COMMAND_LENGTH ? "..." : "");
 }
 
 void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 {
-	AUTO_FCLOSE FILE *stream = fmemopen(headline, HEADLINE_SIZE, "w");
 	const char *command = view->profile->run->command;
 	const uint64_t duration = profile_duration(view->profile);
 	bool has_details = false;
 	char time[WEIGHT_TEXT_SIZE];
 
 	headline[0] = '\0';
-	if (!stream)
-		return;
-	write_command(stream, *command ? command : "Profile");
+	append_command(headline, *command ? command : "Profile");
 	array_for_each(event, &view->events) {
 		if (event->is_shown && *event_name(view, event)) {
-			fprintf(stream, "%s%s", has_details ? ", " : " (", event_name(view, event));
+			text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
+				    event_name(view, event));
 			has_details = true;
 		}
 	}
 	if (duration)
-		fprintf(stream, "%s%s", has_details ? ", " : " (",
-			weight_format(WEIGHT_IN_NANOSECONDS, duration, time));
+		text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
+			    weight_format(WEIGHT_IN_NANOSECONDS, duration, time));
 	if (has_details || duration)
-		fputc(')', stream);
+		text_append(headline, HEADLINE_SIZE, ")");
 }
 
 /* Rounded down, so that 100% means all. */

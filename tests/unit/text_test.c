@@ -49,6 +49,16 @@ static void cuts_between_characters(void **state)
 	assert_string_equal(line, "ab");
 }
 
+static void appends_as_much_as_fits(void **state)
+{
+	char line[6] = "a";
+
+	(void)state;
+	for (int i = 10; i < 14; i++)
+		text_append(line, sizeof(line), "%d", i);
+	assert_string_equal(line, "a1011");
+}
+
 static void finds_the_ends_of_a_text(void **state)
 {
 	(void)state;
@@ -92,6 +102,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(escapes_whatever_a_terminal_would_obey),
 		cmocka_unit_test(cuts_between_characters),
+		cmocka_unit_test(appends_as_much_as_fits),
 		cmocka_unit_test(finds_the_ends_of_a_text),
 		cmocka_unit_test(an_error_can_wrap_its_own_message),
 		cmocka_unit_test(a_notice_stays_on_one_line),
