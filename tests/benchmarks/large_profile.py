@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 from harness.browser import Browser
-from harness.measure import benchmark, cost_of
+from harness.measure import Cost, benchmark, cost_of
 from harness.product import BINARY
 
 STACKS, FUNCTIONS, ROUNDS = 100_000, 20_000, 3
@@ -24,24 +24,28 @@ def write_profile(path: Path) -> None:
     path.write_text("".join(f"{';'.join(frames)} {rng.randint(1, 20)}\n" for frames in stacks[1:]))
 
 
-def seconds_until_painted(browser: Browser, action: str = "") -> float:
-    """With no action, from the start of the navigation."""
-    start = "performance.now()" if action else "0"
+def cost_until_painted(browser: Browser, action: str = "") -> Cost:
+    """With no action, from the start of the navigation. The CPU time is that of the page's thread."""
+
+    def thread_time() -> float:
+        return float({metric["name"]: metric["value"] for metric in browser.call("Performance.getMetrics")["metrics"]}["ThreadTime"])
+
+    start, start_cpu = ("performance.now()", thread_time()) if action else ("0", 0)
     painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     script = f"(async () => {{ const start = {start}; {action}; await {painted}; return performance.now() - start; }})()"
-    return float(browser.evaluate(script)) / 1000
+    return Cost(browser.evaluate(script) / 1000, thread_time() - start_cpu)
 
 
-def measure(browser: Browser) -> dict[str, float]:
-    browser.open(Path("page.html").resolve())
+def measure(browser: Browser) -> dict[str, Cost]:
     search = "const box = document.getElementById('search'); box.value = '_12'; box.dispatchEvent(new Event('input'))"
-    times = {
-        "html: seconds until it is usable": seconds_until_painted(browser),
-        "html: seconds to search": seconds_until_painted(browser, search),
-        "html: seconds to invert": seconds_until_painted(browser, "document.getElementById('from-leaf').click()"),
+    browser.open(Path("page.html").resolve())
+    costs = {
+        "html: seconds until it is usable": cost_until_painted(browser),
+        "html: seconds to search": cost_until_painted(browser, search),
+        "html: seconds to invert": cost_until_painted(browser, "document.getElementById('from-leaf').click()"),
     }
     assert not browser.errors, browser.errors
-    return times
+    return costs
 
 
 with benchmark() as card:
@@ -51,8 +55,10 @@ with benchmark() as card:
         print(f"report -o {name:<12} {cost.cpu:5.2f} s of CPU, {Path(name).stat().st_size / 1e6:6.1f} MB")
     chromium = Browser(Path("chromium").resolve())
     try:
+        chromium.call("Performance.enable", timeDomain="threadTicks")
         rounds = [measure(chromium) for _ in range(ROUNDS)]
     finally:
         chromium.close()
     for what in rounds[0]:
-        card.at_most(what, statistics.median(times[what] for times in rounds), 2)
+        cpu = statistics.median(costs[what].cpu for costs in rounds)
+        card.at_most(what, statistics.median(costs[what].wall for costs in rounds), 2, f"{cpu:.2f} s of CPU")

@@ -23,7 +23,7 @@ class Graph {
     this.extent = extent;
     this.context = canvas.getContext("2d");
     this.hatching = hatching(this.context);
-    this.rows = []; // of { box, x, width }
+    this.rows = []; // of { box, x, width }; a crowd has no box
     this.focus = null;
     this.colouring = null;
     this.isMatch = null; // by label, during a search
@@ -42,12 +42,20 @@ class Graph {
     this.extent.style.height = `${Math.max(0, (this.rows.length + 1) * ROW_HEIGHT - this.scroller.clientHeight)}px`;
   }
 
+  // Neighbours that are too narrow to draw become one crowd, or their time would pass for self time.
   placeChildren({ box, x, width }, pending) {
+    let crowd = null;
     for (const child of box.children) {
       const childWidth = (width * child.share) / box.share;
       const standsApart = child.isTruncation && !box.inverted && box.children.length > 1;
       const gap = standsApart ? Math.min(TRUNCATION_GAP, childWidth / 4) : 0;
-      if (childWidth >= NARROWEST_BOX) pending.push({ box: child, x: x + gap, width: childWidth - gap });
+      if (childWidth >= NARROWEST_BOX) {
+        pending.push({ box: child, x: x + gap, width: childWidth - gap });
+        crowd = null;
+      } else {
+        if (!crowd) (this.rows[child.depth] ??= []).push((crowd = { x, width: 0 }));
+        crowd.width += childWidth;
+      }
       x += childWidth;
     }
   }
@@ -55,18 +63,25 @@ class Graph {
   paint() {
     const { canvas, context, scroller } = this;
     const { clientWidth: width, clientHeight: height, scrollTop } = scroller;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    canvas.style.width = `${width}px`;
-    canvas.style.height = `${height}px`;
+    canvas.width = Math.floor(width * devicePixelRatio);
+    canvas.height = Math.floor(height * devicePixelRatio);
+    canvas.style.width = `${canvas.width / devicePixelRatio}px`;
+    canvas.style.height = `${canvas.height / devicePixelRatio}px`;
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11.5px ${getComputedStyle(canvas).getPropertyValue("--code")}`;
     context.textBaseline = "middle";
     this.characterWidth = context.measureText("m").width;
     const first = Math.floor(scrollTop / ROW_HEIGHT);
-    for (const row of this.rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 1)) {
-      for (const place of row) this.paintBox(place, place.box.depth * ROW_HEIGHT - scrollTop);
-    }
+    this.rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 1).forEach((row, index) => {
+      const y = (first + index) * ROW_HEIGHT - scrollTop;
+      for (const place of row) place.box ? this.paintBox(place, y) : this.paintCrowd(place, y);
+    });
+  }
+
+  paintCrowd({ x, width }, y) {
+    this.context.globalAlpha = 0.3;
+    this.context.fillStyle = "#8b93a1";
+    this.context.fillRect(x, y, width, ROW_HEIGHT - 1);
   }
 
   paintBox({ box, x, width }, y) {

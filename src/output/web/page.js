@@ -206,4 +206,3 @@ chooseColouring();
 fillTable();
 zoomOut();
 listen();
-performance.mark("usable");
