@@ -193,26 +193,26 @@ static uint64_t extend_path(uint64_t path, const struct label *label)
 	return hash_bytes(parts, sizeof(parts));
 }
 
+/* The tree has room for one more node. */
 static bool grow_branch(struct grower *grower, struct call_tree *tree, const struct branch *branch)
 {
 	const struct call_tree_options *options = grower->options;
 	const uint32_t index = tree->nodes.count;
-	const struct call_node *parent = index ? &tree->nodes.items[branch->parent] : NULL;
+	const struct call_node *parent = &tree->nodes.items[branch->parent];
 	const struct call_node node = {
 		.label = branch->label,
 		.parent = branch->parent,
-		.depth = parent ? parent->depth + 1 : 0,
+		.depth = index ? parent->depth + 1 : 0,
 		.end = index + 1,
 		.total = branch->total,
 		.self = self_weight(grower, branch),
-		.path = parent ? extend_path(parent->path, view_label(grower->view, branch->label))
-			       : 0,
+		.path = index ? extend_path(parent->path, view_label(grower->view, branch->label))
+			      : 0,
 		.view_node = options->from_leaf ? 0 : branch->first,
 	};
 	const size_t first_new = grower->branches.count;
 
-	if (!array_push(&tree->nodes, node))
-		return false;
+	tree->nodes.items[tree->nodes.count++] = node;
 	if (index && options->is_open && !options->is_open(options->context, &node))
 		return true;
 	if (!(options->from_leaf ? branch_to_callers(grower, branch, index)
@@ -234,10 +234,10 @@ int call_tree_build(struct call_tree *tree, const struct view *view,
 	while (grower.branches.count) {
 		const struct branch branch = grower.branches.items[--grower.branches.count];
 
-		if (!grow_branch(&grower, tree, &branch))
+		if (!array_reserve(&tree->nodes, 1) || !grow_branch(&grower, tree, &branch))
 			return error_no_memory(err);
 	}
-	for (size_t i = tree->nodes.count - 1; i; i--) {
+	for (size_t i = tree->nodes.count; i-- > 1;) {
 		struct call_node *parent = &tree->nodes.items[tree->nodes.items[i].parent];
 
 		parent->end = MAX(parent->end, tree->nodes.items[i].end);

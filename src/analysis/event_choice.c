@@ -18,6 +18,21 @@ static const char *without_core_kind(const char *name)
 	return slash && text_starts_with(name, "cpu_") ? slash : name;
 }
 
+/* The length without ":ppp", which only asks for less skid. */
+static size_t length_without_precision(const char *name)
+{
+	const char *modifiers = strrchr(name, ':');
+
+	if (!modifiers || modifiers[1 + strspn(modifiers + 1, "ukhpPGH")])
+		return strlen(name);
+
+	const size_t kept = strcspn(modifiers, "pP");
+
+	if (modifiers[kept + strspn(modifiers + kept, "pP")])
+		return strlen(name);
+	return modifiers - name + (kept > 1 ? kept : 0);
+}
+
 static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
 {
 	const enum event_unit unit = catalog_event_type(view->catalog, first)->unit;
@@ -27,8 +42,12 @@ static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
 	if (unit == UNIT_HITS ||
 	    (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU))
 		return true;
-	return strcmp(without_core_kind(event_name(view, first)),
-		      without_core_kind(event_name(view, second))) == 0;
+
+	const char *a = without_core_kind(event_name(view, first)),
+		   *b = without_core_kind(event_name(view, second));
+	const size_t length = length_without_precision(a);
+
+	return length == length_without_precision(b) && memcmp(a, b, length) == 0;
 }
 
 /* "cycles" also chooses "cycles:u" and "cpu_core/cycles/". */

@@ -95,15 +95,15 @@ static bool add_moment(struct exporter *exporter, const struct profile_moment *m
 static bool gather_moments(struct exporter *exporter)
 {
 	const struct view *view = exporter->view;
-	AUTO_ARRAY ARRAY(uint32_t) nodes = { 0 }; /* by entry; 0 if it is not shown */
+	/* By entry; 0 if it is not shown. */
+	AUTO_FREE uint32_t *nodes = calloc(view->profile->entries.count + 1, sizeof(*nodes));
 
-	if (!array_extend(&nodes, view->profile->entries.count))
+	if (!nodes)
 		return false;
 	array_for_each(stack, &view->stacks)
-		nodes.items[stack->entry] = stack->node;
+		nodes[stack->entry] = stack->node;
 	array_for_each(moment, &view->profile->timeline)
-		if (nodes.items[moment->entry] &&
-		    !add_moment(exporter, moment, nodes.items[moment->entry]))
+		if (nodes[moment->entry] && !add_moment(exporter, moment, nodes[moment->entry]))
 			return false;
 	array_sort(&exporter->moments, compare_moments);
 	return true;

@@ -204,8 +204,12 @@ static char *render_frame(const struct view *view, const struct view_node *node)
 		frame = json_put(frame, "line", json_count(label->line));
 	}
 
-	char *text = json_dumps(frame, JSON_ENSURE_ASCII);
+	/* Not json_dumps, which drops part of a key in silence if its buffer cannot grow. */
+	const size_t size = json_dumpb(frame, NULL, 0, JSON_ENSURE_ASCII);
+	char *text = size ? calloc(size + 1, 1) : NULL;
 
+	if (text && json_dumpb(frame, text, size, JSON_ENSURE_ASCII) != size)
+		free(take_pointer(text));
 	json_decref(frame);
 	return text;
 }

@@ -107,12 +107,13 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 {
 	const char *command = view->profile->run->command;
 	const uint64_t duration = profile_duration(view->profile);
-	bool has_details = false;
+	bool has_details = false, hides_events = false;
 	char time[WEIGHT_TEXT_SIZE];
 
 	headline[0] = '\0';
 	append_command(headline, *command ? command : "Profile");
 	array_for_each(event, &view->events) {
+		hides_events |= event->samples && !event->is_shown;
 		if (event->is_shown && *event_name(view, event)) {
 			text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
 				    event_name(view, event));
@@ -123,7 +124,8 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 		text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
 			    weight_format(WEIGHT_IN_NANOSECONDS, duration, time));
 	if (has_details || duration)
-		text_append(headline, HEADLINE_SIZE, ")");
+		text_append(headline, HEADLINE_SIZE, "%s)",
+			    hides_events ? "; other events are not shown" : "");
 }
 
 /* Rounded down, so that 100% means all. */

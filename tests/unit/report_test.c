@@ -69,6 +69,19 @@ static void unlike_events_are_not_added_up(void **state)
 	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;a 5\napp;b 2\n");
 }
 
+static void precision_does_not_part_an_event(void **state)
+{
+	static const char *const names[] = { "cycles:u", "cycles:upp", "cycles:uP",
+					     "cycles:k", "cycles:p",   "cycles" };
+	struct made_profile *made = *state;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		made_add(made, "a", 1U << i,
+			 (struct sample){ .event_type = made_event(made, names[i], UNIT_EVENTS) });
+	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;a 7\n");
+	assert_holds(made_report(made, FORMAT_SVG), "other events are not shown");
+}
+
 static void add_sleeps(struct made_profile *made)
 {
 	made_add(made, "main wait", 1000,
@@ -245,6 +258,7 @@ int main(void)
 		MADE_PROFILE_TEST(inlines_and_lines_are_optional),
 		MADE_PROFILE_TEST(a_varying_period_weighs_all_but_folded),
 		MADE_PROFILE_TEST(unlike_events_are_not_added_up),
+		MADE_PROFILE_TEST(precision_does_not_part_an_event),
 		MADE_PROFILE_TEST(time_off_the_cpu_is_in_microseconds),
 		MADE_PROFILE_TEST(wall_time_tells_the_states_apart),
 		MADE_PROFILE_TEST(reasons_blame_the_library_below_the_mark),
