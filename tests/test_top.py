@@ -58,7 +58,7 @@ def browse_functions_and_calls(terminal):
     terminal.expect(r"Function▾")
     terminal.press("<", "<", "End")
     terminal.expect(r"^\d.*%", without=r"^\d.*\) crunch")
-    terminal.press("Home", "NPage", "PPage", "j", "k", "Down", "Up", "Enter")
+    terminal.press("PPage", "NPage", "Home", "j", "k", "Down", "Up", "Enter")
     heavy, light = terminal.expect(r"Callers\n *(\S+)%.* heavy_caller\n *(\S+)%.* light_caller\n Function").groups()
     assert 2 < float(heavy) / float(light) < 4.5
     terminal.press("Up", "Enter")
@@ -214,6 +214,17 @@ def test_batch_tables_add_up_to_the_run(lbrstack, program):
     assert len(counts) >= 3
     assert sum(map(int, counts)) == int(re.search(r"(\d+) samples", result.stderr.splitlines()[-1])[1])
     assert re.search(r"Function\n *[\d.]+% +[\d.]+% +\d+  busy_and_idle +crunch\n.*\n\n", result.stdout)
+
+
+@pytest.mark.bpf
+def test_names_and_counts_survive_a_stream_of_new_stacks(lbrstack, compile_program):
+    """They make top renew its catalog several times, with samples in the window."""
+    arguments = ["-F", 5000, "--interval", "200ms", "--window", "all", "--limit", 0]
+    result = lbrstack.run("top", *arguments, "--", compile_program("many_stacks.c"), 4)
+    last = result.stdout.split("\n\n")[-2]
+    total = re.search(r"(\d+) samples", result.stderr.splitlines()[-1])[1]
+    assert f" {total} samples" in last
+    assert float(re.search(r"([\d.]+)% +\d+  many_stacks +main$", last, re.M)[1]) > 95
 
 
 @pytest.mark.bpf

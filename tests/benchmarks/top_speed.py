@@ -92,6 +92,8 @@ def measure_redraws(card: Scorecard) -> None:
             times.append([top.press(each) for each in before + key + after][len(before)])
         wall, cpu = map(statistics.median, zip(*times))
         card.at_most(f"ms: {name}", wall, 50, f"{cpu:.1f} ms of CPU")
+    wall, cpu = top.press("g")
+    print(f"Regrouping expands every stack again: {wall:.0f} ms, {cpu:.0f} ms of CPU")
     top.quit()
 
 
