@@ -2,26 +2,44 @@
 
 import re
 
+import pytest
+
 from harness import perf_data
 from harness.maze import KINDS
+from harness.product import parse_folded
 
 WITHIN_REACH = {"fp", "libc", "bare", "skip", "longjmp", "signal"}
 
 
-def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, maze, vm):
-    mazes = {kind: maze(kind) for kind in KINDS}
-    for kind, built in mazes.items():
-        vm.add(built.program, kind)
-    runs = " && ".join(f"./{kind} 2 200000" for kind in KINDS)
+@pytest.fixture(scope="module")
+def recording(new_vm, maze, compile_program):
+    vm = new_vm()
+    for kind in KINDS:
+        vm.add(maze(kind).program, kind)
+    vm.add(compile_program("deep_throw.cc"))
+    runs = " && ".join([*(f"./{kind} 2 200000" for kind in KINDS), "./deep_throw"])
     vm.run(f"perf record -q -N --no-bpf-event --call-graph lbr -e cycles:u -c 100003 sh -c '{runs}'")
-    recording = vm.folder / "perf.data"
-    folded = lbrstack.folded(recording)
+    return vm.folder / "perf.data"
 
-    for kind, (ours, perfs) in perf_data.scores(mazes, folded, recording).items():
+
+def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, maze, recording):
+    mazes = {kind: maze(kind) for kind in KINDS}
+    for kind, (ours, perfs) in perf_data.scores(mazes, lbrstack.folded(recording), recording).items():
         assert ours.judged >= 50 and ours.wrong == 0 and ours.exact >= perfs.exact, kind
         assert ours.exact >= 99 or kind not in WITHIN_REACH, kind
 
-    # No call leads into a signal handler, so the frames just above it are missing.
-    above_handlers = re.findall(r"^signal;.*;raise;(.*?);mz_", folded, re.MULTILINE)
+
+def test_the_frames_that_are_missing_above_a_signal_handler_are_marked(lbrstack, recording):
+    above_handlers = re.findall(r"^signal;.*;raise;(.*?);mz_", lbrstack.folded(recording), re.MULTILINE)
     assert above_handlers and all(frames.startswith("[gap]") for frames in above_handlers)
+
+
+def test_calls_that_an_exception_ended_are_left_out(lbrstack, recording):
+    stacks = [stack for stack, _ in parse_folded(lbrstack.folded("--process", "deep_throw", recording))]
+    after_catch = [stack for stack in stacks if stack[-1] == "work"]
+    assert after_catch and not any("descend" in stack or "__cxa_throw" in stack for stack in after_catch)
+    assert ["main", "outer", "catcher", "work"] in [stack[-4:] for stack in after_catch]
+
+
+def test_the_report_says_that_frames_are_unchecked(lbrstack, recording):
     assert "Unchecked LBR frames" in lbrstack.run("report", "--process", "bare", recording).stdout

@@ -124,7 +124,8 @@ static int begin_file(struct recorder *recorder, struct error *err)
 static int publish_file(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
-	return recording_writer_flush(recorder->writer, err) ?: output_file_commit(recorder->output, err);
+	return recording_writer_flush(recorder->writer, err)
+		       ?: output_file_commit(recorder->output, err);
 }
 
 static int finish_file(struct recorder *recorder, struct error *err)

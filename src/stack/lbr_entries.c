@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "binary/instruction.h"
 
@@ -136,11 +137,12 @@ uint64_t lbr_entries_take_return(struct lbr_entries *entries, uint64_t return_ad
 	return 0;
 }
 
-/* These end in an indirect jump, and so would seem to fit anything. */
+/* These are reached by a stub or end in an indirect jump, and so would seem to fit anything. */
 static bool has_just_escaped(const struct lbr_entries *entries)
 {
 	static const char *const escapes[] = { "longjmp",	 "_Unwind_RaiseException",
 					       "_Unwind_Resume", "_Unwind_ForcedUnwind",
+					       "__cxa_throw",	 "__cxa_rethrow",
 					       "setcontext",	 "swapcontext" };
 
 	for (uint32_t i = 0; i < MIN(entries->count, ESCAPE_DEPTH); i++) {
@@ -154,27 +156,44 @@ static bool has_just_escaped(const struct lbr_entries *entries)
 	return false;
 }
 
+/* Whether the function around one address holds the other, perhaps in a part that was split off. */
+static bool function_holds(struct code *code, uint64_t address, uint64_t other)
+{
+	const struct address_range function = code_function(code, address);
+
+	/* With its bounds unknown, it may hold anything. */
+	return !function.end || call_fit(code, function.start, code, other) == FIT_EXACT;
+}
+
 /* If a function made one of the older calls and is running again, the calls since then have ended.
  */
-static bool made_an_older_call(const struct lbr_entries *entries, uint64_t address)
+static bool made_an_older_call(const struct lbr_entries *entries, struct code_address where)
 {
-	const struct code_address where = scope_find(entries->scope, address);
-
-	if (!image_of(where))
-		return false;
-
-	const struct address_range function = code_function(where.code, where.address);
-
-	for (uint32_t i = 0; i < entries->count; i++) {
+	for (uint32_t i = 0; image_of(where) && i < entries->count; i++) {
 		const struct code_address site =
 			scope_find(entries->scope, entries->items[i].call_site);
 
-		/* With its bounds unknown, any call in its binary may be its own. */
-		if (site.code == where.code && (!function.end || (site.address >= function.start &&
-								  site.address < function.end)))
+		if (site.code == where.code &&
+		    (function_holds(where.code, where.address, site.address) ||
+		     function_holds(where.code, site.address, where.address)))
 			return true;
 	}
 	return false;
+}
+
+/* To be live, the entry would have to recurse by way of another library's tail call. */
+static bool is_unlikely_stub(const struct lbr_entries *entries, struct code_address newer)
+{
+	const struct code_address called = scope_find(entries->scope, entries->items[0].target);
+	const char *stub = target_name(called);
+	uint64_t address;
+
+	if (!text_ends_with(stub, PLT_SUFFIX) || !made_an_older_call(entries, newer))
+		return false;
+
+	AUTO_FREE char *name = strndup(stub, strlen(stub) - strlen(PLT_SUFFIX));
+
+	return name && !image_find_function(image_of(newer), name, &address);
 }
 
 /* Of two entries that called the function, the newer may be a dead recursion. */
@@ -210,14 +229,15 @@ static bool reach_the_bottom(const struct lbr_entries *entries)
 static bool find_caller(struct lbr_entries *entries, uint64_t newer, bool *follows_gap)
 {
 	const enum call_fit fit = scope_call_fit(entries->scope, entries->items[0].target, newer);
+	const struct code_address where = scope_find(entries->scope, newer);
 	const bool is_signal_frame =
 		process_find_rule(entries->scope->process, newer).kind == RULE_SIGNAL;
 
 	*follows_gap = is_signal_frame;
 	if (is_signal_frame || fit <= FIT_TAIL_DIRECT ||
-	    (fit <= FIT_UNKNOWN && !has_just_escaped(entries)))
+	    (fit <= FIT_UNKNOWN && !has_just_escaped(entries) && !is_unlikely_stub(entries, where)))
 		return true;
-	if (made_an_older_call(entries, newer))
+	if (made_an_older_call(entries, where))
 		return skip_dead_entries(entries, newer);
 	*follows_gap = true;
 	return reach_the_bottom(entries);

@@ -36,7 +36,7 @@ struct merge {
 
 	/* Of the oldest frame so far. */
 	uint64_t address;
-	struct rule rule;
+	struct rule rule; /* RULE_NONE for foreign code */
 	enum frame_style style;
 };
 
@@ -77,8 +77,8 @@ static void add_frame(struct merge *merge, uint64_t address, enum location_preci
 	frame_list_add(merge->list, scope_add_location(merge->scope, where, precision), source,
 		       REASON_NONE);
 	merge->address = address;
-	merge->rule = merge->is_foreign ? (struct rule){ .kind = RULE_NONE }
-					: process_find_rule(merge->scope->process, address);
+	if (!merge->is_foreign)
+		merge->rule = process_find_rule(merge->scope->process, address);
 	merge->style = style_of(&merge->rule, where);
 }
 

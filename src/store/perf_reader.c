@@ -180,8 +180,9 @@ int perf_reader_read(struct perf_reader *reader, const struct event_sink *sink, 
 	reader->events.sink = sink;
 	for (int i = 0; i < RECORDS_PER_READ; i++) {
 		const struct perf_event_header *record =
-			take_pointer(reader->ahead) ?: perf_stream_next(&reader->stream);
+			reader->ahead ? reader->ahead : perf_stream_next(&reader->stream);
 
+		reader->ahead = NULL;
 		if (!record)
 			return reach_end(reader, err);
 		/* A live pipe may have nothing more for a while. */

@@ -4,6 +4,7 @@
 #include "model/sample.h"
 #include "store/input.h"
 
+/* NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chose the name. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 void require(bool promise);
