@@ -6,8 +6,11 @@ FUZZERS := $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
 FUZZED_SOURCES := $(wildcard $(patsubst %,src/%/*.c,base model binary store)) tests/fuzz/fuzzer.c \
 	$(addprefix src/symbol/,jit_code.c jitdump.c perf_map.c)
 
-.PHONY: fuzz
+.PHONY: fuzz packages-for-fuzzing
 fuzz: $(FUZZERS:%=fuzz-%)
+
+packages-for-fuzzing:
+	@scripts/install-packages build fuzz
 
 fuzz-%: $(BUILD)/fuzz/%_fuzzer
 	PYTHONPATH=tests /usr/bin/python3 -B tests/fuzz/seeds.py $* $(BUILD)/fuzz/corpus/$*
@@ -15,7 +18,7 @@ fuzz-%: $(BUILD)/fuzz/%_fuzzer
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=2048 -max_len=16384 -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=tests/fuzz/findings/$*/ $(BUILD)/fuzz/corpus/$*
 
-$(BUILD)/fuzz/%.o: %.c
+$(BUILD)/fuzz/%.o: %.c | packages-for-fuzzing
 	@mkdir -p $(@D)
 	$(CLANG) $(ALL_CFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
 

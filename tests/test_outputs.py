@@ -77,6 +77,13 @@ def test_another_users_symlink_is_never_followed(write, tmp_path, target, path):
 
 
 @as_root
+def test_another_users_pipe_is_refused(write, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    os.chown(tmp_path / "fifo", NOBODY, NOBODY)
+    assert "another user's pipe" in write("fifo", status=1).stderr
+
+
+@as_root
 def test_under_sudo_the_invoking_user_owns_the_output(write, tmp_path):
     write("out", env={"SUDO_UID": str(NOBODY), "SUDO_GID": "100"})
     assert ((tmp_path / "out").stat().st_uid, (tmp_path / "out").stat().st_gid) == (NOBODY, 100)

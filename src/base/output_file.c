@@ -126,16 +126,20 @@ static int open_standard_output(struct output_file *file, struct error *err)
 	return 0;
 }
 
-static int open_in_place(struct output_file *file, struct error *err)
+static int open_in_place(struct output_file *file, const struct stat *seen, struct error *err)
 {
 	const int flags = file->place.names_descriptor ? O_APPEND : O_NOFOLLOW;
 	struct stat status;
 
+	if (S_ISFIFO(seen->st_mode) && !user_is_trusted(seen->st_uid))
+		return fail_because(file, -EPERM, "it is another user's pipe", err);
 	file->fd = openat(file->place.folder, file->place.name,
 			  O_WRONLY | O_NOCTTY | O_CLOEXEC | flags);
 	if (file->fd < 0 || fstat(file->fd, &status) < 0)
 		return fail(file, -errno, err);
-	if (S_ISREG(status.st_mode) && !file->place.names_descriptor)
+	if (!file->place.names_descriptor &&
+	    (status.st_ino != seen->st_ino || status.st_mode != seen->st_mode ||
+	     status.st_uid != seen->st_uid))
 		return fail_because(file, -EAGAIN, "it was replaced a moment ago", err);
 	return 0;
 }
@@ -180,7 +184,7 @@ static int open_path(struct output_file *file, const char *path, struct error *e
 	if (fstatat(place->folder, place->name, &old, AT_SYMLINK_NOFOLLOW) < 0)
 		return open_draft(file, is_recording ? 0600 : 0666, err);
 	if (!S_ISREG(old.st_mode))
-		return open_in_place(file, err);
+		return open_in_place(file, &old, err);
 	file->keeps_old = old.st_size > 0 && (is_recording || holds_a_recording(place));
 	if (!file->keeps_old && faccessat(place->folder, place->name, W_OK, AT_EACCESS) < 0)
 		return fail(file, -errno, err);

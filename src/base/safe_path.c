@@ -30,7 +30,7 @@ bool sudo_user(uid_t *user, gid_t *group)
 	return geteuid() == 0 && read_id("SUDO_UID", user) && read_id("SUDO_GID", group);
 }
 
-static bool is_trusted(uid_t owner)
+bool user_is_trusted(uid_t owner)
 {
 	uid_t user;
 	gid_t group;
@@ -109,7 +109,7 @@ static int follow(struct safe_path *walk, char rest[PATH_MAX], int *links_left, 
 		walk->names_descriptor = is_last;
 		return is_last ? 1 : enter(walk, walk->name, 0, err);
 	}
-	if (!is_trusted(status.st_uid))
+	if (!user_is_trusted(status.st_uid))
 		return error_set(err, -EXDEV,
 				 "%s is a symlink that belongs to another user (uid %u)",
 				 walk->name, status.st_uid);

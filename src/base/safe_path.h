@@ -18,3 +18,6 @@ void safe_path_deinit(struct safe_path *resolved);
 
 /* The user who ran sudo. False if this process is not root by sudo. */
 bool sudo_user(uid_t *user, gid_t *group);
+
+/* Root, this process's own user, or the one who ran sudo. */
+bool user_is_trusted(uid_t owner);
