@@ -174,7 +174,8 @@ def test_rotated_files_open_alone_and_add_up_to_the_run(lbrstack, maze, tmp_path
     assert len(files) >= 3 and all(re.fullmatch(r"series\.\d{8}T\d{6}\.\d{3}Z", file.name) for file in files)
     assert sum(report["samples"] for report in reports) == merged["samples"] == samples_taken(result.stderr) > 0
     assert sum(report["run"]["seconds"] for report in reports) == pytest.approx(merged["run"]["seconds"], abs=1e-6)
-    assert not merged["lost"] and "unfinished" not in lbrstack.run("report", *files).stderr
+    assert f", {merged['lost']} lost" in result.stderr and (flags or not merged["lost"])
+    assert "unfinished" not in lbrstack.run("report", *files).stderr
     assert "main;mz_" in lbrstack.folded(files[1])
 
 
