@@ -175,55 +175,73 @@ static void take_clone(struct survey *survey, uint64_t address)
 	take(survey, (struct address_range){ address, jumps + 5 }, &either);
 }
 
-/* lld and mold write no unwind data for their stubs. Up to a stub's first jump, it has no frame. */
-static void add_stub_entries(struct survey *survey)
+/* Stubs only push and jump. Each starts on a 16-byte boundary, after the last one's jump. */
+static void take_stubs(struct survey *survey, const struct image_section *section)
 {
-	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
-	struct image_section section;
+	const uint64_t end = section->address + section->size;
+	struct frame_shape shape = ENTRY_SHAPE;
+	struct instruction instruction;
+	bool has_jumped = false;
 
-	for (size_t i = 0; i < COUNT_OF(stubs); i++) {
-		if (!image_section(survey->image, stubs[i], &section))
-			continue;
-		/* The first stub of .plt is the lazy binder's, which is entered with a word pushed.
-		 */
-		for (uint64_t at = i ? 0 : 16; at < section.size; at += 16) {
-			const uint64_t start = section.address + at;
-			struct instruction instruction;
-			uint64_t end = start;
+	for (uint64_t at = section->address;
+	     at < end && is_free(survey, at) && instruction_decode(survey->image, at, &instruction);
+	     at = instruction.next) {
+		const bool is_push = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH;
 
-			while (is_free(survey, end) &&
-			       instruction_decode(survey->image, end, &instruction) &&
-			       instruction.decoded.mnemonic != ZYDIS_MNEMONIC_PUSH) {
-				end = instruction.next;
-				if (!instruction_falls_through(&instruction))
-					break;
-			}
-			take(survey, (struct address_range){ start, end },
-			     &(struct rule){ .kind = RULE_OFFSET,
-					     .flags = RULE_IS_CFI,
-					     .base_register = DWARF_RSP,
-					     .offset = 8 });
-		}
+		if (has_jumped && at % 16 == 0)
+			shape = ENTRY_SHAPE;
+		/* The lazy binder's stub is entered with the symbol's number pushed, except mold's. */
+		if (at == section->address && is_push && instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
+			shape.rsp_height += 8;
+
+		struct rule rule = frame_shape_rule(shape);
+
+		rule.flags = RULE_IS_CFI;
+		take(survey, (struct address_range){ at, instruction.next }, &rule);
+		shape = frame_shape_after(shape, &instruction);
+		if (instruction.decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
+			has_jumped = !instruction_falls_through(&instruction);
 	}
 }
 
-/* The C runtime's constructors and destructors are plain compiler output, built without CFI. */
-static void add_runtime_entries(struct survey *survey)
+/* The first pointer in a section. lld leaves it to the relocation. */
+static uint64_t first_pointer(struct image *image, const struct image_section *list)
 {
+	struct cursor pointers = cursor_over(list->bytes, list->size);
+	const uint64_t stored = cursor_u64(&pointers);
+	struct image_section section;
+
+	if (stored || !image_section(image, ".rela.dyn", &section))
+		return stored;
+	for (struct cursor relocations = cursor_over(section.bytes, section.size); relocations.left;) {
+		const uint64_t place = cursor_u64(&relocations), type = cursor_u64(&relocations);
+		const uint64_t addend = cursor_u64(&relocations);
+
+		if (place == list->address && type == R_X86_64_RELATIVE)
+			return addend;
+	}
+	return 0;
+}
+
+/*
+ * What the toolchain adds to every binary has no unwind data, but a plain shape: the stubs of lld
+ * and mold, and the C runtime's constructors and destructors, which come first in their lists.
+ */
+static void add_toolchain_entries(struct survey *survey)
+{
+	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	static const char *const functions[] = { ".init", ".fini" };
 	static const char *const lists[] = { ".init_array", ".fini_array" };
 	struct image_section section;
 
+	for (size_t i = 0; i < COUNT_OF(stubs); i++)
+		if (image_section(survey->image, stubs[i], &section))
+			take_stubs(survey, &section);
 	for (size_t i = 0; i < COUNT_OF(functions); i++) {
 		if (image_section(survey->image, functions[i], &section))
 			add_entry(survey, (struct entry){ section.address, 0, RULE_IS_CFI, true });
-		if (!image_section(survey->image, lists[i], &section))
-			continue;
-
-		struct cursor list = cursor_over(section.bytes, section.size);
-
-		/* crtbegin's come first; the others are the program's own. */
-		add_entry(survey, (struct entry){ cursor_u64(&list), 0, RULE_IS_CFI, true });
+		if (image_section(survey->image, lists[i], &section))
+			add_entry(survey, (struct entry){ first_pointer(survey->image, &section), 0, RULE_IS_CFI, true });
 	}
 }
 
@@ -357,8 +375,8 @@ void bare_code_add_rows(struct image *image, struct rule_rows *rows)
 		array_for_each(gap, &survey.gaps)
 			take_clone(&survey, gap->range.start);
 		take_entry_point(&survey);
-		add_stub_entries(&survey);
-		add_runtime_entries(&survey);
+		add_toolchain_entries(&survey);
+		survey_entries(&survey);
 		add_symbol_entries(&survey);
 		survey_entries(&survey);
 	}

@@ -1,0 +1,11 @@
+# Programs in tests/tools that are timed, or too slow with the sanitizers.
+
+FAST_TOOLS := $(BUILD)/tools/time_rules $(BUILD)/tools/step_walker
+
+$(FAST_TOOLS): $(BUILD)/tools/%: $(BUILD)/tests/tools/%.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+unit-tests bench: $(FAST_TOOLS)
+
+-include $(FAST_TOOLS:$(BUILD)/tools/%=$(BUILD)/tests/tools/%.d)

@@ -1,0 +1,188 @@
+/* tricky MODE [NUMBER]: each mode reaches `spin` by a path that trips other unwinders. */
+#include <alloca.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define APART	  __attribute__((noinline, noipa))
+#define STACK_SIZE 65536
+
+static volatile long sink;
+static long spins = 200000000;
+static char other_stack[STACK_SIZE] __attribute__((aligned(16)));
+
+static APART void spin(void)
+{
+	for (long i = spins; i > 0; i--)
+		__asm__ volatile("");
+}
+
+static APART void recurse(long depth)
+{
+	if (depth > 1)
+		recurse(depth - 1);
+	else
+		spin();
+	sink++;
+}
+
+static APART void big_frame(long bytes)
+{
+	volatile char local[1 << 20];
+
+	for (long i = 0; i < bytes; i += 512)
+		local[i] = 1;
+	spin();
+	sink += local[0];
+}
+
+static APART void vfork_often(long size)
+{
+	volatile char *local = alloca(size);
+
+	for (int i = 0; i < 300; i++) {
+		local[0] = 1;
+		if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+			_exit(0);
+		wait(NULL);
+	}
+}
+
+/* Its first instruction faults, and the function before it ends in a different rule. */
+void faults_at_once(void);
+__asm__(".text\n.cfi_startproc\n.cfi_def_cfa_offset 400\n hlt\n.cfi_endproc\n"
+	".type faults_at_once, @function\nfaults_at_once:\n.cfi_startproc\n ud2\n ret\n.cfi_endproc\n"
+	".size faults_at_once, . - faults_at_once\n");
+
+static APART void handler(int number)
+{
+	spin();
+	_exit(number != SIGILL);
+}
+
+static APART void take_signal(long on_other_stack)
+{
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = STACK_SIZE }, NULL);
+	sigaction(SIGILL, &(struct sigaction){ .sa_handler = handler, .sa_flags = on_other_stack ? SA_ONSTACK : 0 }, NULL);
+	faults_at_once();
+	sink++;
+}
+
+static APART void coroutine(void)
+{
+	spin();
+	_exit(0);
+}
+
+#ifdef __GLIBC__
+static void run_context(long unused)
+{
+	ucontext_t context;
+
+	(void)unused;
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = STACK_SIZE };
+	makecontext(&context, coroutine, 0);
+	setcontext(&context);
+}
+#endif
+
+static void run_rootless(long unused)
+{
+	(void)unused;
+	__asm__ volatile("mov %0, %%rsp; xor %%ebp, %%ebp; push $0; jmp *%1" ::"a"(other_stack + STACK_SIZE), "d"(coroutine));
+}
+
+static APART void tail_caller(void)
+{
+	sink++;
+	spin();
+}
+
+static inline __attribute__((always_inline)) void inlined(void)
+{
+	tail_caller();
+	sink++;
+}
+
+static APART void call_tail_caller(long by_pointer)
+{
+	void (*volatile pointer)(void) = tail_caller;
+
+	if (by_pointer)
+		pointer();
+	else
+		inlined();
+	sink++;
+}
+
+static jmp_buf escape;
+
+static APART void doomed(long depth)
+{
+	if (!depth)
+		longjmp(escape, 1);
+	if (depth > 0)
+		doomed(depth - 1);
+	sink++;
+}
+
+static APART void jump_out(long depth)
+{
+	if (!setjmp(escape))
+		doomed(depth);
+	spin();
+	sink++;
+}
+
+/* With or without `push %rbp; mov %rsp, %rbp`, then: dec %rdi; jg .-3; ret */
+static APART void run_generated(long keeps_frame)
+{
+	static const char framed[] = "\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3";
+	static const char frameless[] = "\x48\xff\xcf\x7f\xfb\xc3";
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(code, keeps_frame ? framed : frameless, keeps_frame ? sizeof(framed) : sizeof(frameless));
+	((void (*)(long))code)(spins);
+	sink++;
+}
+
+/* Drops the pages that hold its own callers, and so can never return. */
+static APART void lose_stack(long size)
+{
+	char *local = alloca(size);
+
+	madvise((void *)(((long)local + 4096) & -4096), size + 4096, MADV_DONTNEED);
+	spin();
+	__asm__ volatile("mov $60, %eax; xor %edi, %edi; syscall");
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(long);
+	} modes[] = {
+		{ "recurse", recurse },	      { "big-frame", big_frame },   { "vfork", vfork_often },
+		{ "signal", take_signal },    { "rootless", run_rootless }, { "tail", call_tail_caller },
+		{ "longjmp", jump_out },      { "generated", run_generated }, { "lose-stack", lose_stack },
+#ifdef __GLIBC__
+		{ "context", run_context },
+#endif
+	};
+
+	if (getenv("SPINS"))
+		spins = strtol(getenv("SPINS"), NULL, 10);
+	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(modes[0]); i++) {
+		if (strcmp(argv[1], modes[i].name) != 0)
+			continue;
+		modes[i].run(argc > 2 ? strtol(argv[2], NULL, 10) : 0);
+		return sink < 0;
+	}
+	return 2;
+}
