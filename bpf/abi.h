@@ -72,6 +72,16 @@ struct loaded_process {
 	uint32_t has_rootless_stacks; /* a copy of a stack that ends outside code would not help */
 };
 
+/* A binary whose rules are loaded, so that BPF can recognise a mapping of it by itself. */
+struct file_key {
+	uint64_t inode, size;
+};
+
+struct known_file {
+	struct loaded_mapping mapping; /* in the file's own addresses */
+	uint64_t address_of_offset_0;  /* as its code segment counts */
+};
+
 /* Records. */
 
 enum record_kind {

@@ -67,6 +67,20 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_pgoff;
+	struct file *vm_file;
+};
+
 struct return_instance {
 	unsigned long stack, orig_ret_vaddr;
 	struct return_instance *next;

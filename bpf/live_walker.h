@@ -6,6 +6,7 @@
 
 #define RULE_CACHE_BITS 11
 #define MAX_RETURN_HOOKS 64
+#define MAX_LEARNED 8
 
 struct cached_rule {
 	uint64_t pc;
@@ -14,10 +15,17 @@ struct cached_rule {
 	struct rule rule;
 };
 
+struct learned_mapping {
+	uint64_t image;
+	struct loaded_mapping mapping;
+};
+
 struct walker {
 	uint64_t is_busy;
+	uint64_t image;	     /* differs for each process, and after each exec */
+	uint64_t missing_pc; /* the last address for which no rule was loaded */
 	struct loaded_process process;
-	uint64_t seen_witness_address;
+	uint64_t seen_witness;
 	uint64_t window_start, window_size;
 	uint32_t trail_slot; /* UINT32_MAX while it holds none */
 	uint32_t copied_pages;
@@ -26,12 +34,17 @@ struct walker {
 	/* A bisection of a table, for the last item whose first word is not above `key`. */
 	struct {
 		uint32_t table, stride, first, last;
-		uint64_t key, key_mask, word;
+		uint64_t key, key_mask;
 	} search;
 
 	/* The return addresses that return probes have replaced with the trampoline's. */
 	uint64_t trampoline, next_hook;
 	uint32_t hook_count, hook_index;
+
+	/* Mappings that user space had yet to load, and that BPF found by itself. */
+	uint32_t learned_count, learned_index;
+	bool is_learned, used_learned;
+	struct learned_mapping learned[MAX_LEARNED];
 
 	struct walk walk;
 	struct stack_record record;
@@ -52,6 +65,8 @@ struct trail_slot {
 	uint64_t is_busy;
 	uint64_t owner;
 	uint32_t last_sequence;
+	uint32_t
+		copies_left; /* while user space has a trail with the root, and this one lacks it */
 	struct trail trail;
 };
 
@@ -239,17 +254,44 @@ WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
  * Old rules must not meet new code, after an exec or a dlclose that user space has yet to hear of.
  * Where the build id cannot be read, user space cuts the stack afterwards.
  */
-static inline bool is_still_mapped(struct walker *w, const struct cached_rule *entry)
+static inline bool is_still_mapped(struct walker *w, uint64_t witness_address, uint64_t witness)
 {
 	uint64_t found;
 
-	if (!entry->witness_address || entry->witness_address == w->seen_witness_address)
+	if (!witness_address || witness == w->seen_witness)
 		return true;
-	if (!bpf_probe_read_user(&found, sizeof(found), (const void *)entry->witness_address) &&
-	    found != entry->witness)
+	if (!bpf_probe_read_user(&found, sizeof(found), (const void *)witness_address) &&
+	    found != witness)
 		return false;
-	w->seen_witness_address = entry->witness_address;
+	w->seen_witness = witness;
 	return true;
+}
+
+WALK_LOOP_BODY(try_learned)
+{
+	const struct learned_mapping *learned = &w->learned[--w->learned_index % MAX_LEARNED];
+	const struct loaded_mapping *mapping = &learned->mapping;
+
+	w->is_learned = learned->image == w->image && w->missing_pc >= mapping->start &&
+			w->missing_pc < mapping->end;
+	return w->is_learned ? WALK_STOP : WALK_GO_ON;
+}
+
+/* Leaves the rule as it is unless a learned mapping has one. They serve too briefly to be cached.
+ */
+WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
+{
+	WALK_CHECK(w);
+	w->missing_pc = pc;
+	w->learned_index = w->learned_count;
+	WALK_REPEAT(MAX_LEARNED, try_learned, w);
+
+	const struct loaded_mapping *mapping = &w->learned[w->learned_index % MAX_LEARNED].mapping;
+
+	if (w->is_learned && is_still_mapped(w, mapping->witness_address, mapping->witness) &&
+	    find_in_table(w, mapping->table, pc - mapping->base))
+		w->used_learned = true;
+	return 0;
 }
 
 static inline void walk_find_rule(struct walker *w, uint64_t pc)
@@ -257,10 +299,13 @@ static inline void walk_find_rule(struct walker *w, uint64_t pc)
 	const struct cached_rule *entry = cache_entry(w, pc);
 	const bool is_cached = entry->pc == pc && entry->generation == w->process.generation;
 
-	if (w->process.generation && (is_cached || fill_cache(w, pc)) && is_still_mapped(w, entry))
+	if (w->process.generation && (is_cached || fill_cache(w, pc)) &&
+	    is_still_mapped(w, entry->witness_address, entry->witness))
 		w->walk.rule = entry->rule;
 	else
 		w->walk.rule = (struct rule){ .kind = RULE_PENDING };
+	if (w->walk.rule.kind >= RULE_UNMAPPED)
+		find_in_learned(w, pc);
 }
 
 WALK_LOOP_BODY(note_hook)

@@ -40,6 +40,14 @@ struct {
 	__type(value, struct loaded_process);
 } processes SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 12);
+	__type(key, struct file_key);
+	__type(value, struct known_file);
+} known_files SEC(".maps");
+
 static inline void count(uint64_t *counter)
 {
 	__sync_fetch_and_add(counter, 1);

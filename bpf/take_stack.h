@@ -3,9 +3,10 @@
 #pragma once
 
 #include "bpf/lbr.h"
-#include "bpf/live_walker.h"
+#include "bpf/learn_mapping.h"
 
 #define RED_ZONE 128
+#define MAX_HANDOVER_COPIES 256
 
 static inline bool try_lock(uint64_t *is_busy)
 {
@@ -63,8 +64,10 @@ static inline void take_snapshot(struct walker *w, struct task_struct *task)
 
 static inline void hold_trail(struct walker *w, const struct task_struct *task)
 {
-	/* It differs for each thread that has the id, and after each exec. */
-	const uint64_t owner = task->start_time + task->self_exec_id + ((uint64_t)task->pid << 40);
+	const uint64_t owner = w->image + ((uint64_t)task->pid << 40);
+
+	if (w->trail_slot != UINT32_MAX)
+		return;
 
 	w->trail_slot = (uint32_t)task->pid % settings.trail_count;
 
@@ -74,25 +77,48 @@ static inline void hold_trail(struct walker *w, const struct task_struct *task)
 		w->trail_slot = UINT32_MAX;
 	} else if (slot->owner != owner) {
 		slot->owner = owner;
-		slot->trail.sequence = 0;
+		slot->trail.sequence = slot->copies_left = slot->trail.is_rooted = 0;
 	}
 }
 
-static inline void stitch_and_guess(struct walker *w, const struct task_struct *task)
+/* Whether the walk ran into code that user space may know more of. */
+static inline bool lacks_rules(const struct walker *w)
+{
+	/* A return address in no known mapping may be in a library that has just been loaded. */
+	return w->walk.end == END_PENDING ||
+	       (w->walk.end == END_BAD_ADDRESS && !w->process.has_rootless_stacks);
+}
+
+/* Ends a walk that has gone as far as it is sure. Returns whether the stack must be copied instead.
+ */
+static inline bool stitch_and_guess(struct walker *w, const struct task_struct *task)
 {
 	struct walk *walk = &w->walk;
 
-	if ((settings.sources & USE_STITCH) && (walk->leaves_trail || walk_is_stuck(walk)))
+	if ((settings.sources & USE_STITCH) && (walk->leaves_trail || walk->end != END_ROOT))
 		hold_trail(w, task);
 
 	struct trail_slot *slot = settings.sources & USE_STITCH ? held_trail_slot(w) : NULL;
 
-	if (slot && walk_is_stuck(walk) && walk_join_trail(w))
+	if (slot && walk_is_stuck(walk) && (slot->trail.is_rooted || !slot->copies_left) &&
+	    walk_join_trail(w))
 		w->record.joins = slot->trail.sequence;
+	/* After a copy, the root may be only in user space's trail, until a walk here reaches it.
+	 */
+	if (slot && slot->copies_left && walk->end == END_LBR) {
+		slot->copies_left--;
+		w->missing_pc = 0;
+		return true;
+	}
 	if (walk_is_stuck(walk))
 		walk_over_gaps(w);
-	if (slot && walk->leaves_trail && walk->end != END_PENDING && walk->end != END_BAD_ADDRESS)
+	if (slot && lacks_rules(w))
+		slot->copies_left = MAX_HANDOVER_COPIES;
+	else if (slot && walk->leaves_trail)
 		w->record.sequence = walk_leave_trail(w, ++slot->last_sequence ?: 1);
+	if (slot && walk->end == END_ROOT)
+		slot->copies_left = 0;
+	return lacks_rules(w);
 }
 
 /* Returns whether the stack must be copied instead. */
@@ -108,7 +134,7 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 	record->form = FORM_WALKED;
 	w->window_size = walk->stack_top = 0;
 	if (!settings.sources || (uint16_t)state->cs != USER_CS_64) {
-		record->generation = UINT32_MAX;
+		record->generation = GENERATION_CURRENT;
 		record->words[0] = step_word(STEP_LEAF, 0, state->ip);
 		record->user_count = 1;
 		record->end = settings.sources ? END_FOREIGN : END_NOT_WALKED;
@@ -119,7 +145,9 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 	const struct loaded_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	w->process = process ? *process : (struct loaded_process){ 0 };
-	w->seen_witness_address = 0;
+	w->image = task->group_leader->start_time + task->self_exec_id;
+	w->seen_witness = 0;
+	w->used_learned = false;
 	find_return_hooks(w, task);
 	copy_registers(walk->registers, state);
 	walk->pc = state->ip;
@@ -129,15 +157,14 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 	walk->sources = settings.sources;
 	walk_start(w);
 	walk_on(w);
-	stitch_and_guess(w, task);
 
-	record->generation = w->process.generation;
+	const bool needs_copy = stitch_and_guess(w, task);
+
+	record->generation = w->used_learned ? GENERATION_LEARNED : w->process.generation;
 	record->user_count = walk->word_count;
 	record->held_count = walk->held_count;
 	record->end = walk->end;
-	/* A return address in no known mapping may be in a library that has just been loaded. */
-	return walk->end == END_PENDING ||
-	       (walk->end == END_BAD_ADDRESS && !w->process.has_rootless_stacks);
+	return needs_copy;
 }
 
 WALK_LOOP_BODY(unhook_in_piece)
@@ -279,7 +306,8 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 {
 	struct stack_record *record = &w->record;
 
-	if ((parts & USER_PART) && has_user_stack(bpf_get_current_task_btf()) && walk_user_stack(w))
+	if ((parts & USER_PART) && has_user_stack(bpf_get_current_task_btf()) &&
+	    walk_user_stack(w) && (!learn_mapping(w) || walk_user_stack(w)))
 		copy_user_stack(ctx, w);
 	if ((parts & KERNEL_PART) && settings.sources)
 		append_kernel_frames(ctx, record);

@@ -49,6 +49,10 @@ enum walk_end {
 	END_NOT_WALKED,
 };
 
+/* The generation of a walk that needed no mappings from user space, or found some by itself. */
+#define GENERATION_CURRENT UINT32_MAX
+#define GENERATION_LEARNED (UINT32_MAX - 1)
+
 #define WORD_ADDRESS_BITS 56
 
 /* `call_length` is the distance back to the LBR's call site, or 0 if the LBR has no such entry. */

@@ -190,8 +190,10 @@ static void take_stubs(struct survey *survey, const struct image_section *sectio
 
 		if (has_jumped && at % 16 == 0)
 			shape = ENTRY_SHAPE;
-		/* The lazy binder's stub is entered with the symbol's number pushed, except mold's. */
-		if (at == section->address && is_push && instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
+		/* The lazy binder's stub is entered with the symbol's number pushed, except mold's.
+		 */
+		if (at == section->address && is_push &&
+		    instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
 			shape.rsp_height += 8;
 
 		struct rule rule = frame_shape_rule(shape);
@@ -213,7 +215,8 @@ static uint64_t first_pointer(struct image *image, const struct image_section *l
 
 	if (stored || !image_section(image, ".rela.dyn", &section))
 		return stored;
-	for (struct cursor relocations = cursor_over(section.bytes, section.size); relocations.left;) {
+	for (struct cursor relocations = cursor_over(section.bytes, section.size);
+	     relocations.left;) {
 		const uint64_t place = cursor_u64(&relocations), type = cursor_u64(&relocations);
 		const uint64_t addend = cursor_u64(&relocations);
 
@@ -241,7 +244,8 @@ static void add_toolchain_entries(struct survey *survey)
 		if (image_section(survey->image, functions[i], &section))
 			add_entry(survey, (struct entry){ section.address, 0, RULE_IS_CFI, true });
 		if (image_section(survey->image, lists[i], &section))
-			add_entry(survey, (struct entry){ first_pointer(survey->image, &section), 0, RULE_IS_CFI, true });
+			add_entry(survey, (struct entry){ first_pointer(survey->image, &section), 0,
+							  RULE_IS_CFI, true });
 	}
 }
 

@@ -238,6 +238,17 @@ uint64_t image_stamp(const struct image *image)
 	return image->stamp;
 }
 
+bool image_identify_file(const struct image *image, uint64_t *inode, uint64_t *size)
+{
+	struct stat status;
+
+	if (fstat(image->fd, &status) != 0)
+		return false;
+	*inode = status.st_ino;
+	*size = status.st_size;
+	return true;
+}
+
 const struct build_id *image_build_id(const struct image *image)
 {
 	return &image->build_id;

@@ -49,6 +49,8 @@ bool image_is_damaged(const struct image *image);
 /* Stands in for a build id: a hash of the file's size and time of last change. */
 uint64_t image_stamp(const struct image *image);
 
+bool image_identify_file(const struct image *image, uint64_t *inode, uint64_t *size);
+
 /* Its size is 0 if the file has none. */
 const struct build_id *image_build_id(const struct image *image);
 

@@ -370,6 +370,11 @@ int programs_table_pages_fd(const struct programs *programs)
 	return bpf_map__fd(programs->skeleton->maps.table_pages);
 }
 
+int programs_known_files_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.known_files);
+}
+
 int programs_processes_fd(const struct programs *programs)
 {
 	return bpf_map__fd(programs->skeleton->maps.processes);

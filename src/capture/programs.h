@@ -44,4 +44,5 @@ void programs_answer_doorbell(struct programs *programs);
 int programs_list_sleepers(const struct programs *programs);
 
 int programs_table_pages_fd(const struct programs *programs);
+int programs_known_files_fd(const struct programs *programs);
 int programs_processes_fd(const struct programs *programs);

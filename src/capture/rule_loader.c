@@ -12,6 +12,7 @@
 struct code_entry {
 	uint32_t binary_id;
 	struct loaded_table table;
+	struct file_key file;
 };
 
 struct process_entry {
@@ -25,6 +26,7 @@ void rule_loader_init(struct rule_loader *loader, const struct programs *program
 {
 	*loader = (struct rule_loader){ .pages_fd = programs_table_pages_fd(programs),
 					.processes_fd = programs_processes_fd(programs),
+					.files_fd = programs_known_files_fd(programs),
 					.codes = TABLE_OF(struct code_entry, binary_id),
 					.processes = TABLE_OF(struct process_entry, pid) };
 }
@@ -101,14 +103,41 @@ static struct loaded_table load_table(struct rule_loader *loader, const void *wo
 	return table;
 }
 
+static void set_witness(struct loaded_mapping *loaded, const struct image *image, uint64_t bias)
+{
+	if (image && image_build_id_address(image) &&
+	    image_build_id(image)->size >= sizeof(loaded->witness)) {
+		loaded->witness_address = image_build_id_address(image) + bias;
+		memcpy(&loaded->witness, image_build_id(image)->bytes, sizeof(loaded->witness));
+	}
+}
+
+/* If this fails, BPF only has to wait for the mappings of each new process. */
+static void announce_file(const struct rule_loader *loader, const struct code *code,
+			  struct code_entry *entry)
+{
+	const struct image *image = code->binary->image;
+	const struct address_range span = code->rules.code, *ranges;
+	struct known_file file = { { span.start, span.end, span.start, entry->table.id } };
+
+	set_witness(&file.mapping, image, 0);
+	if (entry->table.id && file.mapping.witness_address &&
+	    image_code_ranges(image, &ranges) == 1 &&
+	    image_mapping_address(image, 0, INT64_MAX, &file.address_of_offset_0) &&
+	    image_identify_file(image, &entry->file.inode, &entry->file.size))
+		bpf_map_update_elem(loader->files_fd, &entry->file, &file, BPF_ANY);
+}
+
 static uint32_t table_of(struct rule_loader *loader, const struct code *code)
 {
 	bool is_new = false;
 	struct code_entry *entry =
 		code->rules.words ? table_add(&loader->codes, &code->binary->id, &is_new) : NULL;
 
-	if (entry && is_new)
+	if (entry && is_new) {
 		entry->table = load_table(loader, code->rules.words, code->rules.word_count);
+		announce_file(loader, code, entry);
+	}
 	return entry ? entry->table.id : 0;
 }
 
@@ -136,11 +165,7 @@ static struct loaded_mapping describe(struct rule_loader *loader, const struct m
 		if (loaded.start < loaded.base)
 			loaded.end = loaded.start;
 	}
-	if (image && image_build_id_address(image) &&
-	    image_build_id(image)->size >= sizeof(loaded.witness)) {
-		loaded.witness_address = image_build_id_address(image) + bias;
-		memcpy(&loaded.witness, image_build_id(image)->bytes, sizeof(loaded.witness));
-	}
+	set_witness(&loaded, image, bias);
 	return loaded;
 }
 
@@ -200,6 +225,7 @@ void rule_loader_unload_code(struct rule_loader *loader, const struct code *code
 	struct code_entry *entry = table_find(&loader->codes, &code->binary->id);
 
 	if (entry) {
+		bpf_map_delete_elem(loader->files_fd, &entry->file);
 		retire(loader, entry->table);
 		table_remove(&loader->codes, entry);
 	}

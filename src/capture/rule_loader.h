@@ -9,7 +9,7 @@ struct loaded_table {
 };
 
 struct rule_loader {
-	int pages_fd, processes_fd;
+	int pages_fd, processes_fd, files_fd;
 	uint32_t last_table_id;
 	struct table codes, processes;
 	/* A walk may still be reading these, and a freed page is used again at once. */

@@ -167,11 +167,12 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 					 &(struct check_request){ &builder->stitched,
 								  builder->session->run.sources,
 								  walked.generation, is_copy });
-	return (struct stack_outcome){
-		.used_old_mappings = is_copy || walked.generation < scope->process->version,
-		.is_leaf_unmapped = is_copy && walked.end == END_PENDING,
-		.ended_outside_code = is_copy && walked.end == END_BAD_ADDRESS
-	};
+	return (struct stack_outcome){ .used_old_mappings =
+					       is_copy || walked.generation == GENERATION_LEARNED ||
+					       walked.generation < scope->process->version,
+				       .is_leaf_unmapped = is_copy && walked.end == END_PENDING,
+				       .ended_outside_code =
+					       is_copy && walked.end == END_BAD_ADDRESS };
 }
 
 static bool has_generated_code(const struct frame_list *list, const struct catalog *catalog)

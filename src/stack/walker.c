@@ -81,7 +81,7 @@ static void take_input(struct walk *walk, const struct walker_input *input)
 struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
 {
 	struct walk *walk = &walker->walk;
-	struct walked_stack result = { .generation = UINT32_MAX };
+	struct walked_stack result = { .generation = GENERATION_CURRENT };
 
 	walker->input = *input;
 	take_input(walk, input);

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define APART	  __attribute__((noinline, noipa))
+#define APART __attribute__((noinline, noipa))
 #define STACK_SIZE 65536
 
 static volatile long sink;
@@ -68,7 +68,10 @@ static APART void handler(int number)
 static APART void take_signal(long on_other_stack)
 {
 	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = STACK_SIZE }, NULL);
-	sigaction(SIGILL, &(struct sigaction){ .sa_handler = handler, .sa_flags = on_other_stack ? SA_ONSTACK : 0 }, NULL);
+	sigaction(SIGILL,
+		  &(struct sigaction){ .sa_handler = handler,
+				       .sa_flags = on_other_stack ? SA_ONSTACK : 0 },
+		  NULL);
 	faults_at_once();
 	sink++;
 }
@@ -95,7 +98,9 @@ static void run_context(long unused)
 static void run_rootless(long unused)
 {
 	(void)unused;
-	__asm__ volatile("mov %0, %%rsp; xor %%ebp, %%ebp; push $0; jmp *%1" ::"a"(other_stack + STACK_SIZE), "d"(coroutine));
+	__asm__ volatile(
+		"mov %0, %%rsp; xor %%ebp, %%ebp; push $0; jmp *%1" ::"a"(other_stack + STACK_SIZE),
+		"d"(coroutine));
 }
 
 static APART void tail_caller(void)
@@ -143,11 +148,14 @@ static APART void jump_out(long depth)
 /* With or without `push %rbp; mov %rsp, %rbp`, then: dec %rdi; jg .-3; ret */
 static APART void run_generated(long keeps_frame)
 {
-	static const char framed[] = "\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3";
+	static const char framed[] =
+		"\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3";
 	static const char frameless[] = "\x48\xff\xcf\x7f\xfb\xc3";
-	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	memcpy(code, keeps_frame ? framed : frameless, keeps_frame ? sizeof(framed) : sizeof(frameless));
+	memcpy(code, keeps_frame ? framed : frameless,
+	       keeps_frame ? sizeof(framed) : sizeof(frameless));
 	((void (*)(long))code)(spins);
 	sink++;
 }
@@ -168,9 +176,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long);
 	} modes[] = {
-		{ "recurse", recurse },	      { "big-frame", big_frame },   { "vfork", vfork_often },
-		{ "signal", take_signal },    { "rootless", run_rootless }, { "tail", call_tail_caller },
-		{ "longjmp", jump_out },      { "generated", run_generated }, { "lose-stack", lose_stack },
+		{ "recurse", recurse },	      { "big-frame", big_frame },
+		{ "vfork", vfork_often },     { "signal", take_signal },
+		{ "rootless", run_rootless }, { "tail", call_tail_caller },
+		{ "longjmp", jump_out },      { "generated", run_generated },
+		{ "lose-stack", lose_stack },
 #ifdef __GLIBC__
 		{ "context", run_context },
 #endif

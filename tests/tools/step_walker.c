@@ -1,6 +1,6 @@
 /*
- * step_walker PROGRAM: single-steps it from the loader's first instruction to its exit. At each one,
- * the walker must give the calls that were seen to be made and have not returned.
+ * step_walker PROGRAM: single-steps it from the loader's first instruction to its exit. At each
+ * one, the walker must give the calls that were seen to be made and have not returned.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -43,12 +43,15 @@ static int add_mapping(void *context, const struct event *event, struct error *e
 
 	if (event->kind != EVENT_MAPPING)
 		return 0;
-	mapping.code = code_store_get(&stepper->codes,
-				      image_store_map(stepper->images, event->pid, &event->mapping, &mapping.address));
-	return process_table_map(&stepper->processes,
-				 process_table_task(&stepper->processes, event->pid, event->pid)->process, mapping) ?
-		       0 :
-		       error_no_memory(err);
+	mapping.code =
+		code_store_get(&stepper->codes, image_store_map(stepper->images, event->pid,
+								&event->mapping, &mapping.address));
+	return process_table_map(
+		       &stepper->processes,
+		       process_table_task(&stepper->processes, event->pid, event->pid)->process,
+		       mapping)
+		       ? 0
+		       : error_no_memory(err);
 }
 
 static const struct process *process_with(struct stepper *stepper, uint64_t address)
@@ -57,35 +60,41 @@ static const struct process *process_with(struct stepper *stepper, uint64_t addr
 	struct error err;
 
 	if (!process || !process_find_mapping(process, address))
-		procfs_describe(stepper->pid, 0, &(struct event_sink){ add_mapping, stepper }, &err);
+		procfs_describe(stepper->pid, 0, &(struct event_sink){ add_mapping, stepper },
+				&err);
 	return process_table_find(&stepper->processes, stepper->pid);
 }
 
 static void check(struct stepper *stepper, const struct user_regs_struct *r)
 {
-	const uint64_t registers[REGISTER_COUNT] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
-						     r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip };
+	const uint64_t registers[REGISTER_COUNT] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+						     r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+						     r->r12, r->r13, r->r14, r->r15, r->rip };
 	const struct iovec to = { stepper->stack, sizeof(stepper->stack) };
 	const struct iovec from = { (void *)(r->rsp - RED_ZONE), sizeof(stepper->stack) };
 	const struct raw_sample sample = { .registers = registers,
 					   .known_registers = UINT32_MAX,
 					   .memory = stepper->stack,
 					   .memory_address = r->rsp - RED_ZONE,
-					   .memory_size = process_vm_readv(stepper->pid, &to, 1, &from, 1, 0) };
+					   .memory_size = process_vm_readv(stepper->pid, &to, 1,
+									   &from, 1, 0) };
 	const struct process *process = process_with(stepper, r->rip);
-	const struct walked_stack walked = walker_walk(
-		stepper->walker, &(struct walker_input){ &sample, USE_CFI | USE_FP, process_find_rule, process });
+	const struct walked_stack walked =
+		walker_walk(stepper->walker, &(struct walker_input){ &sample, USE_CFI | USE_FP,
+								     process_find_rule, process });
 	bool is_right = walked.end == END_ROOT && walked.words.count == stepper->depth + 1;
 
 	for (unsigned i = 1; is_right && i < walked.words.count; i++)
-		is_right = word_address(walked.words.items[i]) == stepper->truth[stepper->depth - i] &&
-			   word_step(walked.words.items[i]) != STEP_GUESS;
+		is_right =
+			word_address(walked.words.items[i]) == stepper->truth[stepper->depth - i] &&
+			word_step(walked.words.items[i]) != STEP_GUESS;
 	stepper->steps++;
 	if (!is_right && stepper->wrong++ < 20) {
 		const struct mapping *mapping = process_find_mapping(process, r->rip);
 
-		printf("at %s+0x%" PRIx64 ": %u frames and end %u, where there are %u\n", mapping->code->binary->path,
-		       mapping_module_address(mapping, r->rip), walked.words.count, walked.end, stepper->depth + 1);
+		printf("at %s+0x%" PRIx64 ": %u frames and end %u, where there are %u\n",
+		       mapping->code->binary->path, mapping_module_address(mapping, r->rip),
+		       walked.words.count, walked.end, stepper->depth + 1);
 	}
 }
 
@@ -95,17 +104,21 @@ static uint64_t peek(const struct stepper *stepper, uint64_t address)
 }
 
 /* Updates the truth for the instruction that has just run. */
-static void follow(struct stepper *stepper, const struct user_regs_struct *before, const struct user_regs_struct *after)
+static void follow(struct stepper *stepper, const struct user_regs_struct *before,
+		   const struct user_regs_struct *after)
 {
-	const struct mapping *mapping = process_find_mapping(process_with(stepper, before->rip), before->rip);
+	const struct mapping *mapping =
+		process_find_mapping(process_with(stepper, before->rip), before->rip);
 	struct instruction instruction;
 
-	if (!instruction_decode(mapping->code->binary->image, mapping_module_address(mapping, before->rip), &instruction))
+	if (!instruction_decode(mapping->code->binary->image,
+				mapping_module_address(mapping, before->rip), &instruction))
 		return;
 	if (instruction_is_call(&instruction))
 		stepper->truth[stepper->depth++] = peek(stepper, after->rsp);
 	else if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_RET ||
-		 (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL && before->rax == SYS_rt_sigreturn))
+		 (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL &&
+		  before->rax == SYS_rt_sigreturn))
 		stepper->depth--;
 }
 
@@ -150,6 +163,7 @@ int main(int argc, char **argv)
 	code_store_init(&stepper.codes);
 	process_table_init(&stepper.processes, count_user);
 	step_to_exit(&stepper);
-	printf("steps=%lu signals=%lu wrong=%lu\n", stepper.steps, stepper.signal_count, stepper.wrong);
+	printf("steps=%lu signals=%lu wrong=%lu\n", stepper.steps, stepper.signal_count,
+	       stepper.wrong);
 	return stepper.wrong != 0;
 }
