@@ -105,14 +105,19 @@ struct record_head {
 	uint32_t switch_count;
 };
 
-/* The words of FORM_COPIED. The bytes come before, as pieces with the same time. */
+/*
+ * The last user words of FORM_COPIED. The bytes come before, as pieces with the same time. Any
+ * words before these are frames that were walked already, and the copy starts at the next one.
+ */
 struct copy_words {
 	uint64_t registers[GENERAL_REGISTERS + 1];
 	uint64_t address, size;
+	uint32_t known_registers, first_step;
 };
 
 #define COPY_WORDS (sizeof(struct copy_words) / sizeof(uint64_t))
-#define RECORD_WORDS (MAX_WORDS + MAX_KERNEL_FRAMES + 2 * MAX_BRANCHES + MAX_DEPTH)
+#define MAX_USER_WORDS (MAX_WORDS + COPY_WORDS)
+#define RECORD_WORDS (MAX_USER_WORDS + MAX_KERNEL_FRAMES + 2 * MAX_BRANCHES + MAX_DEPTH)
 
 /* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
 struct stack_record {

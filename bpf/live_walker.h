@@ -30,6 +30,7 @@ struct walker {
 	uint32_t trail_slot; /* UINT32_MAX while it holds none */
 	uint32_t copied_pages;
 	uint64_t copy_offset;
+	struct copy_words copy;
 
 	/* A bisection of a table, for the last item whose first word is not above `key`. */
 	struct {

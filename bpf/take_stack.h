@@ -155,7 +155,7 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 	walk->stack_top = stack_top(task, state->sp);
 	walk->thread_pointer = task->thread.fsbase;
 	walk->sources = settings.sources;
-	walk_start(w);
+	walk_start(w, STEP_LEAF);
 	walk_on(w);
 
 	const bool needs_copy = stitch_and_guess(w, task);
@@ -186,7 +186,7 @@ struct copy_frame {
 static long send_piece(uint32_t turn, const struct copy_frame *frame)
 {
 	struct walker *w = frame->w;
-	struct copy_words *copy = (struct copy_words *)w->record.words;
+	struct copy_words *copy = &w->copy;
 	const uint64_t offset = w->copy_offset, address = copy->address + offset;
 	const uint64_t top = w->walk.stack_top;
 
@@ -213,21 +213,57 @@ static long send_piece(uint32_t turn, const struct copy_frame *frame)
 	return WALK_GO_ON;
 }
 
+/*
+ * A copy starts at the leaf, unless the walk has passed a huge frame or changed stacks, which no
+ * copy could span. Then its frames are kept, and the copy starts where it stopped.
+ */
+WALK_FUNCTION int choose_copy_start(struct walker *w)
+{
+	WALK_CHECK(w);
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct cpu_state *state = user_state(task);
+	struct copy_words *copy = &w->copy;
+	struct walk *walk = &w->walk;
+
+	if (walk->registers[DWARF_RSP] - state->sp < MAX_COPY_PAGES * PAGE_BYTES / 2 ||
+	    walk->end == END_LBR || walk->has_guessed || walk->is_adrift) {
+		copy_registers(copy->registers, state);
+		copy->registers[DWARF_RIP] = state->ip;
+		copy->known_registers = (1 << GENERAL_REGISTERS) - 1;
+		copy->first_step = STEP_LEAF;
+		w->record.user_count = 0;
+		return 0;
+	}
+	__builtin_memcpy(copy->registers, walk->registers, sizeof(walk->registers));
+	copy->registers[DWARF_RIP] = walk->pc;
+	copy->known_registers = walk->known_registers;
+	copy->first_step = walk->entered_by;
+	/* The frame that it stopped in is entered again. */
+	if (walk->end == END_PENDING)
+		w->record.user_count = walk->words_before_frame;
+	walk->branch_count = 0;
+	walk->stack_top = stack_top(task, walk->registers[DWARF_RSP]);
+	return 0;
+}
+
 static inline void copy_user_stack(void *ctx, struct walker *w)
 {
-	const struct cpu_state *state = user_state(bpf_get_current_task_btf());
-	struct copy_words *copy = (struct copy_words *)w->record.words;
 	struct copy_frame frame = { ctx, w };
 
-	copy_registers(copy->registers, state);
-	copy->registers[DWARF_RIP] = state->ip;
-	copy->address = (state->sp - RED_ZONE) & ~7ULL;
-	copy->size = w->copy_offset = w->copied_pages = 0;
+	choose_copy_start(w);
+	w->copy.address = (w->copy.registers[DWARF_RSP] - RED_ZONE) & ~7ULL;
+	w->copy.size = w->copy_offset = w->copied_pages = 0;
 	w->piece.head = w->record.head;
 	w->piece.head.kind = RECORD_STACK_PIECE;
 	bpf_loop(MAX_COPY_SPAN / PAGE_BYTES, send_piece, &frame, 0);
+
+	const uint64_t walked = w->record.user_count;
+
+	if (walked <= MAX_WORDS)
+		*(struct copy_words *)&w->record.words[walked] = w->copy;
 	w->record.form = FORM_COPIED;
-	w->record.user_count = COPY_WORDS;
+	w->record.user_count += COPY_WORDS;
 }
 
 static inline uint64_t words_in_use(const struct stack_record *record)
@@ -286,7 +322,7 @@ static inline void append_kernel_frames(void *ctx, struct stack_record *record)
 {
 	const uint64_t used = words_in_use(record);
 
-	if (used > MAX_WORDS)
+	if (used > MAX_USER_WORDS)
 		return;
 
 	const long size =

@@ -64,6 +64,8 @@ WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
 	if (depth >= MAX_DEPTH)
 		return finish(s, END_DEPTH);
 	s->pc = address;
+	s->entered_by = kind;
+	s->words_before_frame = s->word_count;
 	s->pc_is_exact = kind == STEP_LEAF || kind == STEP_INTERRUPTED;
 	/* A function may end in a call, so that its return address lies in the next one. */
 	walk_find_rule(w, address - !s->pc_is_exact);
@@ -229,8 +231,9 @@ WALK_LOOP_BODY(step)
 	return step_with_witness(w);
 }
 
-/* Sets the walk going at the leaf. The input members must be filled in. */
-static inline void walk_start(struct walker *w)
+/* Sets the walk going at `pc`: the leaf, or where another walk left off. Fill in the input first.
+ */
+static inline void walk_start(struct walker *w, enum step_kind kind)
 {
 	struct walk *s = &w->walk;
 
@@ -242,7 +245,7 @@ static inline void walk_start(struct walker *w)
 	s->end = END_DEPTH;
 	if (!(s->sources & USE_LBR))
 		s->branch_count = 0;
-	enter_candidate(w, STEP_LEAF);
+	enter_candidate(w, kind);
 }
 
 /* Goes on as far as it is sure. */

@@ -47,6 +47,7 @@ enum walk_end {
 	END_FOREIGN,
 	END_PENDING, /* it needs rules or mappings that are not loaded yet */
 	END_NOT_WALKED,
+	END_CODE_REPLACED, /* only user space can tell this */
 };
 
 /* The generation of a walk that needed no mappings from user space, or found some by itself. */
@@ -110,6 +111,8 @@ struct walk {
 	bool leaves_trail;   /* a later stack may need this one, and its slots are sure */
 
 	/* The frame being left. */
+	uint32_t words_before_frame;
+	uint32_t entered_by; /* an enum step_kind */
 	bool pc_is_exact;
 	bool has_guessed;
 	uint32_t next_branch;

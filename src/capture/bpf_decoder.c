@@ -39,8 +39,6 @@ static const char *terminate(struct bpf_decoder *decoder, const char comm[TASK_N
 static void decode_user_part(const struct bpf_decoder *decoder, const struct stack_record *record,
 			     struct raw_sample *sample)
 {
-	const struct copy_words *copy = (const void *)record->words;
-
 	if (record->form == FORM_WALKED) {
 		sample->form = USER_STACK_WALKED;
 		sample->walked = (struct walked_stack){ { record->words, record->user_count },
@@ -50,9 +48,15 @@ static void decode_user_part(const struct bpf_decoder *decoder, const struct sta
 							record->joins,
 							record->held_count };
 	} else if (record->form == FORM_COPIED) {
+		const uint32_t walked_count = record->user_count - COPY_WORDS;
+		const struct copy_words *copy = (const void *)(record->words + walked_count);
+
 		sample->form = USER_STACK_COPIED;
+		sample->walked = (struct walked_stack){ { record->words, walked_count },
+							.generation = record->generation };
+		sample->first_step = copy->first_step;
 		sample->registers = copy->registers;
-		sample->known_registers = (1U << REGISTER_COUNT) - 1;
+		sample->known_registers = copy->known_registers;
 		sample->user_ip = copy->registers[DWARF_RIP];
 		sample->memory = decoder->copy.items;
 		sample->memory_address = copy->address;

@@ -1,5 +1,6 @@
 #include "capture/event_name.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* After the kernel's header, or libpfm4 brings its own, older copy. */
@@ -24,10 +25,13 @@ static int unknown_event(const char *name, int cause, struct error *err)
 			near_match_offer(&match, event.name);
 		}
 	}
+	/* libpfm4 ignores case, and perf has taught everyone the lower. */
+	near_match_hint(&match);
+	for (char *letter = match.text; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
 	return error_usage(err, "unknown event \"%s\" (%s)%s", name, pfm_strerror(cause),
-			   *near_match_hint(&match)
-				   ? match.text
-				   : "; give a libpfm4 name, such as cycles or cpu-clock");
+			   match.text[0] ? match.text
+					 : "; give a libpfm4 name, such as cycles or cpu-clock");
 }
 
 /* perf's own spelling: a last field of modifiers with a p in it. */

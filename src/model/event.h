@@ -47,7 +47,8 @@ struct raw_sample {
 	bool has_tracer_frames;	  /* the newest kernel frames are those that ran the BPF program */
 	uint64_t user_ip;	  /* 0 if unknown */
 	struct address_list kernel; /* leaf first */
-	struct walked_stack walked;
+	struct walked_stack walked; /* before a copy: any frames newer than its registers */
+	uint8_t first_step; /* an enum step_kind: how those frames led to the copy's first */
 	struct address_list
 		chain; /* an unchecked frame-pointer walk: the ip, then return addresses */
 	const struct branch *branches; /* an LBR call stack, newest first */

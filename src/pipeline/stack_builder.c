@@ -129,7 +129,7 @@ static uint32_t check_and_intern(struct stack_builder *builder, const struct sta
 				 const struct check_request *request)
 {
 	const struct stitched_stack *stack = request->stack;
-	uint64_t facts[3] = { 0, join_halves(scope->process->version, request->generation),
+	uint64_t facts[3] = { 0, scope->process->version,
 			      join_halves(stack->own_count, stack->end) };
 	uint64_t hash;
 	struct cached_stack *cached = find_cached(builder, stack->words, facts, &hash);
@@ -153,7 +153,8 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 	struct walked_stack walked = raw->walked;
 	struct stitch_base *base = NULL;
 
-	if (is_copy) {
+	check_generation(scope->process, &walked);
+	if (is_copy && walked.end != END_CODE_REPLACED) {
 		walked = walk_copy(builder, scope->process, &base);
 		sample->flags |= SAMPLE_COPIED;
 	} else if (walked.sequence || walked.joins) {
@@ -162,11 +163,12 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 
 		base = history ? &history->of_bpf : NULL;
 	}
+
 	stitch(base, &walked, &builder->stitched);
-	sample->stack = check_and_intern(builder, scope,
-					 &(struct check_request){ &builder->stitched,
-								  builder->session->run.sources,
-								  walked.generation, is_copy });
+	sample->stack =
+		check_and_intern(builder, scope,
+				 &(struct check_request){ &builder->stitched,
+							  builder->session->run.sources, is_copy });
 	return (struct stack_outcome){ .used_old_mappings =
 					       is_copy || walked.generation == GENERATION_LEARNED ||
 					       walked.generation < scope->process->version,

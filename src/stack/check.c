@@ -17,9 +17,8 @@ struct step {
 
 struct verdict {
 	uint32_t location;
-	uint32_t tail_caller;	  /* a location, or 0 */
-	uint32_t mapping_version; /* of the frame's own mapping */
-	uint8_t rejection;	  /* an enum break_reason, if the frame is not believed */
+	uint32_t tail_caller; /* a location, or 0 */
+	uint8_t rejection;    /* an enum break_reason, if the frame is not believed */
 	bool follows_gap;
 	bool is_generated;
 };
@@ -106,7 +105,7 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 	const uint64_t address = word_address(step->word), inside = address - !is_exact(step->word);
 	const struct mapping *mapping = process_find_mapping(scope->process, inside);
 	struct code_address where = scope_find(scope, inside);
-	struct verdict verdict = { .mapping_version = mapping ? mapping->version : 0 };
+	struct verdict verdict = { 0 };
 	enum location_precision precision = is_exact(step->word) ? AT_INSTRUCTION : AT_CALL;
 
 	if (!mapping && word_step(step->word) != STEP_LEAF)
@@ -183,6 +182,7 @@ static enum break_reason reason_of(const struct check_request *request)
 		[END_NO_BINARY] = REASON_MISSING_BINARY,
 		[END_FOREIGN] = REASON_FOREIGN_CODE,
 		[END_PENDING] = REASON_MISSING_BINARY,
+		[END_CODE_REPLACED] = REASON_CODE_REPLACED,
 		[END_NOT_WALKED] = REASON_NOT_RECORDED,
 	};
 	const uint32_t end = request->stack->end;
@@ -221,10 +221,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 
 		const struct verdict verdict = judge_once(checker, scope, &step);
 
-		/* The walk left the newer frame by the rules of what had been mapped there before.
-		 */
-		rejection = newer.mapping_version > request->generation ? REASON_CODE_REPLACED
-									: verdict.rejection;
+		rejection = verdict.rejection;
 		if (rejection == REASON_BAD_RETURN_ADDRESS && kind == STEP_GUESS)
 			rejection = reason_for_gap(request, newer.is_generated);
 		if (rejection)
@@ -239,9 +236,25 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		step.newer = word_address(step.word) - !is_exact(step.word);
 		newer = verdict;
 	}
-	if (!rejection && newer.mapping_version > request->generation)
-		rejection = REASON_CODE_REPLACED;
 	if (rejection || request->stack->end != END_ROOT)
 		frame_list_add(list, 0, SOURCE_TRUNCATED, rejection ?: reason_of(request));
 	return is_constant;
+}
+
+void check_generation(const struct process *process, struct walked_stack *walked)
+{
+	for (uint32_t i = 0; walked->generation < process->version && i < walked->words.count;
+	     i++) {
+		const uint64_t word = walked->words.items[i];
+		const struct mapping *mapping =
+			process_find_mapping(process, word_address(word) - !is_exact(word));
+
+		if (word_step(word) == STEP_TARGET || !mapping ||
+		    mapping->version <= walked->generation)
+			continue;
+		*walked = (struct walked_stack){ { walked->words.items, i + 1 },
+						 END_CODE_REPLACED,
+						 walked->generation };
+		return;
+	}
 }

@@ -12,8 +12,7 @@ struct checker;
 
 struct check_request {
 	const struct stitched_stack *stack;
-	uint32_t sources;    /* SOURCE_BITs of the walk */
-	uint32_t generation; /* the version of the mappings that the walk used */
+	uint32_t sources; /* SOURCE_BITs of the walk */
 	bool is_copy;
 };
 
@@ -29,3 +28,7 @@ void checker_forget(struct checker *checker);
  */
 bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		   const struct check_request *request, struct frame_list *list);
+
+/* Cuts a walk after the first frame that it left by the rules of what had been mapped there before.
+ */
+void check_generation(const struct process *process, struct walked_stack *walked);

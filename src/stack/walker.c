@@ -9,7 +9,7 @@ _Static_assert(USE_LBR == SOURCE_BIT(SOURCE_LBR) && USE_FP == SOURCE_BIT(SOURCE_
 struct walker {
 	struct walk walk;
 	struct {
-		uint64_t words[MAX_WORDS];
+		uint64_t words[2 * MAX_WORDS];
 	} record;
 	struct walker_input input;
 	uint32_t last_sequence;
@@ -81,18 +81,29 @@ static void take_input(struct walk *walk, const struct walker_input *input)
 struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
 {
 	struct walk *walk = &walker->walk;
+	const struct address_list newer = input->sample->walked.words;
 	struct walked_stack result = { .generation = GENERATION_CURRENT };
 
 	walker->input = *input;
 	take_input(walk, input);
-	walk_start(walker);
-	walk_on(walker);
-	if (input->trail && walk_is_stuck(walk) && walk_join_trail(walker))
+	/* Their slots are unknown, so this stack can neither join a trail nor leave one. */
+	if (newer.count)
+		walker->input.trail = NULL;
+	walk_start(walker, input->sample->first_step);
+	if (walk->depth)
+		walk_on(walker);
+	if (walker->input.trail && walk_is_stuck(walk) && walk_join_trail(walker))
 		result.joins = input->trail->sequence;
 	walk_over_gaps(walker);
-	if (input->trail && walk->leaves_trail)
+	if (walker->input.trail && walk->leaves_trail)
 		result.sequence = walk_leave_trail(walker, ++walker->last_sequence);
-	result.words = (struct address_list){ walker->record.words, walk->word_count };
+	result.words =
+		(struct address_list){ walker->record.words, newer.count + walk->word_count };
+	if (newer.count) {
+		memmove(walker->record.words + newer.count, walker->record.words,
+			walk->word_count * sizeof(uint64_t));
+		memcpy(walker->record.words, newer.items, newer.count * sizeof(uint64_t));
+	}
 	result.end = walk->end;
 	result.held_count = walk->held_count;
 	return result;

@@ -1,0 +1,9 @@
+/* A 32-bit program that spins and exits. */
+	.globl _start
+_start:
+	mov $3000000, %ecx
+1:	dec %ecx
+	jnz 1b
+	mov $1, %eax
+	xor %ebx, %ebx
+	int $0x80

@@ -1,0 +1,188 @@
+"""Stacks on a machine without LBR: .eh_frame and frame pointers."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness import BUILD, TESTS
+from harness.stacks import paths_to, percent_complete, user_stacks
+
+pytestmark = pytest.mark.bpf
+
+WORKLOADS = TESTS / "workloads"
+WITHOUT_LBR = ("--no-debug-info", "--unwind", "fp,cfi")
+WHOLE_KINDS = ["fp", "libc", "deep", "mixed", "longjmp", "signal"]
+BARE_KINDS = ["bare", "bare-deep", "skip", "stairs", "twins"]
+SEEDS = os.environ.get("MAZE_SEEDS", "1").split()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", WHOLE_KINDS + BARE_KINDS)
+def test_maze(lbrstack, maze, kind, seed):
+    built = maze(kind, int(seed))
+    lbrstack.record("--no-debug-info", "--", built.program, 6, 8000000)
+    score, report = built.score(lbrstack.folded()), lbrstack.json()
+    print(kind, seed, score, "copied", report["copied"], "of", report["samples"])
+    assert score.wrong == 0 and score.judged >= 50
+    assert score.exact >= 99.5 or kind in BARE_KINDS
+    assert report["copied"] < 0.05 * report["samples"]
+
+
+def test_a_skipped_caller_leaves_a_mark_with_its_reason(lbrstack, maze):
+    lbrstack.record(*WITHOUT_LBR, "--", maze("skip").program, 2, 8000000)
+    heaviest = lbrstack.json()["truncations"][0]
+    assert (heaviest["mark"], heaviest["reason"], heaviest["library"]) == ("gap", "no-unwind-info", "maze")
+    assert heaviest["remedy"] in lbrstack.run("report").stdout
+
+
+@pytest.mark.parametrize("kind", ["fp", "libc", "mixed", "skip", "signal"])
+def test_frame_pointers_alone_are_never_wrong(lbrstack, maze, kind):
+    lbrstack.record("--no-debug-info", "--unwind", "fp", "--", maze(kind).program, 3, 8000000)
+    score = maze(kind).score(lbrstack.folded())
+    assert score.wrong == 0 and (score.exact >= 99 or kind != "fp")
+    assert {frame["source"] for stack in lbrstack.json()["stacks"] for frame in stack["frames"]}.isdisjoint({"cfi", "lbr"})
+
+
+def large_c_file(folder):
+    body = "int s=0; for (int i=0;i<n;i++) for (int j=0;j<8;j++) switch ((a[i]+j)%7) { case 0: s+=a[j]*N; break; case 1: s^=a[i+j]; break; default: s-=a[i]/(j+N); } return s;"
+    (folder / "large.c").write_text("".join(f"int f{n}(int *a, int n) {{ {body.replace('N', str(n + 1))} }}\n" for n in range(150)))
+    return ["gcc", "-O2", "-c", "large.c"]
+
+
+REAL_PROGRAMS = {
+    "python": lambda _: ["/usr/bin/python3", WORKLOADS / "recurse.py"],
+    "sqlite3": lambda _: ["sqlite3", ":memory:", f".read {WORKLOADS / 'join.sql'}"],
+    "openssl": lambda _: "openssl speed -seconds 1 -bytes 16384 sha256 sha512 rsa2048".split(),
+    "gcc": large_c_file,
+    "short-lived": lambda _: ["sh", WORKLOADS / "short-lived.sh"],
+}
+
+
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
+def test_real_programs_are_complete(lbrstack, tmp_path, name):
+    lbrstack.record("--no-debug-info", "--", *REAL_PROGRAMS[name](tmp_path))
+    report = lbrstack.json()
+    print(name, report["complete"], "of", report["samples"])
+    assert report["samples"] > 200 and report["lost"] == 0
+    assert report["complete"] >= 0.99 * report["samples"], report["truncations"]
+
+
+def test_assembly_without_unwind_data_is_a_marked_break(lbrstack, compile_program):
+    lbrstack.record(*WITHOUT_LBR, "--", compile_program(WORKLOADS / "bignum.c", "-lgmp"))
+    report = lbrstack.json()
+    assert report["truncations"][0]["library"].startswith("libgmp")
+    assert all("main" in frames for frames, _ in user_stacks(lbrstack) if frames[:1] == ["_start"] and "gmp" in frames[-1])
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O0 -no-pie", "-fcf-protection -fno-omit-frame-pointer", "-static", "-fuse-ld=lld", "-fuse-ld=mold"])
+def test_the_stack_is_true_at_every_instruction(compile_program, flags):
+    program = compile_program("stepped.c", *flags.split())
+    result = subprocess.run([BUILD / "tools" / "step_walker", program], capture_output=True, text=True)
+    counts = dict(field.split("=") for field in result.stdout.splitlines()[-1].split())
+    assert counts["wrong"] == "0" and counts["signals"] == "1" and int(counts["steps"]) > 10000, result.stdout
+
+
+@pytest.fixture
+def tricky(lbrstack, compile_program):
+    """Records one of the program's modes, and returns its user stacks."""
+
+    def record(*mode, flags=(), compiler=None):
+        lbrstack.record(*WITHOUT_LBR, "--", compile_program("tricky.c", *flags, compiler=compiler), *mode)
+        return user_stacks(lbrstack)
+
+    return record
+
+
+def reasons(lbrstack):
+    return {entry["reason"] for entry in lbrstack.json()["truncations"]}
+
+
+@pytest.mark.parametrize("depth", [100, 1000])
+def test_deep_recursion_is_whole(tricky, depth):
+    assert paths_to("spin", tricky("recurse", depth)) == {"main;" + "recurse;" * depth + "spin"}
+
+
+def test_recursion_past_the_limit_keeps_its_newest_frames(lbrstack, tricky):
+    assert paths_to("spin", tricky("recurse", 10000)) == {"[truncated];" + "recurse;" * 1023 + "spin"}
+    assert "depth-limit" in reasons(lbrstack)
+
+
+@pytest.mark.parametrize("touched", [1, 1 << 20])
+def test_a_frame_of_a_megabyte(tricky, touched):
+    assert paths_to("spin", tricky("big-frame", touched)) == {"main;big_frame;spin"}
+
+
+def test_vfork_keeps_its_return_address_in_a_register(lbrstack, compile_program):
+    lbrstack.record("--off-cpu", *WITHOUT_LBR, "--", compile_program("tricky.c"), "vfork", 100)
+    stacks = [frames for frames, _ in user_stacks(lbrstack) if frames and "vfork" in frames[-1] and frames[-1] != "vfork_often"]
+    assert stacks and all(frames[0] == "_start" and frames[-3:-1] == ["main", "vfork_often"] for frames in stacks)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+@pytest.mark.parametrize("on_other_stack", [0, 1])
+def test_a_signal_at_a_first_instruction(tricky, compiler, on_other_stack):
+    (path,) = paths_to("spin", tricky("signal", on_other_stack, compiler=compiler))
+    *before, _trampoline, handler, _ = path.split(";")
+    assert (before, handler) == (["main", "take_signal", "faults_at_once"], "handler")
+
+
+def test_a_makecontext_stack_has_a_root(lbrstack, tricky):
+    (path,) = paths_to("spin", tricky("context"))
+    assert path.split(";")[1:] == ["coroutine", "spin"] and percent_complete(lbrstack.json()) > 95
+
+
+def test_a_coroutine_with_no_root_is_marked(lbrstack, tricky):
+    assert paths_to("spin", tricky("rootless")) == {"[truncated];coroutine;spin"}
+    assert "bad-return-address" in reasons(lbrstack)
+
+
+def test_a_tail_caller_is_recovered_from_the_call(tricky):
+    assert paths_to("spin", tricky("tail")) == {"main;call_tail_caller;tail_caller;spin"}
+
+
+def test_a_stack_page_that_is_not_resident(lbrstack, tricky):
+    assert paths_to("spin", tricky("lose-stack", 20000)) == {"[truncated];lose_stack;spin"}
+    assert "stack-unreadable" in reasons(lbrstack)
+
+
+@pytest.mark.parametrize("keeps_frame, callers", [(1, ["main", "run_generated"]), (0, ["main", "[gap]"])])
+def test_generated_code_never_hides_a_caller(tricky, keeps_frame, callers):
+    stacks = tricky("generated", keeps_frame, flags=["-fno-omit-frame-pointer"])
+    frames, _ = max(stacks, key=lambda stack: stack[1])
+    assert frames[-3:-1] == callers
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_unwind_data_costs_only_frames(lbrstack, maze, tmp_path, seed):
+    built, program = maze("deep"), tmp_path / "maze"
+    subprocess.run(["objcopy", "--dump-section", f".eh_frame={tmp_path / 'frames'}", built.program, program], check=True)
+    frames, content = (tmp_path / "frames").read_bytes(), program.read_bytes()
+    start = len(frames) * (seed + 1) // 5
+    damaged = frames[:start] + bytes([0xFF, 0x3F, 0][seed : seed + 1]) * 2000 + frames[start + 2000 :]
+    program.write_bytes(content.replace(frames, damaged))
+    lbrstack.record(*WITHOUT_LBR, "--", program, 3, 8000000)
+    score = built.score(lbrstack.folded())
+    assert score.wrong == 0 and score.partial > 0
+
+
+def test_go_reaches_main_from_the_system_stack(lbrstack, tmp_path):
+    source = tmp_path / "callers.go"
+    source.write_text(
+        'package main\nimport "runtime"\n'
+        "func main() { pcs := make([]uintptr, 32); for i := 0; i < 2000000; i++ { runtime.Callers(0, pcs) } }\n"
+    )
+    subprocess.run(["go", "build", source], cwd=tmp_path, check=True)
+    lbrstack.record(*WITHOUT_LBR, "--", "./callers")
+    switched = [(frames, weight) for frames, weight in user_stacks(lbrstack) if "runtime.gentraceback" in frames]
+    assert sum(weight for frames, weight in switched if "main.main" in frames) >= 0.98 * sum(w for _, w in switched) > 0
+
+
+def test_rules_are_cached_and_a_damaged_cache_is_ignored(lbrstack, maze, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    lbrstack.record(*WITHOUT_LBR, "--", "true")
+    largest = max((tmp_path / "lbrstack").glob("*.rules"), key=lambda file: file.stat().st_size)
+    intact = largest.read_bytes()
+    largest.write_bytes(intact[:100] + bytes(len(intact) - 100))
+    lbrstack.record(*WITHOUT_LBR, "--", maze("libc").program, 2, 8000000)
+    assert percent_complete(lbrstack.json()) >= 99 and largest.read_bytes() == intact
