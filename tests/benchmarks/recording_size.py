@@ -14,6 +14,6 @@ with benchmark() as card:
     for name, frequency, seconds in [("medium-fp", 999, 5), ("changing-fp", 999, 10), ("changing-fp", 10000, 3)]:
         arguments = ["-F", frequency, "--", *load(name, seconds)]
         cost_of([BINARY, "record", *arguments])
-        cost_of(perf_record("-g", *arguments))
+        cost_of(perf_record("-g", "--no-bpf-event", *arguments))
         ours, peer = bytes_per_sample("lbrstack.data"), bytes_per_sample("perf.data")
         card.at_most(f"{name}, {seconds} s at {frequency} Hz: bytes", ours, 28, f"perf -g {peer:.0f}, ratio {ours / peer:.3f}")
