@@ -2,7 +2,7 @@
 
 BENCHMARKS := $(patsubst tests/benchmarks/%.py,bench-%,$(sort $(wildcard tests/benchmarks/*.py)))
 
-.PHONY: bench bench-overhead $(BENCHMARKS)
+.PHONY: bench bench-overhead check-bench-lbr $(BENCHMARKS)
 bench: all
 	@$(MAKE) --no-print-directory -j1 --keep-going bench-overhead $(BENCHMARKS)
 
@@ -13,6 +13,9 @@ $(BENCHMARKS): bench-%: all
 	@scripts/install-packages bench
 	@printf '\n== %s\n' $*
 	@PYTHONPATH=tests /usr/bin/python3 -u tests/benchmarks/$*.py
+
+check-bench-lbr: all
+	/usr/bin/python3 -m pytest -q tests/slow_bench_lbr.py
 
 # The built-in loads must be the same code whatever the flags, once with frame pointers and once without.
 LOAD_CFLAGS := -O2 -fno-lto -fno-optimize-sibling-calls -fno-stack-protector -fasynchronous-unwind-tables

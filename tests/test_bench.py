@@ -103,9 +103,5 @@ def test_wrong_usage(lbrstack, arguments):
     assert lbrstack.run("bench", *arguments.split(), status=2).stderr.startswith("lbrstack bench: ")
 
 
-def test_under_emulation_it_measures_the_lbr_and_disowns_its_times(vm):
-    result = vm.run("lbrstack bench --rounds=3 --run-time=200ms -F 200 --load=shallow --method=lbr --format=json")
-    results = json.loads(result.stdout)
-    assert results["is_emulated"] and "these times mean nothing" in result.stderr
-    assert results["event"] == "cycles" and results["lbr_switch_ns"] is not None
-    assert results["loads"][0]["methods"][0]["samples"] > 0
+def test_under_emulation_it_disowns_its_times(vm):
+    assert "these times mean nothing" in vm.run("lbrstack bench -- false", status=1).stderr

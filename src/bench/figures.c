@@ -10,17 +10,15 @@ struct fixed_cost {
 	double cpu, bytes, samples;
 };
 
-/* Estimates the mean of an expression of `round`, which ranges over the experiment's rounds. */
-#define OVER_ROUNDS(experiment, values, expression)                                   \
-	({                                                                            \
-		size_t known = 0;                                                     \
-		for (size_t nth = 0; nth < (experiment)->rounds.count; nth++) {       \
-			const struct round *round = &(experiment)->rounds.items[nth]; \
-			(values)[known] = (expression);                               \
-			known += !!isfinite((values)[known]);                         \
-		}                                                                     \
-		estimate_mean(values, known);                                         \
-	})
+/* Which value to take from each round. */
+struct query {
+	const struct experiment *experiment;
+	double *values; /* room for one from each round */
+	size_t subject;
+	enum method method;
+	enum figure figure;
+	struct fixed_cost fixed;
+};
 
 static double wall_time(const struct timing *timing)
 {
@@ -58,25 +56,59 @@ static double compute(enum figure figure, const struct observation *seen,
 	}
 }
 
-static struct method_figures summarize(const struct experiment *experiment, size_t index,
-				       enum method method, double *values)
+static double figure_of(const struct round *round, const struct query *query)
 {
-	const struct subject *subject = &experiment->subjects.items[index];
-	const struct fixed_cost fixed = {
-		OVER_ROUNDS(experiment, values, round->brief[method].profiler_cpu).value,
-		OVER_ROUNDS(experiment, values, round->brief[method].bytes).value,
-		OVER_ROUNDS(experiment, values, round->brief[method].recorded).value,
-	};
+	return compute(query->figure, &round->series[query->subject].of[query->method],
+		       &query->fixed);
+}
+
+static double brief_cpu(const struct round *round, const struct query *query)
+{
+	return (double)round->brief[query->method].profiler_cpu;
+}
+
+static double brief_bytes(const struct round *round, const struct query *query)
+{
+	return (double)round->brief[query->method].bytes;
+}
+
+static double brief_samples(const struct round *round, const struct query *query)
+{
+	return (double)round->brief[query->method].recorded;
+}
+
+static double switch_cost(const struct round *round, const struct query *query)
+{
+	(void)query;
+	return round->switch_cost;
+}
+
+static struct estimate over_rounds(double (*value_of)(const struct round *, const struct query *),
+				   const struct query *query)
+{
+	size_t known = 0;
+
+	array_for_each(round, &query->experiment->rounds) {
+		query->values[known] = value_of(round, query);
+		known += !!isfinite(query->values[known]);
+	}
+	return estimate_mean(query->values, known);
+}
+
+static struct method_figures summarize(struct query query)
+{
+	const struct subject *subject = &query.experiment->subjects.items[query.subject];
 	struct method_figures figures = { 0 };
 
-	for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-		figures.of[figure] =
-			OVER_ROUNDS(experiment, values,
-				    compute(figure, &round->series[index].of[method], &fixed));
+	query.fixed.cpu = over_rounds(brief_cpu, &query).value;
+	query.fixed.bytes = over_rounds(brief_bytes, &query).value;
+	query.fixed.samples = over_rounds(brief_samples, &query).value;
+	for (query.figure = 0; query.figure < FIGURE_COUNT; query.figure++)
+		figures.of[query.figure] = over_rounds(figure_of, &query);
 	if (subject->command || subject->load.work == WORK_SWITCH)
 		figures.of[FIGURE_STALL] = estimate_mean(NULL, 0);
-	array_for_each(round, &experiment->rounds) {
-		const struct trial *trial = &round->series[index].of[method].profiled;
+	array_for_each(round, &query.experiment->rounds) {
+		const struct trial *trial = &round->series[query.subject].of[query.method].profiled;
 
 		figures.samples += trial->samples;
 		figures.complete += trial->complete;
@@ -94,11 +126,11 @@ struct figures *figures_new(const struct experiment *experiment)
 
 	if (!figures || !values)
 		return NULL;
-	figures->switch_cost = OVER_ROUNDS(experiment, values, round->switch_cost);
+	figures->switch_cost = over_rounds(switch_cost, &(struct query){ experiment, values });
 	for (size_t i = 0; i < count; i++)
 		for (enum method method = 0; method < METHOD_COUNT; method++)
 			if (experiment->methods & METHOD_BIT(method))
 				figures->subjects[i].of[method] =
-					summarize(experiment, i, method, values);
+					summarize((struct query){ experiment, values, i, method });
 	return take_pointer(figures);
 }
