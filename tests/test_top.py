@@ -58,7 +58,13 @@ def browse_functions_and_calls(terminal):
     terminal.expect(r"Function▾")
     terminal.press("<", "<", "End")
     terminal.expect(r"^\d.*%", without=r"^\d.*\) crunch")
-    terminal.press("PPage", "NPage", "Home", "j", "k", "Down", "Up", "Enter")
+    # The rows below the first trade places, and the selection goes with them.
+    for down, up in (("NPage", "PPage"), ("j", "k"), ("Down", "Up")):
+        terminal.press("Home", down)
+        terminal.expect(r"^\d.*%", without=r"^\d.*\) crunch")
+        terminal.press(*[up] * 5)
+        terminal.expect(r"^\d.*\) crunch")
+    terminal.press("Enter")
     heavy, light = terminal.expect(r"Callers\n *(\S+)%.* heavy_caller\n *(\S+)%.* light_caller\n Function").groups()
     assert 2 < float(heavy) / float(light) < 4.5
     terminal.press("Up", "Enter")
