@@ -173,7 +173,10 @@ WALK_FUNCTION int step_with_witness(struct walker *w)
 
 	struct walk *s = &w->walk;
 
-	if (s->has_candidate && s->matched_branch < MAX_BRANCHES) {
+	/* From an unsure slot, a match with a later entry is as likely a stale copy as a sign of
+	 * dead ones. */
+	if (s->has_candidate && s->matched_branch < MAX_BRANCHES &&
+	    (s->matched_branch == s->next_branch || confirm_slot(w))) {
 		s->steps_since_search++;
 		s->leaves_trail = true;
 		return step_to_candidate(w, STEP_LBR);
@@ -281,7 +284,8 @@ WALK_FUNCTION int guess_caller(struct walker *w)
 
 	struct walk *s = &w->walk;
 
-	if ((s->before_guess.depth && !keep_guess(s)) || !walk_is_stuck(s))
+	/* Below the true stack pointer, rbp could lead to a frame that has been shown already. */
+	if ((s->before_guess.depth && !keep_guess(s)) || !walk_is_stuck(s) || !confirm_slot(w))
 		return WALK_STOP;
 	s->before_guess.depth = s->depth;
 	s->before_guess.word_count = s->word_count;
@@ -289,7 +293,6 @@ WALK_FUNCTION int guess_caller(struct walker *w)
 	assume_frame_pointer(s);
 	s->known_registers |= 1 << DWARF_RBP;
 	s->matched_branch = MAX_BRANCHES;
-	s->is_adrift = s->has_rival = false;
 	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == WALK_GO_ON)
 		return WALK_GO_ON;
 	return finish(s, s->before_guess.end);

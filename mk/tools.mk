@@ -6,6 +6,6 @@ $(FAST_TOOLS): $(BUILD)/tools/%: $(BUILD)/tests/tools/%.o $(LIBRARY_SOURCES:%.c=
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-unit-tests bench: $(FAST_TOOLS)
+unit-tests bench-rule_tables: $(FAST_TOOLS)
 
 -include $(FAST_TOOLS:$(BUILD)/tools/%=$(BUILD)/tests/tools/%.d)

@@ -1,4 +1,6 @@
 /* Joins a capture to the resolver, and hands the rules that the resolver builds back to BPF. */
+#include <limits.h>
+
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "pipeline/resolver.h"
@@ -102,22 +104,34 @@ static int rescan_unknown(struct live *live, struct error *err)
 	return 0;
 }
 
-static void prepare_file(void *context, const char *path)
+static const struct image *prepare_code(struct live *live, const char *path)
 {
-	struct live *live = context;
 	const struct code *code = resolver_prepare_file(live->resolver, path);
 
 	if (code && live->loader)
 		rule_loader_load_code(live->loader, code);
+	return code ? code->binary->image : NULL;
+}
+
+/* musl's loader is also its C library, and glibc's listing of a program has neither. */
+static void prepare_file(void *context, const char *path)
+{
+	const struct image *image = prepare_code(context, path);
+	char loader[PATH_MAX];
+
+	if (image && image_interpreter(image) && realpath(image_interpreter(image), loader))
+		prepare_code(context, loader);
 }
 
 /* Reading kallsyms takes a while, and the first context switch would have to wait for it. */
 static int read_kernel_names(struct live *live, struct error *err)
 {
 	struct session *session = live->session;
-	const uint32_t kernel = symbolizer_add_running_kernel(session->symbolizer, session->catalog);
+	const uint32_t kernel =
+		symbolizer_add_running_kernel(session->symbolizer, session->catalog);
 
-	catalog_add_location(session->catalog, &(struct location){ .address = UINT64_MAX, .module = kernel });
+	catalog_add_location(session->catalog,
+			     &(struct location){ .address = UINT64_MAX, .module = kernel });
 	return session_name(session, NAMED_BY_SYMBOL, err);
 }
 
