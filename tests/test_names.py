@@ -136,7 +136,7 @@ def test_a_binary_that_went_before_the_attach(lbrstack, program, tmp_path, fate,
         program.unlink()
         if fate == "replaced":
             shutil.copy(compile_program("inlined.c", "-Douter=impostor"), program)
-        run(*limited, BINARY, "record", "-p", process.pid, "-d", 0.5, cwd=tmp_path)
+        run(*limited, BINARY, "record", "-p", process.pid, "-F", 4999, "-d", 0.5, cwd=tmp_path)
     assert Profile(lbrstack).share(*HOT_STACK) > 0.8
 
 
@@ -145,7 +145,7 @@ def test_a_worker_that_outlives_the_main_thread(profile, tmp_path):
     with running(program) as process:
         process.stdout.readline()
         program.unlink()
-        recorded = profile("-p", process.pid, "-d", 0.5)
+        recorded = profile("-p", process.pid, "-F", 4999, "-d", 0.5)
     assert recorded.share("start_thread", "worker", "spin") > 0.8
 
 
@@ -162,7 +162,7 @@ def test_plt_stubs_and_the_vdso(profile):
 def test_kernel_functions_and_bpf_programs(lbrstack):
     with running(compile_program("run_bpf.c")) as process:
         process.stdout.readline()
-        lbrstack.record("-p", process.pid, "-d", 0.5)
+        lbrstack.record("-p", process.pid, "-F", 4999, "-d", 0.5)
     functions = {function["name"]: function for function in lbrstack.json()["functions"]}
     hottest = max(functions.values(), key=lambda function: function["self"])
     assert re.fullmatch("bpf_prog_[0-9a-f]{16}_busy", hottest["name"])
@@ -208,7 +208,9 @@ def make_root(folder, program):
 
 
 @as_root
-def test_a_program_in_its_own_namespaces_and_root(profile, program, tmp_path):
+def test_a_program_with_its_own_namespaces_root_and_debug_files(profile, program, tmp_path):
+    run("objcopy", "--only-keep-debug", program, path_by_build_id(tmp_path / "root/usr/lib/debug", program))
+    run("strip", program)
     recorded = profile("--", *make_root(tmp_path / "root", program), 0.6)
     assert recorded.share(*HOT_STACK) > 0.9
     recorded.assert_named_and_complete("true", "libc.so.6", "[unknown]")

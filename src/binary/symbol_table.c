@@ -231,34 +231,34 @@ static bool collect_ifuncs(const candidate_list *candidates, candidate_list *ifu
 
 static bool append_function(symbol_list *functions, const struct image_symbol *symbol)
 {
-	const struct image_symbol *last = functions->count ? array_last(functions) : NULL;
-	const bool is_inner_label =
-		last && symbol->end == symbol->start && symbol->start < last->end;
+	if (functions->items) {
+		const struct image_symbol *last = array_last(functions);
+		const bool is_inner_label =
+			symbol->end == symbol->start && symbol->start < last->end;
 
-	return is_inner_label || (last && symbol->start == last->start) ||
-	       array_push(functions, *symbol);
+		if (is_inner_label || symbol->start == last->start)
+			return true;
+	}
+	return array_push(functions, *symbol);
 }
 
 /* Merges the best candidate for each address into the table, where it replaces an older name. */
 static bool keep_best(struct symbol_table *table, candidate_list *candidates)
 {
 	AUTO_ARRAY symbol_list old = table->functions;
-	size_t next_old = 0, next_new = 0;
+	size_t next_old = 0;
+	bool has_room = true;
 
 	table->functions = (symbol_list){ 0 };
 	array_sort(candidates, compare_candidates);
-	while (next_old < old.count || next_new < candidates->count) {
-		const bool takes_old =
-			next_new == candidates->count ||
-			(next_old < old.count &&
-			 old.items[next_old].start < candidates->items[next_new].symbol.start);
-
-		if (!append_function(&table->functions,
-				     takes_old ? &old.items[next_old++]
-					       : &candidates->items[next_new++].symbol))
-			return false;
+	array_for_each(candidate, candidates) {
+		while (next_old < old.count && old.items[next_old].start < candidate->symbol.start)
+			has_room &= append_function(&table->functions, &old.items[next_old++]);
+		has_room &= append_function(&table->functions, &candidate->symbol);
 	}
-	return true;
+	while (next_old < old.count)
+		has_room &= append_function(&table->functions, &old.items[next_old++]);
+	return has_room;
 }
 
 static int compare_symbols(const void *left, const void *right)

@@ -1,7 +1,7 @@
-// Spins for half a second in mix, inlined in checksum, on the main goroutine and another.
+// Spins for a second of CPU time in mix, inlined in checksum, on the main goroutine and another.
 package main
 
-import "time"
+import "syscall"
 
 var sink uint64
 
@@ -19,7 +19,8 @@ func checksum(count uint64) (sum uint64) {
 
 //go:noinline
 func work(done chan<- bool) {
-	for start := time.Now(); time.Since(start) < time.Second/2; {
+	var usage syscall.Rusage
+	for syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil && usage.Utime.Sec < 1 {
 		sink += checksum(200000)
 	}
 	done <- true
