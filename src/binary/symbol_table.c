@@ -231,7 +231,7 @@ static bool collect_ifuncs(const candidate_list *candidates, candidate_list *ifu
 
 static bool append_function(symbol_list *functions, const struct image_symbol *symbol)
 {
-	if (functions->items) {
+	if (functions->count) {
 		const struct image_symbol *last = array_last(functions);
 		const bool is_inner_label =
 			symbol->end == symbol->start && symbol->start < last->end;
