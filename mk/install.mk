@@ -5,6 +5,7 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 DOCDIR := $(DATADIR)/doc/lbrstack
 BASH_COMPLETION := $(DATADIR)/bash-completion/completions/lbrstack
@@ -30,6 +31,8 @@ install: all man
 	install -D -m 644 $(BUILD)/man/*.1 -t "$(DESTDIR)$(DATADIR)/man/man1"
 	install -D -m 644 packaging/completion/lbrstack.bash "$(DESTDIR)$(BASH_COMPLETION)"
 	install -D -m 644 packaging/completion/lbrstack.zsh "$(DESTDIR)$(ZSH_COMPLETION)"
+	sed 's|^ExecStart=|&$(BINDIR)/|' packaging/systemd/lbrstack.service | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/lbrstack.service"
 	install -D -m 644 docs/*.md examples/*.c -t "$(DESTDIR)$(DOCDIR)"
 	$(REFRESH_LOADER)
 
@@ -37,7 +40,8 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/lbrstack" "$(DESTDIR)$(LIBDIR)/pkgconfig/lbrstack.pc" \
 		$(foreach file,$(LIBRARY) $(SONAME) liblbrstack.so,"$(DESTDIR)$(LIBDIR)/$(file)") \
 		"$(DESTDIR)$(DATADIR)"/man/man1/lbrstack.1 "$(DESTDIR)$(DATADIR)"/man/man1/lbrstack-*.1 \
-		"$(DESTDIR)$(BASH_COMPLETION)" "$(DESTDIR)$(ZSH_COMPLETION)"
+		"$(DESTDIR)$(BASH_COMPLETION)" "$(DESTDIR)$(ZSH_COMPLETION)" \
+		"$(DESTDIR)$(UNITDIR)/lbrstack.service"
 	rm -rf "$(DESTDIR)$(INCLUDEDIR)/lbrstack" "$(DESTDIR)$(DOCDIR)"
 	$(REFRESH_LOADER)
 
