@@ -85,12 +85,14 @@ def measure_redraws(card: Scorecard) -> None:
         "code": ("", "6", "1"),
         "an update, which weighs every stack": ("f", "\x1b", ""),
     }
-    top.press("6"), top.press("1")
+    top.press("6")
+    top.press("1")
     for name, (before, key, after) in trials.items():
         times = []
         for _ in range(5):
             times.append([top.press(each) for each in before + key + after][len(before)])
-        wall, cpu = map(statistics.median, zip(*times))
+        wall = statistics.median(wall for wall, _ in times)
+        cpu = statistics.median(cpu for _, cpu in times)
         card.at_most(f"ms: {name}", wall, 50, f"{cpu:.1f} ms of CPU")
     wall, cpu = top.press("g")
     print(f"Regrouping expands every stack again: {wall:.0f} ms, {cpu:.0f} ms of CPU")
