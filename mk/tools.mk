@@ -9,3 +9,7 @@ $(FAST_TOOLS): $(BUILD)/tools/%: $(BUILD)/tests/tools/%.o $(LIBRARY_SOURCES:%.c=
 unit-tests bench-rule_tables: $(FAST_TOOLS)
 
 -include $(FAST_TOOLS:$(BUILD)/tools/%=$(BUILD)/tests/tools/%.d)
+
+.PHONY: check-soak
+check-soak: all
+	/usr/bin/python3 -u tests/soak.py
