@@ -32,7 +32,7 @@ def test_the_lbr_alone_is_exact_wherever_a_stack_is_taken(lbrstack, vm, maze, cp
         score = bare.score(lbrstack.folded(vm.folder / file, "--process", "maze", *options))
         print(file, options, score)
         assert score.exact >= 99 and score.wrong == 0, (file, options)
-    assert [event["samples"] for event in lbrstack.json(vm.folder / "uprobe.data")["events"][1:]] == [3] * 4
+    assert [event["samples"] for event in lbrstack.json(vm.folder / "uprobe.data")["events"] if "uprobe" in event["name"]] == [3] * 4
     assert lbrstack.json(vm.folder / "syscall.data")["samples"] == 48
     kernel_threads = [frames for frames, _ in parse_folded(lbrstack.folded(vm.folder / "all-off-cpu.data")) if frames[0] == "kthreadd"]
     assert kernel_threads and all(frame.endswith("_[k]") for frames in kernel_threads for frame in frames[1:])
