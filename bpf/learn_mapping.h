@@ -15,6 +15,7 @@ static long learn_area(struct task_struct *task, const struct vm_area_struct *ar
 	const struct known_file *file = bpf_map_lookup_elem(&known_files, &key);
 	struct walker *w = *frame;
 
+	(void)task;
 	if (!file)
 		return 0;
 

@@ -91,6 +91,7 @@ struct {
 	{                                                                   \
 		long result = name(*frame);                                 \
                                                                             \
+		(void)turn;                                                 \
 		barrier_var(result);                                        \
 		return result & 1;                                          \
 	}                                                                   \

@@ -188,7 +188,7 @@ int on_uprobe(void *ctx)
  * next restarted. A snapshot restarts it.
  */
 SEC("?fentry/arch_uprobe_post_xol")
-int after_uprobe_step(void *ctx)
+int after_uprobe_step(void)
 {
 	struct walk_branch unused;
 
@@ -230,7 +230,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
-	if (!task || BPF_CORE_READ_BITFIELD(task, on_cpu) || task->exit_state)
+	if (!task || is_on_cpu(task) || task->exit_state)
 		return 0;
 	sleeper.pid = target_pid(task);
 	if (!sleeper.pid)

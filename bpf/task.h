@@ -95,6 +95,14 @@ static inline uint32_t switch_count(const struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
+/* Its size differs between kernels. */
+static inline bool is_on_cpu(const struct task_struct *task)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's switch has every size
+	 */
+	return BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
 static inline bool has_user_stack(struct task_struct *task)
 {
 	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&

@@ -159,11 +159,14 @@ WALK_FUNCTION int step_out_of_jit(struct walker *w)
 		return step_to_candidate(w, STEP_SEARCH);
 	if (!is_framed)
 		return end_without_caller(s);
-	if (s->pc_is_exact && s->rule.base_register == DWARF_RBP && top_of_stack_is_return(w))
-		s->has_guessed = true;
-	locate_in_jit(w);
-	match_branch(w);
-	return step_to_candidate(w, s->has_guessed && s->pc_is_exact ? STEP_GUESS : STEP_JIT);
+
+	const struct rule framed = s->rule;
+	const bool is_guess =
+		s->pc_is_exact && framed.base_register == DWARF_RBP && seems_frameless(w);
+
+	s->rule = framed;
+	s->has_guessed |= is_guess;
+	return step_to_candidate(w, is_guess ? STEP_GUESS : STEP_JIT);
 }
 
 /* Leaves a frame for which no rule can vouch. Returns WALK_STOP, or enters the caller. */

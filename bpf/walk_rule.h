@@ -151,15 +151,22 @@ WALK_FUNCTION int locate_in_jit(struct walker *w)
 	return is_located;
 }
 
-/* The sign of a function that has no frame at all. */
-static inline bool top_of_stack_is_return(struct walker *w)
+static inline bool returns_to_compiled_code(struct walker *w, uint64_t return_addr)
+{
+	walk_find_rule(w, return_addr - 1);
+	return w->walk.rule.flags & RULE_IS_CFI;
+}
+
+/*
+ * The sign of frameless generated code that compiled code has called: both the top of the stack and
+ * the candidate return there. Deep inside a runtime's own frames, the top is often just stale.
+ */
+static inline bool seems_frameless(struct walker *w)
 {
 	struct walk *s = &w->walk;
 
-	if (!walk_load(w, s->registers[DWARF_RSP]))
-		return false;
-	walk_find_rule(w, s->loaded - 1);
-	return s->rule.kind != RULE_UNMAPPED;
+	return returns_to_compiled_code(w, s->candidate.value) &&
+	       walk_load(w, s->registers[DWARF_RSP]) && returns_to_compiled_code(w, s->loaded);
 }
 
 #define UCONTEXT_REGISTERS 40 /* the offset of uc_mcontext */

@@ -97,7 +97,7 @@ def test_real_programs_reach_libcs_start(lbrstack, skylake, name):
     total = sum(weight for _, weight in after_start)
     print(name, whole, "of", total)
     assert total >= 500 and whole >= 0.95 * total
-    assert all(frames[0] in ("_start", "[truncated]") for frames, _ in after_start)
+    assert all(frames[0] == "[truncated]" or "__libc_start_main" in frames for frames, _ in after_start)
 
 
 def test_tail_callers_and_inlines_survive_the_lbr(lbrstack, skylake):

@@ -15,7 +15,7 @@ static unsigned edit_distance(const char *a, const char *b)
 
 	for (size_t j = 0; j <= b_length; j++)
 		row[j] = j;
-	for (size_t i = 0; a[i] && i < MAX_COMPARED; i++) {
+	for (size_t i = 0; i < MAX_COMPARED && a[i]; i++) {
 		unsigned diagonal = row[0]++;
 
 		for (size_t j = 1; j <= b_length; j++) {

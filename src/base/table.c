@@ -66,9 +66,24 @@ static bool double_slots(struct table *table)
 	return true;
 }
 
+static void *append(struct table *table, const void *key)
+{
+	if (table->count == UINT32_MAX - 1 ||
+	    (table->count == table->capacity &&
+	     !array_grow(&table->entries, &table->capacity, table->count + 1, table->entry_size)))
+		return NULL;
+
+	char *entry = table_at(table, table->count++);
+
+	memcpy(entry, key, table->key_size);
+	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
+	return entry;
+}
+
 void *table_add(struct table *table, const void *key, bool *added)
 {
-	if (table->count >= table->slot_count / 4 * 3 && !double_slots(table))
+	if (table->count - table->unlisted_count >= table->slot_count / 4 * 3 &&
+	    !double_slots(table))
 		return NULL;
 
 	const uint32_t hash = hash_bytes(key, table->key_size);
@@ -78,15 +93,19 @@ void *table_add(struct table *table, const void *key, bool *added)
 		*added = !slot->position;
 	if (slot->position)
 		return table_at(table, slot->position - 1);
-	if (table->count == table->capacity &&
-	    !array_grow(&table->entries, &table->capacity, table->count + 1, table->entry_size))
-		return NULL;
 
-	char *entry = table_at(table, table->count++);
+	void *entry = append(table, key);
 
-	memcpy(entry, key, table->key_size);
-	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
-	*slot = (struct table_slot){ hash, table->count };
+	if (entry)
+		*slot = (struct table_slot){ hash, table->count };
+	return entry;
+}
+
+void *table_add_unlisted(struct table *table, const void *key)
+{
+	void *entry = append(table, key);
+
+	table->unlisted_count += !!entry;
 	return entry;
 }
 

@@ -14,6 +14,7 @@ struct table_slot;
 struct table {
 	uint32_t key_size, entry_size;
 	uint32_t count;
+	uint32_t unlisted_count;
 	uint32_t slot_count; /* a power of two */
 	size_t capacity;
 	char *entries;
@@ -37,6 +38,10 @@ void *table_find(const struct table *table, const void *key);
 
 /* Finds the entry, or adds it with a zeroed value. `added` may be NULL. NULL means no memory. */
 void *table_add(struct table *table, const void *key, bool *added);
+
+/* Adds an entry that only its index can find, and that must never be removed. NULL means no memory.
+ */
+void *table_add_unlisted(struct table *table, const void *key);
 
 /* The last entry takes the place, and so the index, of the removed one. */
 void table_remove(struct table *table, void *entry);

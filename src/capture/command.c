@@ -64,7 +64,11 @@ static void find_user(struct command *command, const struct target_options *targ
 	command->changes_user =
 		!target->command_keeps_root && sudo_user(&command->user, &command->group);
 
-	const struct passwd *entry = command->changes_user ? getpwuid(command->user) : NULL;
+	struct passwd storage, *entry = NULL;
+	char strings[4096];
+
+	if (command->changes_user)
+		getpwuid_r(command->user, &storage, strings, sizeof(strings), &entry);
 
 	command->group_count = COUNT_OF(command->groups);
 	if (!entry || getgrouplist(entry->pw_name, command->group, command->groups,

@@ -275,8 +275,10 @@ int programs_attach(struct programs *programs, struct error *err)
 static int attach_site(struct programs *programs, size_t index, const struct probe_site *site,
 		       int pid)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = site->semaphore_offset,
-		    .bpf_cookie = programs->options.first_probe_event + index);
+	const struct bpf_uprobe_opts options = { .sz = offsetof(struct bpf_uprobe_opts, retprobe),
+						 .ref_ctr_offset = site->semaphore_offset,
+						 .bpf_cookie = programs->options.first_probe_event +
+							       index };
 
 	return keep(programs,
 		    bpf_program__attach_uprobe_opts(programs->skeleton->progs.on_uprobe, pid,

@@ -268,7 +268,8 @@ void stop_session_on_signals(struct session *session)
 	const struct sigaction action = { .sa_handler = session ? stop_on_signal : SIG_DFL,
 					  .sa_flags = SA_RESTART };
 
-	stoppable_session = session ?: stoppable_session;
+	if (session)
+		stoppable_session = session;
 	for (size_t i = 0; i < COUNT_OF(signals); i++) {
 		struct sigaction before;
 

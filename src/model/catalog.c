@@ -103,9 +103,23 @@ uint32_t catalog_add_event_type(struct catalog *catalog, const struct event_type
 	return add(catalog, &catalog->event_types, type);
 }
 
+/* A new stack's frames are added in a row. Such a frame is found next to its caller, with no
+ * hashing. */
+static uint32_t find_or_add_frame(struct catalog *catalog, const struct frame *key)
+{
+	struct table *frames = &catalog->frames;
+	const uint32_t next = key->caller + 1;
+
+	if (next == frames->count && table_add_unlisted(frames, key))
+		return next;
+	if (next < frames->count && memcmp(table_at(frames, next), key, frames->key_size) == 0)
+		return next;
+	return add(catalog, frames, key);
+}
+
 static uint32_t extend_stack(struct catalog *catalog, const struct frame *key)
 {
-	const uint32_t id = add(catalog, &catalog->frames, key);
+	const uint32_t id = find_or_add_frame(catalog, key);
 	struct frame *frame = table_at(&catalog->frames, id);
 
 	if (id && !frame->depth) {

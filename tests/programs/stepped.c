@@ -27,7 +27,7 @@ static APART void realigned(int size)
 /* Its CFA is in rbp, so the callee's epilogue must give that back at every instruction. */
 static APART void with_alloca(int size)
 {
-	use(alloca(size));
+	use(alloca(size)); /* NOLINT(bugprone-signal-handler) */
 	realigned(size);
 	sink++;
 }

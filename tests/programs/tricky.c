@@ -35,6 +35,7 @@ static APART void big_frame(long bytes)
 {
 	volatile char local[1 << 20];
 
+	local[0] = 1;
 	for (long i = 0; i < bytes; i += 512)
 		local[i] = 1;
 	spin();
