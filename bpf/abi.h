@@ -168,6 +168,6 @@ struct sleeper_record {
 };
 
 struct counters {
-	uint64_t buffer_full, busy, throttled;
+	uint64_t buffer_full, busy, throttled, dropped_wakers;
 	uint64_t foreign_filter; /* LBR reads that another user's filter had emptied */
 };

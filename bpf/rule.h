@@ -23,12 +23,12 @@ enum cpu_register {
 
 /* The CFA is the caller's stack pointer. The return address lies just below it. */
 enum rule_kind {
-	RULE_NONE,	  /* code of which nothing is known */
-	RULE_OFFSET,	  /* CFA = base + offset */
-	RULE_LOAD,	  /* CFA = *(base + offset + 8 * index) + addend */
-	RULE_PLT,	  /* as RULE_OFFSET, and 8 more from byte `addend` of each 16 */
-	RULE_CLONE,	  /* after clone: as RULE_OFFSET in the parent, a root in the child */
-	RULE_SIGNAL,	  /* the stack pointer is that of a ucontext */
+	RULE_NONE,   /* code of which nothing is known */
+	RULE_OFFSET, /* CFA = base + offset; the return address is `addend` from its usual place */
+	RULE_LOAD,   /* CFA = *(base + offset + 8 * index) + addend */
+	RULE_PLT,    /* as RULE_OFFSET, and 8 more from byte `addend` of each 16 */
+	RULE_CLONE,  /* after clone: as RULE_OFFSET in the parent, a root in the child */
+	RULE_SIGNAL, /* the stack pointer is that of a ucontext */
 	RULE_GO_SWITCH,	  /* the caller is on its goroutine's stack; `offset` is that of m.curg */
 	RULE_ROOT,	  /* an entry point, which has no caller */
 	RULE_UNSUPPORTED, /* unwind data that fits none of the above */

@@ -357,8 +357,9 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 		send_record(ctx, record, offsetof(struct stack_record, words) + 8 * used);
 	struct trail_slot *slot = settings.sources & USE_STITCH ? held_trail_slot(w) : NULL;
 
-	if (!is_sent && record->head.kind != RECORD_WAKING)
-		count(&counters.buffer_full);
+	if (!is_sent)
+		count(record->head.kind == RECORD_WAKING ? &counters.dropped_wakers
+							 : &counters.buffer_full);
 	if (slot && !is_sent && record->sequence)
 		slot->trail.sequence = 0;
 	if (slot)

@@ -73,7 +73,7 @@ WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
 		return finish(s, END_BAD_ADDRESS);
 	if (s->rule.kind == RULE_JIT && !s->pc_is_exact && kind != STEP_CFI &&
 	    !may_follow_call(w, address))
-		return finish(s, END_BAD_ADDRESS);
+		return finish(s, END_NOT_A_CALL);
 
 	s->slots[depth] = s->candidate;
 	s->depth = depth + 1;
@@ -264,7 +264,7 @@ static inline void walk_on(struct walker *w)
 static inline bool walk_is_stuck(const struct walk *s)
 {
 	return s->end != END_ROOT && s->end != END_JOINED && s->end != END_DEPTH &&
-	       s->end != END_PENDING && s->end != END_BAD_ADDRESS;
+	       s->end != END_PENDING && s->end != END_BAD_ADDRESS && s->end != END_NOT_A_CALL;
 }
 
 /* A guess is believed only if the frame that it led to has a caller too. Else it is taken back. */

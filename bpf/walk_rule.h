@@ -78,7 +78,7 @@ WALK_FUNCTION int locate_by_rule(struct walker *w)
 	}
 	/* Stacks grow down, unless unwind data says that the caller is on another one. */
 	return (s->cfa > s->registers[DWARF_RSP] || (s->rule.flags & RULE_IS_CFI)) &&
-	       load_candidate(w, s->cfa - 8);
+	       load_candidate(w, s->cfa - 8 + (s->rule.kind == RULE_OFFSET ? s->rule.addend : 0));
 }
 
 static inline void restore_register(struct walker *w, enum cpu_register number, int16_t saved,
@@ -164,9 +164,19 @@ static inline bool returns_to_compiled_code(struct walker *w, uint64_t return_ad
 static inline bool seems_frameless(struct walker *w)
 {
 	struct walk *s = &w->walk;
+	const bool sees_code = walk_peek(w, s->pc);
 
-	return returns_to_compiled_code(w, s->candidate.value) &&
-	       walk_load(w, s->registers[DWARF_RSP]) && returns_to_compiled_code(w, s->loaded);
+	if (!walk_load(w, s->registers[DWARF_RSP]))
+		return true;
+
+	const uint64_t top = s->loaded;
+
+	if (sees_code)
+		return returns_to_compiled_code(w, s->candidate.value) &&
+		       returns_to_compiled_code(w, top);
+	/* A copy has no code to tell a prologue by, so whatever one leaves on top is a doubt. */
+	walk_find_rule(w, top - 1);
+	return top == s->registers[DWARF_RBP] || s->rule.kind != RULE_UNMAPPED;
 }
 
 #define UCONTEXT_REGISTERS 40 /* the offset of uc_mcontext */

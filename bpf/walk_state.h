@@ -43,6 +43,7 @@ enum walk_end {
 	END_UNREADABLE,
 	END_DEPTH,
 	END_JIT,
+	END_NOT_A_CALL, /* generated code that no call precedes */
 	END_NO_BINARY,
 	END_FOREIGN,
 	END_PENDING, /* it needs rules or mappings that are not loaded yet */

@@ -33,7 +33,6 @@ struct survey {
 	ARRAY(struct gap) gaps;
 	ARRAY(struct entry) entries;
 	struct function_flow flow;
-	size_t instruction_count;
 };
 
 static int compare_with_gap(const void *key, const void *item)
@@ -285,7 +284,7 @@ static bool survey_function(struct survey *survey, struct entry entry)
 	struct function_flow *flow = &survey->flow;
 
 	function_flow_trace(flow, entry.start, entry.end);
-	survey->instruction_count += flow->points.count;
+
 	survey->rows->out_of_memory |= flow->out_of_memory;
 
 	const bool keeps_fp = flow_keeps_frame_pointer(flow);
@@ -312,7 +311,7 @@ static bool survey_function(struct survey *survey, struct entry entry)
 
 static bool may_go_on(const struct survey *survey)
 {
-	return survey->instruction_count < MAX_INSTRUCTIONS && !survey->rows->out_of_memory;
+	return survey->flow.work < MAX_INSTRUCTIONS && !survey->rows->out_of_memory;
 }
 
 static void survey_entries(struct survey *survey)
@@ -335,7 +334,7 @@ static void survey_leftovers(struct survey *survey, const struct gap *gap)
 		address = skip_padding(survey->image, address, gap->range.end);
 		if (!is_free(survey, address) || take_sigreturn(survey, address))
 			continue;
-		survey->instruction_count++;
+		survey->flow.work++;
 		if (survey_function(survey, (struct entry){ address }) && !is_free(survey, address))
 			survey_entries(survey);
 		else

@@ -20,6 +20,7 @@ struct place {
 };
 
 enum tracked_register {
+	TRACKED_RAX,
 	TRACKED_RBX,
 	TRACKED_RBP,
 	TRACKED_RSP,
@@ -38,7 +39,7 @@ struct machine {
 	const struct fde *fde;
 	struct rule_rows *rows;
 	uint64_t address;
-	bool keeps_frame_pointer;
+	bool keeps_frame_pointer, saves_rax;
 	struct row_state state, initial;
 	size_t remembered_count;
 	struct row_state remembered[8];
@@ -47,6 +48,8 @@ struct machine {
 static enum tracked_register tracked(uint64_t number)
 {
 	switch (number) {
+	case DWARF_RAX:
+		return TRACKED_RAX;
 	case DWARF_RBX:
 		return TRACKED_RBX;
 	case DWARF_RBP:
@@ -105,6 +108,7 @@ static void advance(struct machine *machine, uint64_t distance)
 		machine->address + MIN(distance, machine->fde->range.end - machine->address);
 	const struct rule rule = reduce(&machine->state);
 
+	machine->saves_rax |= machine->state.places[TRACKED_RAX].kind == PLACE_BY_CFA;
 	machine->keeps_frame_pointer |= rule_uses_frame_pointer(&rule);
 	rule_rows_add(machine->rows, (struct address_range){ machine->address, end }, &rule);
 	machine->address = end;
@@ -256,7 +260,7 @@ static bool run(struct machine *machine, struct cursor code)
 	return !code.failed;
 }
 
-void cfi_add_rows(const struct fde *fde, struct rule_rows *rows)
+bool cfi_add_rows(const struct fde *fde, struct rule_rows *rows)
 {
 	const size_t first_row = rows->rows.count;
 	struct machine machine = { .fde = fde,
@@ -268,7 +272,7 @@ void cfi_add_rows(const struct fde *fde, struct rule_rows *rows)
 	if (fde->is_signal_frame) {
 		rule_rows_add(rows, fde->range,
 			      &(struct rule){ .kind = RULE_SIGNAL, .flags = RULE_NOT_CALLED });
-		return;
+		return false;
 	}
 
 	bool is_sound = run(&machine, fde->initial_instructions);
@@ -280,4 +284,5 @@ void cfi_add_rows(const struct fde *fde, struct rule_rows *rows)
 	advance(&machine, UINT64_MAX);
 	if (machine.keeps_frame_pointer)
 		rule_rows_add_flags(rows, first_row, RULE_KEEPS_FP);
+	return machine.saves_rax;
 }

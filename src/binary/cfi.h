@@ -7,5 +7,8 @@
 #include "binary/fde.h"
 #include "binary/rule_rows.h"
 
-/* From the first damaged instruction on, the function's rule is RULE_UNSUPPORTED. */
-void cfi_add_rows(const struct fde *fde, struct rule_rows *rows);
+/*
+ * From the first damaged instruction on, the function's rule is RULE_UNSUPPORTED. Returns whether
+ * it saves rax, as only one that lands in an exception handler does.
+ */
+bool cfi_add_rows(const struct fde *fde, struct rule_rows *rows);

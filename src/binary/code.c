@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "binary/rule_cache.h"
+#include "binary/symbol_table.h"
 
 struct code_entry {
 	uint32_t binary_id;
@@ -105,22 +106,12 @@ struct rule code_rule(struct code *code, uint64_t address)
 	return rule_table_find(rules, address);
 }
 
-/* The last symbol that starts at or before the address. */
-static const struct image_symbol *symbol_before(const struct code *code, uint64_t address)
+static const struct image_symbol *nearest_symbol(const struct code *code, uint64_t address)
 {
-	const struct image_symbol *symbols;
-	size_t low = 0,
-	       high = code->binary->image ? image_symbols(code->binary->image, &symbols) : 0;
+	const struct image_symbol *symbols = NULL;
+	const size_t count = code->binary->image ? image_symbols(code->binary->image, &symbols) : 0;
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &symbols[low - 1] : NULL;
+	return symbol_before(symbols, count, address);
 }
 
 struct address_range code_function(struct code *code, uint64_t address)
@@ -135,7 +126,7 @@ struct address_range code_function(struct code *code, uint64_t address)
 	if (range)
 		return *range;
 
-	const struct image_symbol *symbol = symbol_before(code, address);
+	const struct image_symbol *symbol = nearest_symbol(code, address);
 
 	if (symbol && address < symbol->end)
 		return (struct address_range){ symbol->start, symbol->end };
@@ -144,7 +135,7 @@ struct address_range code_function(struct code *code, uint64_t address)
 
 const char *code_symbol_at(const struct code *code, uint64_t address)
 {
-	const struct image_symbol *symbol = symbol_before(code, address);
+	const struct image_symbol *symbol = nearest_symbol(code, address);
 
 	return symbol && symbol->start == address ? symbol->name : NULL;
 }

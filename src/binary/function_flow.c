@@ -78,6 +78,7 @@ static void visit_pending(struct tracer *tracer)
 
 	while (flow->pending.count && !flow->out_of_memory && !flow->is_amiss) {
 		visit(tracer, flow->pending.items[--flow->pending.count]);
+		flow->work++;
 		flow->is_amiss |= flow->points.count > MAX_INSTRUCTIONS;
 	}
 }

@@ -22,6 +22,7 @@ struct function_flow {
 	bool has_indirect_jump;
 	bool out_of_memory;
 
+	size_t work; /* instructions decoded, over all traces */
 	ARRAY(uint64_t) pending;
 };
 

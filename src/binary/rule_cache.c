@@ -10,7 +10,7 @@
 #include "base/scope.h"
 
 /* Raise this when the same binary would give another table. */
-#define RULES_VERSION 3
+#define RULES_VERSION 4
 /* Less code than this is quicker to read again than to look up. */
 #define MIN_CODE_SIZE (128 * 1024)
 #define MAX_CACHE_BYTES (256 << 20)
@@ -49,7 +49,8 @@ static int open_cache(void)
 	return is_private(cache) ? take_fd(&cache) : -1;
 }
 
-/* Anyone can write any build id into a file, so the name also covers the unwind data itself. */
+/* Anyone can write any build id into a file, so the name also covers the unwind data and the file's
+ * time. */
 static bool name_file(struct image *image, char name[NAME_MAX])
 {
 	static const char *const sections[] = { ".eh_frame", ".debug_frame", ".gopclntab" };
@@ -60,14 +61,15 @@ static bool name_file(struct image *image, char name[NAME_MAX])
 	if (!image_build_id(image)->size || code.end - code.start < MIN_CODE_SIZE)
 		return false;
 
-	uint64_t facts[4 + COUNT_OF(sections)] = { RULES_VERSION, code.start, code.end,
-						   image_symbols(image, &symbols) };
+	uint64_t facts[5 + COUNT_OF(sections)] = { RULES_VERSION, code.start, code.end,
+						   image_symbols(image, &symbols),
+						   image_stamp(image) };
 
 	for (size_t i = 0; i < COUNT_OF(sections); i++) {
 		struct image_section section;
 
 		if (image_section(image, sections[i], &section))
-			facts[4 + i] = hash_bytes(section.bytes, section.size);
+			facts[5 + i] = hash_bytes(section.bytes, section.size);
 	}
 	snprintf(name, NAME_MAX, "%s-%016" PRIx64 ".rules",
 		 build_id_format(image_build_id(image), build_id),

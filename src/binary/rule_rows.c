@@ -36,6 +36,24 @@ void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint8_t flags)
 	}
 }
 
+void rule_rows_replace(struct rule_rows *rows, size_t first, struct address_range range,
+		       const struct rule *rule)
+{
+	const uint64_t start = range.start - rows->code.start, end = range.end - rows->code.start;
+
+	for (size_t i = first, count = rows->rows.count; i < count; i++) {
+		const struct rule_row row = rows->rows.items[i];
+
+		if (row.start >= end || row.end <= start)
+			continue;
+		rows->rows.items[i].end = MAX(row.start, start);
+		if (row.end > end &&
+		    !array_push(&rows->rows, (struct rule_row){ end, row.end, row.rule }))
+			rows->out_of_memory = true;
+	}
+	rule_rows_add(rows, range, rule);
+}
+
 static int compare_rows(const void *a, const void *b)
 {
 	return COMPARE(((const struct rule_row *)a)->start, ((const struct rule_row *)b)->start);

@@ -21,6 +21,10 @@ void rule_rows_add(struct rule_rows *rows, struct address_range range, const str
 /* Adds flags to the rules of the rows from index `first` on. */
 void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint8_t flags);
 
+/* Puts a rule over part of the rows from index `first` on. */
+void rule_rows_replace(struct rule_rows *rows, size_t first, struct address_range range,
+		       const struct rule *rule);
+
 /* Orders the rows by address. Where two overlap, the one that starts first wins. */
 void rule_rows_sort(struct rule_rows *rows);
 

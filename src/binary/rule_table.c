@@ -7,6 +7,7 @@
 #include "binary/cfi.h"
 #include "binary/function_flow.h"
 #include "binary/go_rules.h"
+#include "binary/thrower.h"
 
 #define MAX_CODE_SPAN (1U << 30)
 #define RULE_WORDS (sizeof(struct rule) / sizeof(uint64_t))
@@ -31,6 +32,7 @@ static bool starts_context(const struct builder *builder, uint64_t address)
 static void add_fde(void *context, const struct fde *fde)
 {
 	struct builder *builder = context;
+	const size_t first_row = builder->rows.rows.count;
 
 	if (fde->range.start >= builder->go_code.start && fde->range.start < builder->go_code.end)
 		return;
@@ -38,8 +40,8 @@ static void add_fde(void *context, const struct fde *fde)
 		rule_rows_add(&builder->rows,
 			      (struct address_range){ fde->range.start - 1, fde->range.end },
 			      &(struct rule){ .kind = RULE_ROOT, .flags = RULE_NOT_CALLED });
-	else
-		cfi_add_rows(fde, &builder->rows);
+	else if (cfi_add_rows(fde, &builder->rows))
+		thrower_mend_rows(builder->image, fde->range, &builder->rows, first_row);
 	/* While rt_sigreturn runs, the pc is just past the trampoline. */
 	if (fde->is_signal_frame &&
 	    skip_padding(builder->image, fde->range.end, fde->range.end + 1) != fde->range.end)

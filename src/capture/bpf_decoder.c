@@ -12,7 +12,7 @@ static bool is_owner(const struct bpf_decoder *decoder, const struct record_head
 	return decoder->owner.time == head->time && decoder->owner.tid == head->tid;
 }
 
-/* A stack's pieces have one time and one ring, so no other record comes between them. */
+/* A stack's pieces have one time, so the queue puts no other record of their ring between them. */
 static void add_piece(struct bpf_decoder *decoder, const struct piece_record *piece)
 {
 	if (!is_owner(decoder, &piece->head))

@@ -5,7 +5,7 @@
 #include "model/event.h"
 #include "model/event_queue.h"
 
-/* A zeroed one is ready. */
+/* Serves one CPU's ring. A zeroed one is ready. */
 struct bpf_decoder {
 	/* The stack that is being pieced together. */
 	struct record_head owner;

@@ -43,5 +43,5 @@ int capture_start(struct capture *capture, const struct event_sink *sink, struct
 int capture_read(struct capture *capture, int timeout_ms, const volatile sig_atomic_t *must_stop,
 		 const struct event_sink *sink, struct error *err);
 
-/* Ends the command if it still runs, and returns its exit status. */
-int capture_end_command(struct capture *capture);
+/* Ends the command if it still runs after `patience_ms`, and returns its exit status. */
+int capture_end_command(struct capture *capture, int patience_ms);

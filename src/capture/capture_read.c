@@ -6,6 +6,7 @@
 #include "capture/capture_state.h"
 
 #define CHECK_INTERVAL (500 * NS_PER_MS)
+#define CHECKS_PER_CPU_CHECK 10
 /* A thread that lives for fewer periods than this loses a tenth of its samples or more. */
 #define SHORT_LIFE_PERIODS 5
 
@@ -33,17 +34,30 @@ static int watch_lifetimes(struct capture *capture, const struct event *event, s
 	return 0;
 }
 
+static void probe_child(struct capture *capture, const struct event *event)
+{
+	struct error gone;
+
+	if (event->kind == EVENT_EXIT) {
+		if (!id_list_has(&capture->targets.pids, event->pid))
+			programs_detach_uprobes(capture->programs, (int)event->pid);
+		return;
+	}
+	programs_attach_uprobes(capture->programs, (int)event->pid, &gone);
+	if (!capture->has_warned_of_children)
+		log_notice(
+			"with -p, a child gets its uprobes a moment after it starts, and its first hits are not counted");
+	capture->has_warned_of_children = true;
+}
+
 static int follow_birth_or_death(struct capture *capture, const struct event *event,
 				 struct error *err)
 {
-	if (probes_each_process(capture) && event->pid == event->tid) {
-		struct error gone;
-
-		if (event->kind == EVENT_FORK)
-			programs_attach_uprobes(capture->programs, (int)event->pid, &gone);
-		else if (!id_list_has(&capture->targets.pids, event->pid))
-			programs_detach_uprobes(capture->programs, (int)event->pid);
-	}
+	if (event->pid == event->tid && probes_each_process(capture))
+		probe_child(capture, event);
+	if (event->pid == event->tid && event->kind == EVENT_EXIT &&
+	    !capture->events.hears_cpu_wide)
+		capture->recent_exits[event->pid % RECENT_FORKS] = event->pid;
 	return watch_lifetimes(capture, event, err);
 }
 
@@ -73,7 +87,7 @@ static int take_perf_record(struct capture *capture, const struct queued_record 
 			return 0;
 		event->sample.event_type = capture->event_types.items[event->sample.event_type];
 	}
-	if (event->kind == EVENT_EXEC || event->kind == EVENT_LOST)
+	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT || event->kind == EVENT_LOST)
 		capture->awaits_exec = false;
 	if ((event->kind == EVENT_FORK || event->kind == EVENT_EXIT) &&
 	    follow_birth_or_death(capture, event, err) < 0)
@@ -87,7 +101,10 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 	const uint32_t cpu = ring_tag_cpu(queued->tag);
 	struct event event;
 
-	if (!bpf_decode(&capture->decoder, queued, &event) || capture->awaits_exec)
+	while (capture->decoders.count <= cpu)
+		if (!array_push(&capture->decoders, (struct bpf_decoder){ 0 }))
+			return error_no_memory(err);
+	if (!bpf_decode(&capture->decoders.items[cpu], queued, &event) || capture->awaits_exec)
 		return 0;
 	if (event.kind != EVENT_SWITCH_IN) {
 		if (event.sample.event_type >= capture->event_types.count ||
@@ -113,6 +130,7 @@ static void count_losses(struct capture *capture, uint64_t unqueued)
 
 	losses[LOSS_BUFFER_FULL] += now.buffer_full - capture->counted.buffer_full;
 	losses[LOSS_BUSY] += now.busy - capture->counted.busy;
+	losses[LOSS_SIDEBAND] += now.dropped_wakers - capture->counted.dropped_wakers;
 	losses[LOSS_THROTTLED] += now.throttled - capture->counted.throttled;
 	capture->counted = now;
 	if (now.foreign_filter && !capture->has_warned_of_filter) {
@@ -159,14 +177,37 @@ static void check_cpus(struct capture *capture)
 		"CPUs have gone offline or come online: nothing more is recorded on those, until the next run");
 }
 
+/* At the exec of a setuid program the kernel removes a thread's events, and reports that as its
+ * exit. */
+static int check_exits(struct capture *capture, struct error *err)
+{
+	for (size_t i = 0; i < RECENT_FORKS && !capture->has_warned_of_setuid; i++) {
+		const uint32_t pid = capture->recent_exits[i];
+
+		capture->recent_exits[i] = 0;
+		if (!pid || !procfs_has_raised_privilege(pid))
+			continue;
+		capture->has_warned_of_setuid = true;
+		log_notice(
+			"process %u ran a setuid program, which the kernel detached from its events: %s",
+			pid,
+			capture->programs ? "its start is missing; -a would have it"
+					  : "it is not sampled");
+		if (capture->programs && !capture->events.samples_cpu_wide)
+			return event_set_sample_cpu_wide(&capture->events, err);
+	}
+	return 0;
+}
+
 static int check_health(struct capture *capture, struct error *err)
 {
 	if (capture->run->end_time < capture->next_check)
 		return 0;
 	capture->next_check = capture->run->end_time + CHECK_INTERVAL;
 	rule_loader_tidy(&capture->loader);
-	check_cpus(capture);
-	return event_set_check_rivals(&capture->events, err);
+	if (capture->check_count++ % CHECKS_PER_CPU_CHECK == 0)
+		check_cpus(capture);
+	return check_exits(capture, err) ?: event_set_check_rivals(&capture->events, err);
 }
 
 /* Returns whether the run has come to its end. */
@@ -199,11 +240,11 @@ int capture_read(struct capture *capture, int timeout_ms, const volatile sig_ato
 		return deliver(capture, sink, err) ?: check_health(capture, err) ?: 1;
 	if (capture->programs)
 		programs_run(capture->programs, false);
-	else
-		event_set_stop_sampling(&capture->events);
 
 	const int result = deliver(capture, sink, err);
 
+	check_cpus(capture);
+	event_set_settle_losses(&capture->events, capture->run->losses);
 	event_set_stop_sampling(&capture->events);
 	return result;
 }

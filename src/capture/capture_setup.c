@@ -23,7 +23,9 @@ void capture_free(struct capture *capture)
 	programs_free(capture->programs);
 	rings_free(capture->rings);
 	rule_loader_deinit(&capture->loader);
-	bpf_decoder_deinit(&capture->decoder);
+	array_for_each(decoder, &capture->decoders)
+		bpf_decoder_deinit(decoder);
+	array_deinit(&capture->decoders);
 	array_for_each(probe, &capture->probes)
 		probe_deinit(probe);
 	array_deinit(&capture->probes);
@@ -309,8 +311,8 @@ int capture_start(struct capture *capture, const struct event_sink *sink, struct
 	return capture->targets.command.pid ? command_release(&capture->targets.command, err) : 0;
 }
 
-int capture_end_command(struct capture *capture)
+int capture_end_command(struct capture *capture, int patience_ms)
 {
-	command_end(&capture->targets.command);
+	command_end(&capture->targets.command, patience_ms);
 	return capture->targets.command.status;
 }

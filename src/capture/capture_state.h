@@ -20,9 +20,11 @@ struct capture {
 	int bpf_group;
 	ARRAY(uint32_t) event_types; /* in the catalog, by the index that records carry */
 
-	struct bpf_decoder decoder;
+	ARRAY(struct bpf_decoder) decoders; /* by CPU */
 	bool awaits_exec; /* until then, the command's process is a copy of ours */
-	bool has_warned_of_filter, has_warned_of_cpus;
+	bool has_warned_of_filter, has_warned_of_cpus, has_warned_of_children, has_warned_of_setuid;
+	uint32_t check_count;
+	uint32_t recent_exits[RECENT_FORKS]; /* pids */
 	uint64_t next_check;
 	struct counters counted;
 	uint64_t counted_unqueued;
@@ -35,6 +37,9 @@ struct capture {
 /* Whether uprobes go into each target process, rather than into every process. */
 static inline bool probes_each_process(const struct capture *capture)
 {
-	return capture->probes.count && capture->targets.kind == TARGET_PIDS &&
-	       !capture->targets.command.pid;
+	bool has_uprobes = false;
+
+	array_for_each(probe, &capture->probes)
+		has_uprobes |= probe->kind == PROBE_USER;
+	return has_uprobes && capture->targets.kind == TARGET_PIDS && !capture->targets.command.pid;
 }

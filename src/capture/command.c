@@ -70,6 +70,10 @@ static void find_user(struct command *command, const struct target_options *targ
 	if (command->changes_user)
 		getpwuid_r(command->user, &storage, strings, sizeof(strings), &entry);
 
+	if (entry) {
+		snprintf(command->name, sizeof(command->name), "%s", entry->pw_name);
+		snprintf(command->home, sizeof(command->home), "%s", entry->pw_dir);
+	}
 	command->group_count = COUNT_OF(command->groups);
 	if (!entry || getgrouplist(entry->pw_name, command->group, command->groups,
 				   &command->group_count) < 0)
@@ -78,6 +82,11 @@ static void find_user(struct command *command, const struct target_options *targ
 
 static bool become_user(const struct command *command)
 {
+	/* sudo has set these to root's. */
+	if (command->name[0] &&
+	    (setenv("HOME", command->home, 1) != 0 || setenv("USER", command->name, 1) != 0 ||
+	     setenv("LOGNAME", command->name, 1) != 0))
+		return false;
 	return !command->changes_user ||
 	       (setgroups(command->group_count, command->groups) == 0 &&
 		setgid(command->group) == 0 && setuid(command->user) == 0);
@@ -175,7 +184,7 @@ static bool reap_within(struct command *command, int milliseconds)
 	return command->has_ended;
 }
 
-void command_end(struct command *command)
+void command_end(struct command *command, int patience_ms)
 {
 	if (!command->pid || command->has_ended)
 		return;
@@ -184,8 +193,7 @@ void command_end(struct command *command)
 		kill(command->pid, SIGKILL);
 		wait_for(command, 0);
 	}
-	/* After Ctrl-C it has had the signal too, and gets a moment to act on it. */
-	if (reap_within(command, 100))
+	if (reap_within(command, patience_ms))
 		return;
 	kill(command->pid, SIGTERM);
 	reap_within(command, 2000);

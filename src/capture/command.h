@@ -19,6 +19,7 @@ struct command {
 	gid_t group;
 	int group_count;
 	gid_t groups[256];
+	char name[LOGIN_NAME_MAX], home[PATH_MAX]; /* empty if unknown */
 };
 
 /* Finds a program as a shell would. Returns 0 or a negative errno. */
@@ -32,8 +33,8 @@ int command_release(struct command *command, struct error *err);
 /* Whether it has ended. Then `status` is set. */
 bool command_reap(struct command *command);
 
-/* Ends it if it still runs. A command that was never released exits without running. */
-void command_end(struct command *command);
+/* Sends SIGTERM if it still runs after `patience_ms`. One that was never released never runs. */
+void command_end(struct command *command, int patience_ms);
 
 /* Tells of the program and of each library that it will load at its start. */
 void command_list_files(const struct command *command,

@@ -81,6 +81,7 @@ static int open_event(struct event_set *set, fd_list *role, struct perf_event_at
 	struct perf_event_attr expanded[MAX_CORE_PMUS];
 
 	attr.disabled = 1;
+	attr.read_format = group >= 0 ? PERF_FORMAT_LOST : 0;
 	attr.inherit = scope.task != ANY_TASK;
 	attr.enable_on_exec = attr.inherit && targets_start_at_exec(set->targets);
 	attr.exclude_idle = !attr.inherit && role == &set->samplers && !pmu_counts(&attr);
@@ -320,6 +321,23 @@ void event_set_stop_sampling(struct event_set *set)
 {
 	close_all(&set->samplers);
 	close_all(&set->keepers);
+}
+
+static uint64_t sum_losses(const fd_list *fds)
+{
+	uint64_t sum = 0;
+
+	array_for_each(fd, fds)
+		sum += perf_event_losses(*fd);
+	return sum;
+}
+
+void event_set_settle_losses(const struct event_set *set, uint64_t losses[LOSS_KIND_COUNT])
+{
+	const uint64_t sideband = sum_losses(&set->sideband), samples = sum_losses(&set->samplers);
+
+	losses[LOSS_SIDEBAND] = MAX(losses[LOSS_SIDEBAND], sideband);
+	losses[LOSS_BUFFER_FULL] = MAX(losses[LOSS_BUFFER_FULL], samples);
 }
 
 int event_set_sample_cpu_wide(struct event_set *set, struct error *err)

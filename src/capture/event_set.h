@@ -37,6 +37,9 @@ void event_set_close(struct event_set *set);
 
 void event_set_stop_sampling(struct event_set *set);
 
+/* A ring tells of its losses only in front of the next record, and the last ones have none. */
+void event_set_settle_losses(const struct event_set *set, uint64_t losses[LOSS_KIND_COUNT]);
+
 /*
  * An event of one thread starts with a full period, so it never samples a thread that lives for
  * less. This trades them for events of whole CPUs, and BPF picks out the targets.

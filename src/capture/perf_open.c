@@ -20,6 +20,11 @@ int perf_open(const struct perf_event_attr *attr, int task, int cpu)
 	const int fd =
 		(int)syscall(SYS_perf_event_open, &whole, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
+	/* Before Linux 6.0 an event cannot tell its own losses. */
+	if (fd < 0 && errno == EINVAL && whole.read_format) {
+		whole.read_format = 0;
+		return perf_open(&whole, task, cpu);
+	}
 	return fd < 0 ? -errno : fd;
 }
 
@@ -72,11 +77,20 @@ int perf_open_error(struct error *err, int code, const char *name)
 	}
 }
 
+struct reading {
+	uint64_t count, lost;
+};
+
 bool perf_event_is_starved(int fd)
 {
-	uint64_t count;
+	return read(fd, &(struct reading){ 0 }, sizeof(struct reading)) == 0;
+}
 
-	return read(fd, &count, sizeof(count)) == 0;
+uint64_t perf_event_losses(int fd)
+{
+	struct reading reading;
+
+	return read(fd, &reading, sizeof(reading)) == sizeof(reading) ? reading.lost : 0;
 }
 
 int cpu_list_parse(const char *text, id_list *cpus)

@@ -23,6 +23,9 @@ int perf_open_error(struct error *err, int code, const char *name);
 /* A pinned event that the PMU has no room for stops for good, and reads as empty. */
 bool perf_event_is_starved(int fd);
 
+/* How many records its ring had no room for, if it was opened with PERF_FORMAT_LOST. */
+uint64_t perf_event_losses(int fd);
+
 /* A number under /proc/sys/kernel, or `fallback`. */
 long kernel_setting(const char *name, long fallback);
 

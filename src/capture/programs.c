@@ -347,9 +347,31 @@ bool programs_is_target(const struct programs *programs, uint32_t pid)
 	return programs->skeleton->bss->target_pids[pid % MAX_PIDS / 64] >> (pid % 64) & 1;
 }
 
+/* The kernel skips a tracepoint's program while that is running already, as under an interrupt. */
+static uint64_t count_skipped_hits(const struct programs *programs)
+{
+	uint64_t skipped = 0;
+	unsigned index = 0;
+
+	for (size_t i = 0; i < programs->options.probe_count; i++) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (programs->options.probes[i].kind == PROBE_TRACEPOINT)
+			bpf_obj_get_info_by_fd(
+				bpf_program__fd(tracepoint_program(programs, index++)), &info,
+				&size);
+		skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
 struct counters programs_counters(const struct programs *programs)
 {
-	return programs->skeleton->bss->counters;
+	struct counters counters = programs->skeleton->bss->counters;
+
+	counters.busy += count_skipped_hits(programs);
+	return counters;
 }
 
 int programs_doorbell_fd(const struct programs *programs)

@@ -4,10 +4,14 @@
 
 #include <bpf/bpf.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/scope.h"
 
-#define MAX_RETIRED_TABLES 1024
+#define MAX_RETIRED_PAGES 1024
+/* A process with more mappings than this is loaded again only after a pause for each of them. */
+#define MANY_MAPPINGS 256
+#define PAUSE_PER_MAPPING (20 * NS_PER_US)
 
 struct code_entry {
 	uint32_t binary_id;
@@ -19,6 +23,7 @@ struct process_entry {
 	uint32_t pid;
 	uint32_t version, ready_count;
 	bool has_rootless_stacks;
+	uint64_t next_load;
 	struct loaded_table table;
 };
 
@@ -54,12 +59,14 @@ void rule_loader_tidy(struct rule_loader *loader)
 		memmove(loader->retired.items, loader->retired.items + old,
 			kept * sizeof(struct loaded_table));
 	loader->retired.count = loader->old_retired_count = kept;
+	loader->newly_retired_pages = 0;
 }
 
 static void retire(struct rule_loader *loader, struct loaded_table table)
 {
-	if (loader->retired.count >= loader->old_retired_count + MAX_RETIRED_TABLES)
+	if (loader->newly_retired_pages > MAX_RETIRED_PAGES)
 		rule_loader_tidy(loader);
+	loader->newly_retired_pages += table.page_count;
 	if (table.id && !array_push(&loader->retired, table))
 		delete_table(loader, table);
 }
@@ -176,8 +183,10 @@ void rule_loader_load(struct rule_loader *loader, const struct process *process,
 	const size_t count = process->mappings.count;
 	struct process_entry fresh = { process->pid, process->version };
 
-	if (!entry || !count)
+	if (!entry || !count || (entry->next_load && clock_now() < entry->next_load))
 		return;
+	if (count > MANY_MAPPINGS)
+		fresh.next_load = clock_now() + count * PAUSE_PER_MAPPING;
 	array_for_each(mapping, &process->mappings)
 		fresh.ready_count += mapping->code->has_rules;
 	fresh.has_rootless_stacks = has_rootless_stacks || entry->has_rootless_stacks;

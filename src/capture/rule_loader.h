@@ -14,7 +14,7 @@ struct rule_loader {
 	struct table codes, processes;
 	/* A walk may still be reading these, and a freed page is used again at once. */
 	ARRAY(struct loaded_table) retired;
-	size_t old_retired_count;
+	size_t old_retired_count, newly_retired_pages;
 	bool has_warned;
 };
 

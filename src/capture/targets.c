@@ -139,7 +139,7 @@ int targets_init(struct targets *targets, const struct target_options *options, 
 
 void targets_deinit(struct targets *targets)
 {
-	command_end(&targets->command);
+	command_end(&targets->command, 0);
 	array_for_each(fd, &targets->pidfds)
 		close(*fd);
 	scope_close(&targets->ending_fd);

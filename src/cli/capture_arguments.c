@@ -256,17 +256,31 @@ void capture_arguments_deinit(struct capture_arguments *arguments)
 
 static struct session *volatile stoppable_session;
 
-static void stop_on_signal(int number)
+static void stop_on_signal(int number, siginfo_t *origin, void *context)
 {
-	(void)number;
-	session_stop(stoppable_session);
+	static uint64_t first_time;
+
+	(void)context;
+	/* A second one is the way out of a stalled pipe. But some tools send two at once. */
+	if (!first_time) {
+		first_time = clock_now();
+	} else if (clock_now() - first_time > NS_PER_SECOND) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	if (number == SIGINT && origin->si_code == SI_KERNEL)
+		session_interrupt(stoppable_session);
+	else
+		session_stop(stoppable_session);
 }
 
 void stop_session_on_signals(struct session *session)
 {
 	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
-	const struct sigaction action = { .sa_handler = session ? stop_on_signal : SIG_DFL,
-					  .sa_flags = SA_RESTART };
+	const struct sigaction action =
+		session ? (struct sigaction){ .sa_sigaction = stop_on_signal,
+					      .sa_flags = SA_SIGINFO | SA_RESTART }
+			: (struct sigaction){ .sa_handler = SIG_DFL };
 
 	if (session)
 		stoppable_session = session;

@@ -10,6 +10,10 @@
 /* The same for new mappings: enough for the vDSO. */
 #define REMAP_CODE_BUDGET (16 << 10)
 
+/* How long a command has to end by itself. A signal to the whole group has reached it too. */
+#define PATIENCE_MS 100
+#define PATIENCE_AFTER_CTRL_C_MS 10000
+
 struct live {
 	struct session *session;
 	struct capture *capture;
@@ -179,7 +183,8 @@ static int read_live(void *self, int timeout_ms, const struct sample_sink *sink,
 	live->has_ended = true;
 	if (result < 0)
 		return result;
-	session->command_status = capture_end_command(live->capture);
+	session->command_status = capture_end_command(
+		live->capture, session->is_interrupted ? PATIENCE_AFTER_CTRL_C_MS : PATIENCE_MS);
 	return flush_sleeps(live, sink, err);
 }
 

@@ -264,6 +264,8 @@ static bool follow_process(struct resolver *resolver, const struct event *event)
 			process_table_rename(processes, task, event->comm);
 		return task;
 	case EVENT_EXIT:
+		/* It is running, so a sleep under way has lost its end. */
+		sleeps_forget_thread(&resolver->sleeps, event->tid);
 		task = table_find(&processes->tasks, &event->tid);
 		if (task)
 			task->exit_time = MAX(event->time, 1);

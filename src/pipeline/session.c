@@ -68,6 +68,11 @@ void session_stop(struct session *session)
 	session->stop_requested = true;
 }
 
+void session_interrupt(struct session *session)
+{
+	session->is_interrupted = session->stop_requested = true;
+}
+
 int session_name(struct session *session, enum naming_quality wanted, struct error *err)
 {
 	return symbolizer_name(session->symbolizer, session->catalog, wanted, err);

@@ -44,6 +44,9 @@ int session_read(struct session *session, int timeout_ms, const struct sample_si
 /* Makes the next session_read the last. Safe in a signal handler. */
 void session_stop(struct session *session);
 
+/* The same after a Ctrl-C that the command got too, and may take a while to act on. */
+void session_interrupt(struct session *session);
+
 /*
  * Hands over the sleeps that are under way, as far as they have come. The rest of each follows as
  * another sample. For views and files that must be whole up to now.

@@ -21,7 +21,7 @@ struct session {
 	struct run run;
 	struct tally tally;
 	int command_status;
-	volatile sig_atomic_t stop_requested;
+	volatile sig_atomic_t stop_requested, is_interrupted;
 	const struct source_methods *methods;
 	void *source;
 };

@@ -62,6 +62,20 @@ uint32_t procfs_process_of(uint32_t tid)
 	return value ? strtoul(value, NULL, 10) : 0;
 }
 
+static bool ids_differ(uint32_t pid, const char *prefix)
+{
+	AUTO_FREE char *ids = find_line(pid, "status", prefix);
+	char *rest = NULL;
+	const unsigned long real = ids ? strtoul(ids, &rest, 10) : 0;
+
+	return ids && strtoul(rest, NULL, 10) != real;
+}
+
+bool procfs_has_raised_privilege(uint32_t pid)
+{
+	return ids_differ(pid, "Uid:") || ids_differ(pid, "Gid:");
+}
+
 char *procfs_read_cgroup(uint32_t pid)
 {
 	return find_line(pid, "cgroup", "0::") ?: strdup("");

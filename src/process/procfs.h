@@ -20,6 +20,9 @@ int procfs_list_threads(uint32_t pid, id_list *tids);
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 uint32_t procfs_process_of(uint32_t tid);
 
+/* Whether it runs with another effective user or group than its real one. */
+bool procfs_has_raised_privilege(uint32_t pid);
+
 bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
 
 /* Its path in the unified hierarchy, for the caller to free; "" if unknown. NULL means no memory.

@@ -78,6 +78,19 @@ static void take_input(struct walk *walk, const struct walker_input *input)
 							  sample->branches[i].target };
 }
 
+/* A copy cannot show that a call precedes an address in generated code. Only its own caller can. */
+static void drop_unproven_frame(struct walker *walker)
+{
+	struct walk *walk = &walker->walk;
+	const uint64_t last = walk->depth > 1 ? walker->record.words[walk->word_count - 1] : 0;
+
+	if (walk->end != END_DEPTH && word_step(last) == STEP_JIT &&
+	    walker->input.find_rule(walker->input.context, word_address(last)).kind == RULE_JIT) {
+		walk->word_count--;
+		walk->leaves_trail = false;
+	}
+}
+
 struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
 {
 	struct walk *walk = &walker->walk;
@@ -95,6 +108,7 @@ struct walked_stack walker_walk(struct walker *walker, const struct walker_input
 	if (walker->input.trail && walk_is_stuck(walk) && walk_join_trail(walker))
 		result.joins = input->trail->sequence;
 	walk_over_gaps(walker);
+	drop_unproven_frame(walker);
 	if (walker->input.trail && walk->leaves_trail)
 		result.sequence = walk_leave_trail(walker, ++walker->last_sequence);
 	result.words =
