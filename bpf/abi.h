@@ -122,7 +122,7 @@ struct copy_words {
 /* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
 struct stack_record {
 	struct record_head head;
-	uint64_t period; /* of RECORD_WAKING: the thread that is woken */
+	uint64_t period; /* RECORD_SWITCH_OUT: the thread's CPU time. RECORD_WAKING: the woken thread */
 	char comm[TASK_NAME_SIZE];
 	uint32_t generation, sequence, joins;
 	uint16_t held_count, user_count, chain_count;

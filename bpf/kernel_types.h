@@ -114,6 +114,7 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+uint64_t sum_exec_runtime;
 };
 
 struct thread_struct {

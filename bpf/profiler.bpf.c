@@ -157,7 +157,8 @@ int on_switch(uint64_t *args)
 
 	if (!w)
 		return 0;
-	w->record.is_preempted = is_preempted;
+	w->record.period = previous->se.sum_exec_runtime;
+w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
 	finish_stack(args, w, USER_PART | KERNEL_PART);

@@ -75,7 +75,7 @@ enum event_kind {
 	EVENT_EXEC,	  /* comm */
 	EVENT_FORK,	  /* other: the parent. A new thread has its parent's pid. */
 	EVENT_EXIT,	  /* of one thread */
-	EVENT_SWITCH_OUT, /* sample, whose period is not known yet */
+	EVENT_SWITCH_OUT, /* sample, whose period is the thread's CPU time so far, or 0 */
 	EVENT_WAKING,	  /* sample: the waker's; other: the thread that it wakes */
 	EVENT_SWITCH_IN,  /* other: the waker, if known */
 	EVENT_LOST,	  /* lost */

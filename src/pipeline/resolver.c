@@ -187,7 +187,7 @@ static int take_stack(struct resolver *resolver, const struct event *event,
 	if (event->kind == EVENT_SAMPLE)
 		return sink->take(sink->context, &sample, err);
 	if (event->kind == EVENT_SWITCH_OUT)
-		return sleeps_begin(&resolver->sleeps, event, &sample) ? 0 : error_no_memory(err);
+		return sleeps_begin(&resolver->sleeps, event, &sample, sink, err);
 
 	struct sample *sleep = sleeps_find(&resolver->sleeps, event->other.tid);
 

@@ -6,6 +6,7 @@ struct sleep {
 	uint32_t switch_count;
 	bool is_under_way;
 	uint64_t start; /* the sample's own time moves on with each flush */
+	uint64_t cpu_time;
 	struct sample sample;
 };
 
@@ -22,22 +23,6 @@ void sleeps_deinit(struct sleeps *sleeps)
 static bool is_later(const struct event *event, const struct sleep *sleep)
 {
 	return (int32_t)(event->switch_count - sleep->switch_count) > 0;
-}
-
-bool sleeps_begin(struct sleeps *sleeps, const struct event *switch_out,
-		  const struct sample *sample)
-{
-	struct sleep *sleep = table_add(&sleeps->by_thread, &switch_out->tid, NULL);
-
-	if (!sleep)
-		return false;
-	/* A sleep that was found under way at the start may be reported again, which loses nothing.
-	 */
-	if (sleep->is_under_way && is_later(switch_out, sleep))
-		++*sleeps->unpaired;
-	*sleep = (struct sleep){ switch_out->tid, switch_out->switch_count, true, sample->time,
-				 *sample };
-	return true;
 }
 
 struct sample *sleeps_find(struct sleeps *sleeps, uint32_t tid)
@@ -57,6 +42,27 @@ static int hand_over(const struct sleeps *sleeps, struct sleep *sleep, uint64_t 
 	const int result = sink->take(sink->context, &sleep->sample, err);
 
 	sleep->sample.time = time;
+	return result;
+}
+
+int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const struct sample *sample,
+		 const struct sample_sink *sink, struct error *err)
+{
+	struct sleep *sleep = table_add(&sleeps->by_thread, &switch_out->tid, NULL);
+	const uint64_t cpu_time = switch_out->sample.period;
+	int result = 0;
+
+	if (!sleep)
+		return error_no_memory(err);
+	/*
+	 * The thread's own CPU time tells when it came back. A sleep that was found under way at the
+	 * start may also be reported again, which loses nothing.
+	 */
+	if (sleep->is_under_way && sleep->cpu_time && switch_out->switch_count == sleep->switch_count + 1)
+		result = hand_over(sleeps, sleep, MAX(switch_out->time - (cpu_time - sleep->cpu_time), sleep->sample.time), sink, err);
+	else if (sleep->is_under_way && is_later(switch_out, sleep))
+		++*sleeps->unpaired;
+	*sleep = (struct sleep){ switch_out->tid, switch_out->switch_count, true, sample->time, cpu_time, *sample };
 	return result;
 }
 
