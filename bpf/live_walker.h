@@ -7,12 +7,19 @@
 #define RULE_CACHE_BITS 11
 #define MAX_RETURN_HOOKS 64
 #define MAX_LEARNED 8
+#define KERNEL_CACHE_BITS 6
+#define MAX_CACHED_KERNEL_FRAMES 22
 
 struct cached_rule {
 	uint64_t pc;
 	uint64_t generation;
 	uint64_t witness_address, witness;
 	struct rule rule;
+};
+
+struct cached_kernel_stack {
+	uint64_t hash, count;
+	uint64_t frames[MAX_CACHED_KERNEL_FRAMES];
 };
 
 struct learned_mapping {
@@ -51,7 +58,8 @@ struct walker {
 	struct stack_record record;
 	struct piece_record piece; /* its bytes are also the window on the stack */
 	struct stack_slot hooks[MAX_RETURN_HOOKS];
-	struct cached_rule cache[1 << RULE_CACHE_BITS];
+	struct cached_kernel_stack kernel_stacks[1 << KERNEL_CACHE_BITS];
+struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
 /* Programs can interrupt and preempt each other, so a CPU may need several. */

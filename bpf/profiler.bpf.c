@@ -10,9 +10,7 @@ static inline bool user_state_is_saved(struct task_struct *task, struct walker *
 {
 	const uint64_t entry_area = 0xfffffe0000000000, entry_area_size = 1ULL << 39;
 
-	*(const void *volatile *)&w->walk.loaded = user_state(task);
-
-	const uint64_t saved = *(volatile uint64_t *)&w->walk.loaded;
+	const uint64_t saved = as_number(user_state(task), &w->walk.loaded);
 
 	return (int64_t)kernel_sp < 0 && kernel_sp - entry_area >= entry_area_size &&
 	       kernel_sp - saved - 1 >= sizeof(struct cpu_state);
@@ -76,11 +74,9 @@ struct waker_slot wakers[WAKER_SLOTS];
 static inline bool is_interrupt(struct task_struct *task, const void *kernel_local,
 				struct waker_slot *scratch)
 {
-	*(const void *volatile *)&scratch->woken = kernel_local;
+	const uint64_t address = as_number(kernel_local, &scratch->woken);
 
-	const uint64_t address = *(volatile uint64_t *)&scratch->woken;
-
-	if (!task->pid || address - (uint64_t)BPF_CORE_READ(task, stack) >= THREAD_SIZE)
+	if (!task->pid || address - as_number(task->stack, &scratch->woken) >= THREAD_SIZE)
 		return true;
 	/* One that strikes in user mode stays on the thread's stack, with no system call under way.
 	 */
@@ -161,8 +157,8 @@ int on_switch(uint64_t *args)
 w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
-	finish_stack(args, w, USER_PART | KERNEL_PART);
-	return 0;
+	finish_stack(args, w, USER_PART | CACHED_KERNEL_PART);
+return 0;
 }
 
 static inline int take_hit(void *ctx, uint32_t event, unsigned parts)

@@ -2,6 +2,7 @@
 /* Takes the current thread's stack and sends it: walked if its rules are loaded, else copied. */
 #pragma once
 
+#include "bpf/kernel_stack.h"
 #include "bpf/lbr.h"
 #include "bpf/learn_mapping.h"
 
@@ -266,15 +267,6 @@ static inline void copy_user_stack(void *ctx, struct walker *w)
 	w->record.user_count += COPY_WORDS;
 }
 
-static inline uint64_t words_in_use(const struct stack_record *record)
-{
-	uint64_t used = record->user_count + record->kernel_count + 2 * record->branch_count +
-			record->chain_count;
-
-	barrier_var(used);
-	return used;
-}
-
 WALK_LOOP_BODY(append_branch)
 {
 	const struct walk_branch *branch = &w->walk.branches[w->record.branch_count % MAX_BRANCHES];
@@ -318,23 +310,10 @@ WALK_FUNCTION int append_evidence(struct walker *w)
 	return 0;
 }
 
-static inline void append_kernel_frames(void *ctx, struct stack_record *record)
-{
-	const uint64_t used = words_in_use(record);
-
-	if (used > MAX_USER_WORDS)
-		return;
-
-	const long size =
-		bpf_get_stack(ctx, &record->words[used], MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
-
-	if (size > 0)
-		record->kernel_count = (uint64_t)size / sizeof(uint64_t);
-}
-
 enum stack_part {
 	USER_PART = 1,
 	KERNEL_PART = 2,
+	CACHED_KERNEL_PART = 4,
 };
 
 /* Sends the record, and gives the walker back. */
@@ -347,6 +326,8 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 		copy_user_stack(ctx, w);
 	if ((parts & KERNEL_PART) && settings.sources)
 		append_kernel_frames(ctx, record);
+if ((parts & CACHED_KERNEL_PART) && settings.sources)
+append_cached_kernel_frames(ctx, w);
 	if (record->form == FORM_COPIED ||
 	    (settings.keeps_lone_stacks && record->form == FORM_WALKED))
 		append_evidence(w);
