@@ -57,9 +57,10 @@ struct table_page {
 /* One entry of a process's table of mappings, which is ordered by address. */
 struct loaded_mapping {
 	uint64_t start, end;
-	uint64_t base;	/* the address that its rule table counts from */
-	uint32_t table; /* of rules; 0 if `kind` applies throughout */
-	uint32_t kind;	/* an enum rule_kind */
+	uint64_t base;	       /* the address that its rule table counts from */
+	uint32_t table;	       /* of rules; 0 if `kind` applies throughout */
+	uint16_t kind;	       /* an enum rule_kind */
+	uint16_t is_permanent; /* only an exec can unmap it */
 	/* A word of the build id and where it lies: the proof that this binary is still there. */
 	uint64_t witness_address, witness;
 };
@@ -122,7 +123,8 @@ struct copy_words {
 /* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
 struct stack_record {
 	struct record_head head;
-	uint64_t period; /* RECORD_SWITCH_OUT: the thread's CPU time. RECORD_WAKING: the woken thread */
+	uint64_t period; /* RECORD_SWITCH_OUT: the thread's CPU time. RECORD_WAKING: the woken
+			    thread */
 	char comm[TASK_NAME_SIZE];
 	uint32_t generation, sequence, joins;
 	uint16_t held_count, user_count, chain_count;

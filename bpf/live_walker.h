@@ -12,7 +12,7 @@
 
 struct cached_rule {
 	uint64_t pc;
-	uint64_t generation;
+	uint64_t owner; /* the image and the generation of its mappings */
 	uint64_t witness_address, witness;
 	struct rule rule;
 };
@@ -59,7 +59,7 @@ struct walker {
 	struct piece_record piece; /* its bytes are also the window on the stack */
 	struct stack_slot hooks[MAX_RETURN_HOOKS];
 	struct cached_kernel_stack kernel_stacks[1 << KERNEL_CACHE_BITS];
-struct cached_rule cache[1 << RULE_CACHE_BITS];
+	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
 /* Programs can interrupt and preempt each other, so a CPU may need several. */
@@ -229,6 +229,28 @@ static inline struct cached_rule *cache_entry(struct walker *w, uint64_t pc)
 	return &w->cache[index];
 }
 
+/*
+ * Old rules must not meet new code, after an exec or a dlclose that user space has yet to hear of.
+ * Where the build id cannot be read, user space cuts the stack afterwards.
+ */
+static inline bool is_still_mapped(struct walker *w, uint64_t witness_address, uint64_t witness)
+{
+	uint64_t found;
+
+	if (!witness_address || witness == w->seen_witness)
+		return true;
+	if (!bpf_probe_read_user(&found, sizeof(found), (const void *)witness_address) &&
+	    found != witness)
+		return false;
+	w->seen_witness = witness;
+	return true;
+}
+
+static inline uint64_t cache_owner(const struct walker *w)
+{
+	return w->image ^ (uint64_t)w->process.generation << 40;
+}
+
 /* False if the rule is not loaded, which is not cached since it soon will be. */
 WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
 {
@@ -252,28 +274,14 @@ WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
 		w->walk.rule = (struct rule){ .kind = is_inside ? mapping->kind : RULE_UNMAPPED };
 	else if (!find_in_table(w, mapping->table, pc - mapping->base))
 		return false;
-	if (w->walk.rule.kind == RULE_PENDING)
+	if (w->walk.rule.kind == RULE_PENDING ||
+	    (is_inside && !is_still_mapped(w, mapping->witness_address, mapping->witness)))
 		return false;
-	*entry = (struct cached_rule){ pc, w->process.generation,
-				       is_inside ? mapping->witness_address : 0, mapping->witness,
-				       w->walk.rule };
-	return true;
-}
-
-/*
- * Old rules must not meet new code, after an exec or a dlclose that user space has yet to hear of.
- * Where the build id cannot be read, user space cuts the stack afterwards.
- */
-static inline bool is_still_mapped(struct walker *w, uint64_t witness_address, uint64_t witness)
-{
-	uint64_t found;
-
-	if (!witness_address || witness == w->seen_witness)
-		return true;
-	if (!bpf_probe_read_user(&found, sizeof(found), (const void *)witness_address) &&
-	    found != witness)
-		return false;
-	w->seen_witness = witness;
+	*entry =
+		(struct cached_rule){ pc, cache_owner(w),
+				      is_inside && !mapping->is_permanent ? mapping->witness_address
+									  : 0,
+				      mapping->witness, w->walk.rule };
 	return true;
 }
 
@@ -307,7 +315,7 @@ WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
 static inline void walk_find_rule(struct walker *w, uint64_t pc)
 {
 	const struct cached_rule *entry = cache_entry(w, pc);
-	const bool is_cached = entry->pc == pc && entry->generation == w->process.generation;
+	const bool is_cached = entry->pc == pc && entry->owner == cache_owner(w);
 
 	if (w->process.generation && (is_cached || fill_cache(w, pc)) &&
 	    is_still_mapped(w, entry->witness_address, entry->witness))

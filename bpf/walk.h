@@ -54,9 +54,8 @@ static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
 }
 
 /* Makes the candidate the current frame, if it lies in code. The registers are the caller's. */
-WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
+static inline int enter_frame(struct walker *w, enum step_kind kind)
 {
-	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
 	const uint64_t address = s->candidate.value, depth = s->depth, branch = s->matched_branch;
@@ -88,12 +87,28 @@ WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
 	return WALK_GO_ON;
 }
 
-static inline int step_to_candidate(struct walker *w, enum step_kind kind)
+static inline int leave_frame(struct walker *w, enum step_kind kind)
 {
 	if (w->walk.rule.flags & RULE_INTERRUPTS)
 		kind = STEP_INTERRUPTED;
 	restore_registers(w);
-	return enter_candidate(w, kind);
+	return enter_frame(w, kind);
+}
+
+/*
+ * Those two as calls, for all but the usual step. That one makes none, since with return thunks a
+ * call costs more than the rest of it.
+ */
+WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
+{
+	WALK_CHECK(w);
+	return enter_frame(w, kind);
+}
+
+WALK_FUNCTION int step_to_candidate(struct walker *w, enum step_kind kind)
+{
+	WALK_CHECK(w);
+	return leave_frame(w, kind);
 }
 
 /* The kind of step that the rule can vouch for alone, or STEP_LEAF if none. */
@@ -197,7 +212,7 @@ WALK_FUNCTION int step_with_witness(struct walker *w)
 	return end_without_caller(s);
 }
 
-WALK_LOOP_BODY(step)
+static inline int step(struct walker *w)
 {
 	struct walk *s = &w->walk;
 
@@ -226,14 +241,18 @@ WALK_LOOP_BODY(step)
 	}
 
 	s->has_candidate = locate_by_rule(w);
-	if (s->has_candidate && s->next_branch < s->branch_count)
-		match_branch(w);
+	if (s->has_candidate && s->next_branch < s->branch_count) {
+		if (returns_from(&s->branches[s->next_branch % MAX_BRANCHES], s->candidate.value))
+			s->matched_branch = s->next_branch;
+		else
+			match_branch(w);
+	}
 
 	const enum step_kind kind = vouched_step(s);
 
 	if (s->has_candidate && kind && !s->is_adrift)
-		return step_to_candidate(
-			w, kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR : kind);
+		return leave_frame(w, kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR
+											  : kind);
 	return step_with_witness(w);
 }
 
@@ -254,10 +273,16 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 	enter_candidate(w, kind);
 }
 
+/* Each turn of a loop is a call too. */
+WALK_LOOP_BODY(two_steps)
+{
+	return step(w) ?: step(w);
+}
+
 /* Goes on as far as it is sure. */
 static inline void walk_on(struct walker *w)
 {
-	WALK_REPEAT(MAX_DEPTH, step, w);
+	WALK_REPEAT(MAX_DEPTH / 2, two_steps, w);
 }
 
 /* Whether the walk ended in a frame that something else might still get it out of. */

@@ -64,9 +64,8 @@ static inline bool compute_cfa(struct walker *w)
 }
 
 /* Sets the CFA and the candidate. */
-WALK_FUNCTION int locate_by_rule(struct walker *w)
+static inline bool locate_by_rule(struct walker *w)
 {
-	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
 
@@ -101,9 +100,8 @@ static inline void restore_register(struct walker *w, enum cpu_register number, 
 }
 
 /* Gives the registers the values that they have in the caller. */
-WALK_FUNCTION int restore_registers(struct walker *w)
+static inline void restore_registers(struct walker *w)
 {
-	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
 
@@ -111,7 +109,6 @@ WALK_FUNCTION int restore_registers(struct walker *w)
 	restore_register(w, DWARF_RBP, s->rule.saved_rbp, s->rule.flags & RULE_RBP_BY_RBP);
 	s->registers[DWARF_RSP] = s->cfa;
 	s->known_registers = (s->known_registers & CALLEE_SAVED) | 1 << DWARF_RSP;
-	return 0;
 }
 
 static inline void assume_frame_pointer(struct walk *s)

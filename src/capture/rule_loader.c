@@ -173,6 +173,8 @@ static struct loaded_mapping describe(struct rule_loader *loader, const struct m
 			loaded.end = loaded.start;
 	}
 	set_witness(&loaded, image, bias);
+	/* Programs name a loader, and so does glibc. */
+	loaded.is_permanent = image && image_interpreter(image);
 	return loaded;
 }
 
