@@ -1,6 +1,7 @@
 """Sampling with the LBR, under real kernels on an emulated one."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -9,6 +10,7 @@ from harness.stacks import paths_to, user_stacks
 
 ALL_KINDS = "fp libc deep mixed bare bare-deep skip stairs twins longjmp signal".split()
 MERGED_KINDS = "fp libc bare bare-deep skip".split()
+STRIPPED_KINDS = ["bare-deep", "twins"]
 SEEDS = [int(seed) for seed in os.environ.get("MAZE_SEEDS", "1").split()]
 RECORD = "lbrstack record --no-debug-info"
 
@@ -71,6 +73,10 @@ def skylake(new_vm, maze, compile_program):
     vm.add(compile_program("dead_entries.cc", "-pthread"))
     for kind in ["longjmp", "signal", "bare"]:
         vm.add(maze(kind).program, kind)
+    for kind in STRIPPED_KINDS:
+        program = vm.add(maze(kind).program, f"stripped-{kind}")
+        subprocess.run(["objcopy", "--only-keep-debug", program, f"{program}.debug"], check=True)
+        subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program], check=True)
     (vm.folder / "join.sql").write_text((TESTS / "workloads" / "join.sql").read_text().replace("600000", "12000"))
     user = f"{RECORD} -e cycles:u -c 100003"
     vm.run(
@@ -83,6 +89,8 @@ def skylake(new_vm, maze, compile_program):
         {user} --unwind lbr,stitch -o longjmp.data -- ./longjmp 2 400000
         {user} --unwind lbr,stitch -o signal.data -- ./signal 2 400000
         {RECORD} -e cpu-clock:u -o software.data -- ./bare 4 400000
+        for kind in {" ".join(STRIPPED_KINDS)}; do {user} -o stripped-$kind.data -- ./stripped-$kind 1 400000; done
+        {user} -o generated.data -- ./tricky generated 0
         {user} -o narrow.data -- ./narrow
         """
     )
@@ -117,6 +125,17 @@ def test_entries_left_by_longjmp_exceptions_exec_and_other_threads_never_show(lb
 @pytest.mark.parametrize("kind", ["longjmp", "signal"])
 def test_the_lbr_alone_is_never_wrong(lbrstack, skylake, maze, kind):
     assert maze(kind).score(lbrstack.folded(skylake / f"{kind}.data")).wrong == 0
+
+
+@pytest.mark.parametrize("kind", STRIPPED_KINDS)
+def test_code_with_no_symbols_and_no_unwind_data(lbrstack, skylake, maze, kind):
+    score = maze(kind).score(lbrstack.folded(skylake / f"stripped-{kind}.data"))
+    assert score.exact >= 99 and score.wrong == 0
+
+
+def test_a_search_gets_out_of_frameless_generated_code(lbrstack, skylake):
+    frames, _ = max(user_stacks(lbrstack, skylake / "generated.data"), key=lambda stack: stack[1])
+    assert frames[0] == "_start" and frames[-3:-1] == ["main", "run_generated"]
 
 
 def test_a_software_event_gets_the_lbr_from_a_snapshot(lbrstack, skylake, maze):

@@ -2,7 +2,9 @@
 
 import json
 import os
+import pty
 import resource
+import shutil
 import signal
 import subprocess
 
@@ -111,15 +113,44 @@ def test_the_least_capabilities_do(lbrstack, maze):
 
 
 WITHOUT_BPF = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", BINARY]
+needs_own_events = pytest.mark.skipif(
+    int(open("/proc/sys/kernel/perf_event_paranoid").read()) > 2, reason="perf_event_paranoid forbids events without privilege"
+)
 
 
+@needs_own_events
 def test_without_bpf_stacks_are_copied(lbrstack, maze):
     result = subprocess.run([*WITHOUT_BPF, "record", "--", maze("libc").program, "3", "8000000"], cwd=lbrstack.folder, capture_output=True, text=True)
-    if int(open("/proc/sys/kernel/perf_event_paranoid").read()) > 2:
-        assert result.returncode == 1 and "perf_event_paranoid" in result.stderr
-        return
     assert result.returncode == 0 and sum("CAP_BPF" in line for line in result.stderr.splitlines()) == 1
     assert maze("libc").score(lbrstack.folded()).exact >= 99
+
+
+@needs_own_events
+def test_without_bpf_losses_at_the_very_end_are_counted(lbrstack, compile_program, tmp_path):
+    script = f"kill -STOP $PPID; {compile_program('work_for.c')} 600 0; kill -CONT $PPID"
+    subprocess.run([*WITHOUT_BPF, "record", "--buffer", "256", "--", "sh", "-c", script], cwd=tmp_path, check=True)
+    report = lbrstack.json()
+    assert report["lost"] > 0 and report["samples"] + report["lost"] > 450
+
+
+def test_ctrl_c_leaves_the_command_time_to_clean_up(lbrstack, tmp_path):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(tmp_path)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(BINARY, [BINARY, "record", "--", "sh", "-c", "trap 'sleep 0.6; exit 3' INT; touch ready; while :; do sleep 0.05; done"])
+    wait_until((tmp_path / "ready").exists)
+    os.write(terminal, b"\x03")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 3
+    os.close(terminal)
+
+
+def test_a_setuid_program_is_not_missed_in_silence(lbrstack, compile_program, tmp_path):
+    program = shutil.copy(compile_program("work_for.c"), tmp_path)
+    os.chown(program, 65534, 65534)
+    os.chmod(program, 0o4755)
+    assert "setuid" in lbrstack.run("record", "--", program, 1500, 0).stderr
+    assert lbrstack.json()["samples"] > 100
 
 
 @pytest.mark.parametrize("option", ["--off-cpu", "--probe=syscall:write"])
@@ -129,10 +160,10 @@ def test_without_bpf_an_option_that_needs_it_says_so(tmp_path, option):
     assert f"{option.split('=')[0]} needs BPF" in result.stderr and "CAP_BPF" in result.stderr
 
 
-@pytest.mark.parametrize("options, user", [([], 65534), (["--keep-root"], 0)])
+@pytest.mark.parametrize("options, user", [([], "65534 nobody"), (["--keep-root"], "0 root")])
 def test_under_sudo_the_command_runs_as_the_invoking_user(lbrstack, options, user):
-    sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"}
-    assert lbrstack.run("record", "-o", "/dev/null", *options, "--", "id", "-u", env=sudo).stdout == f"{user}\n"
+    sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534", "USER": "root"}
+    assert lbrstack.run("record", "-o", "/dev/null", *options, "--", "sh", "-c", "echo $(id -u) $USER", env=sudo).stdout == f"{user}\n"
 
 
 @pytest.mark.parametrize("limit", range(8, 44, 5))

@@ -121,8 +121,11 @@ def test_vfork_keeps_its_return_address_in_a_register(lbrstack, compile_program)
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 @pytest.mark.parametrize("on_other_stack", [0, 1])
-def test_a_signal_at_a_first_instruction(tricky, compiler, on_other_stack):
-    (path,) = paths_to("spin", tricky("signal", on_other_stack, compiler=compiler))
+def test_a_signal_at_a_first_instruction(lbrstack, tricky, compiler, on_other_stack):
+    stacks = tricky("signal", on_other_stack, compiler=compiler)
+    # A first sample may be a copy, which holds only the handler's stack.
+    copied = lbrstack.json()["copied"] * on_other_stack
+    (path,) = paths_to("spin", [stack for stack in stacks if "main" in stack[0] or stack[1] > copied])
     *before, _trampoline, handler, _ = path.split(";")
     assert (before, handler) == (["main", "take_signal", "faults_at_once"], "handler")
 
@@ -164,6 +167,21 @@ def test_damaged_unwind_data_costs_only_frames(lbrstack, maze, tmp_path, seed):
     lbrstack.record(*WITHOUT_LBR, "--", program, 3, 8000000)
     score = built.score(lbrstack.folded())
     assert score.wrong == 0 and score.partial > 0
+
+
+def test_landing_in_a_handler_hides_no_caller(lbrstack, compile_program):
+    lbrstack.record("-F", 10000, *WITHOUT_LBR, "--", compile_program("throwing.cc", compiler="g++"), 1)
+    throws = [frames for frames, _ in user_stacks(lbrstack) if "_Unwind_RaiseException" in frames[:-1]]
+    callers = {frames[frames.index("_Unwind_RaiseException") - 1] for frames in throws}
+    assert "__cxa_throw" in callers and callers <= {"__cxa_throw", "[truncated]", "[gap]"}
+
+
+def test_code_made_to_be_slow_to_read_is_given_up_on(tmp_path):
+    maze_of_jumps = "".join(f".type f{n}, @function\nf{n}: jmp *%rax\njmp blob\n.size f{n}, . - f{n}\n" for n in range(20000))
+    (tmp_path / "slow.S").write_text(f".text\n{maze_of_jumps}blob: .fill 210000, 1, 0xf8\n")
+    subprocess.run(["gcc", "-shared", "-nostdlib", "slow.S", "-o", "slow.so"], cwd=tmp_path, check=True)
+    rows = subprocess.check_output([BUILD / "tools" / "time_rules", tmp_path / "slow.so"], timeout=120).split()[1]
+    assert 0 < int(rows) < 1000
 
 
 def test_go_reaches_main_from_the_system_stack(lbrstack, tmp_path):
