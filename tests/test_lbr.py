@@ -48,7 +48,7 @@ def test_every_maze_is_exact_and_stitching_needs_evidence(lbrstack, vm, maze, cp
         {RECORD} -e cycles:u -c 200003 -o sparse.data -- {twins} 300 8000
         {RECORD} -e cycles:u -c 100003 --buffer 16 -o dropped.data -- {twins} 8 400000 &
         until [ -e dropped.data ]; do sleep 0.1; done
-        while kill -STOP $! 2>/dev/null; do sleep 0.0$((RANDOM % 10)); kill -CONT $!; sleep 0.0$((RANDOM % 10)); done
+        while kill -STOP $! 2>/dev/null; do sleep 0.0$((RANDOM % 10)); kill -CONT $! || true; sleep 0.0$((RANDOM % 10)); done
         """,
         cpu,
         kernel,
