@@ -1,13 +1,21 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Kernel frames. The kernel's unwinder costs more than all the rest of a context switch's record, and
- * threads sleep in few places. So there the frames are cached under a hash of the stack's own words.
+ * Kernel frames. The kernel's unwinder costs more than all the rest of a context switch's record,
+ * and threads sleep in few places. So there the frames are cached, with a pattern of the stack's
+ * words.
+ *
+ * The pattern starts as every word of the stack, and keeps only those that were the same each time
+ * the unwinder gave these frames. That always includes their return addresses, and soon excludes
+ * the stale words around them. The kernel pads a system call's outermost frame at random, so the
+ * last return address is looked for under the user's registers instead.
  */
 #pragma once
 
 #include "bpf/live_walker.h"
 
-#define HASHED_AT_ONCE 8
+#define COMPARED_AT_ONCE 16
+/* The outermost, and those of BPF itself, which lie below the part that is compared. */
+#define UNCOMPARED_FRAMES 4
 
 static inline uint64_t words_in_use(const struct stack_record *record)
 {
@@ -25,68 +33,129 @@ static inline void append_kernel_frames(void *ctx, struct stack_record *record)
 	if (used > MAX_USER_WORDS)
 		return;
 
-	const long size = bpf_get_stack(ctx, &record->words[used], MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
+	const long size =
+		bpf_get_stack(ctx, &record->words[used], MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
 
 	if (size > 0)
 		record->kernel_count = (uint64_t)size / sizeof(uint64_t);
 }
 
-/* Every return address lies in the top 4 GB. Most other words do not, and may change freely. */
-WALK_LOOP_BODY(hash_kernel_words)
+static inline struct cached_kernel_stack *cached_kernel_stack(struct walker *w)
 {
-	const uint64_t offset = w->walk.scan_address % PAGE_BYTES;
-	const uint64_t *words = (const uint64_t *)&w->piece.bytes[offset];
-	uint64_t hash = w->walk.loaded;
+	return &w->kernel_stacks[w->kernel_stack_index % CACHED_KERNEL_STACKS];
+}
+
+/* Leaves `loaded` nonzero if a word differs from the pattern. */
+WALK_LOOP_BODY(compare_kernel_words)
+{
+	const uint64_t first = w->walk.scan_address & (KERNEL_PATTERN_WORDS - COMPARED_AT_ONCE);
+	const uint32_t *pattern = &cached_kernel_stack(w)->pattern[first];
+	const uint64_t *words = (const uint64_t *)w->piece.bytes + first;
+	uint64_t difference = 0;
 
 #pragma unroll
-	for (int i = 0; i < HASHED_AT_ONCE; i++) {
-		uint64_t mask = (int64_t)((words[i] >> 32) + 1) << 31 >> 63;
-
-		barrier_var(mask);
-		hash = (hash ^ (hash >> 29) ^ (words[i] & mask)) * 0x9e3779b97f4a7c15;
-	}
-	w->walk.loaded = hash;
-	w->walk.scan_address = offset + HASHED_AT_ONCE * sizeof(uint64_t);
+	for (int i = 0; i < COMPARED_AT_ONCE; i++)
+		difference |= (uint64_t)((uint32_t)words[i] ^ pattern[i]) * pattern[i];
+	w->walk.scan_address = first + COMPARED_AT_ONCE;
+	w->walk.loaded |= difference;
 	return WALK_GO_ON;
 }
 
-/* Hashes the stack from `bottom` up to the user's registers. The hash is 0 if it is too deep. */
-WALK_FUNCTION int hash_kernel_stack(struct walker *w, uint64_t bottom)
+static inline bool copy_kernel_stack(struct walker *w, uint64_t bottom, uint64_t word_count)
+{
+	barrier_var(word_count);
+	return word_count <= KERNEL_PATTERN_WORDS &&
+	       !bpf_probe_read_kernel(w->piece.bytes, word_count * sizeof(uint64_t),
+				      (const void *)bottom);
+}
+
+WALK_FUNCTION int has_cached_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
+{
+	if (!w)
+		return false;
+
+	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
+
+	if (!cached->span || !copy_kernel_stack(w, bottom, cached->span) ||
+	    bpf_probe_read_kernel(&w->walk.loaded, sizeof(uint64_t),
+				  (const void *)(top - sizeof(uint64_t))))
+		return false;
+	w->walk.loaded ^= cached->frames[(cached->count - 1) % MAX_CACHED_KERNEL_FRAMES];
+	w->walk.scan_address = 0;
+	WALK_REPEAT((cached->span + COMPARED_AT_ONCE - 1) / COMPARED_AT_ONCE, compare_kernel_words,
+		    w);
+	return !w->walk.loaded;
+}
+
+/* `scan_hit` says that the frames are the cached ones. `loaded` counts the words that are kept. */
+WALK_LOOP_BODY(narrow_pattern)
+{
+	struct cached_kernel_stack *cached = cached_kernel_stack(w);
+	const uint64_t index = w->walk.scan_address++ % KERNEL_PATTERN_WORDS;
+	const uint64_t word = ((const uint64_t *)w->piece.bytes)[index];
+
+	/* Code lies in the top 4 GB. */
+	if (index >= w->walk.scan_end || word >> 32 != UINT32_MAX ||
+	    (w->walk.scan_hit && cached->pattern[index] != (uint32_t)word)) {
+		cached->pattern[index] = 0;
+		return WALK_GO_ON;
+	}
+	cached->pattern[index] = word;
+	cached->span = index + 1;
+	w->walk.loaded++;
+	return WALK_GO_ON;
+}
+
+/* Notes the frames that the record has just been given. */
+WALK_FUNCTION int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
 {
 	WALK_CHECK(w);
 
-	const uint64_t block = HASHED_AT_ONCE * sizeof(uint64_t);
-	const uint64_t depth = as_number(user_state(bpf_get_current_task_btf()), &w->walk.loaded) - bottom;
-	uint64_t size = (depth + block - 1) & -block;
+	struct cached_kernel_stack *cached = cached_kernel_stack(w);
+	const uint64_t first = w->record.user_count, count = w->record.kernel_count;
+	uint64_t difference = !cached->span | (count ^ cached->count);
 
-	w->walk.loaded = w->walk.scan_address = 0;
-	barrier_var(size);
-	if (size > PAGE_BYTES || bpf_probe_read_kernel(w->piece.bytes, size, (const void *)bottom))
+	cached->span = 0;
+	w->walk.scan_end = (top - bottom) / sizeof(uint64_t);
+	if (first > MAX_USER_WORDS || count - 1 >= MAX_CACHED_KERNEL_FRAMES ||
+	    !copy_kernel_stack(w, bottom, w->walk.scan_end))
 		return 0;
-	w->walk.loaded = depth;
-	WALK_REPEAT(size / block, hash_kernel_words, w);
+		/* The helper has zeroed the words past the last frame. */
+#pragma unroll
+	for (int i = 0; i < MAX_CACHED_KERNEL_FRAMES; i++) {
+		difference |= cached->frames[i] ^ w->record.words[first + i];
+		cached->frames[i] = w->record.words[first + i];
+	}
+	cached->count = count;
+	w->walk.scan_hit = !difference;
+	w->walk.scan_address = w->walk.loaded = 0;
+	WALK_REPEAT(KERNEL_PATTERN_WORDS, narrow_pattern, w);
+	/* Too few are left if these frames do not always lie at the same offsets. */
+	if (w->walk.loaded + UNCOMPARED_FRAMES < count)
+		cached->span = 0;
 	return 0;
 }
 
 /* `ctx` must lie on the current thread's kernel stack, below all the frames that matter. */
 static inline void append_cached_kernel_frames(void *ctx, struct walker *w)
 {
-	hash_kernel_stack(w, as_number(ctx, &w->walk.loaded));
+	const struct cpu_state *state = user_state(bpf_get_current_task_btf());
+	const uint64_t bottom = as_number(ctx, &w->walk.loaded),
+		       top = as_number(state, &w->walk.loaded);
 
-	const uint64_t hash = w->walk.loaded, used = words_in_use(&w->record);
-	struct cached_kernel_stack *cached = &w->kernel_stacks[hash >> (64 - KERNEL_CACHE_BITS)];
+	w->kernel_stack_index =
+		(2 * state->orig_ax + w->record.is_preempted) * 0x9e3779b97f4a7c15 >> 59;
+	if (!has_cached_kernel_stack(w, bottom, top)) {
+		append_kernel_frames(ctx, &w->record);
+		cache_kernel_stack(w, bottom, top);
+		return;
+	}
+
+	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
+	const uint64_t used = words_in_use(&w->record);
 
 	if (used > MAX_USER_WORDS)
 		return;
-	if (hash && cached->hash == hash) {
-		__builtin_memcpy(&w->record.words[used], cached->frames, sizeof(cached->frames));
-		w->record.kernel_count = cached->count;
-		return;
-	}
-	append_kernel_frames(ctx, &w->record);
-	if (w->record.kernel_count > MAX_CACHED_KERNEL_FRAMES)
-		return;
-	__builtin_memcpy(cached->frames, &w->record.words[used], sizeof(cached->frames));
-	cached->count = w->record.kernel_count;
-	cached->hash = hash;
+	__builtin_memcpy(&w->record.words[used], cached->frames, sizeof(cached->frames));
+	w->record.kernel_count = cached->count;
 }

@@ -7,8 +7,9 @@
 #define RULE_CACHE_BITS 11
 #define MAX_RETURN_HOOKS 64
 #define MAX_LEARNED 8
-#define KERNEL_CACHE_BITS 6
-#define MAX_CACHED_KERNEL_FRAMES 22
+#define CACHED_KERNEL_STACKS 32
+#define KERNEL_PATTERN_WORDS 256
+#define MAX_CACHED_KERNEL_FRAMES 16
 
 struct cached_rule {
 	uint64_t pc;
@@ -18,8 +19,10 @@ struct cached_rule {
 };
 
 struct cached_kernel_stack {
-	uint64_t hash, count;
+	uint32_t span; /* the words of the pattern that are in use; 0 if nothing is cached */
+	uint32_t count;
 	uint64_t frames[MAX_CACHED_KERNEL_FRAMES];
+	uint32_t pattern[KERNEL_PATTERN_WORDS]; /* the low half of each word; 0 where any will do */
 };
 
 struct learned_mapping {
@@ -58,7 +61,8 @@ struct walker {
 	struct stack_record record;
 	struct piece_record piece; /* its bytes are also the window on the stack */
 	struct stack_slot hooks[MAX_RETURN_HOOKS];
-	struct cached_kernel_stack kernel_stacks[1 << KERNEL_CACHE_BITS];
+	uint64_t kernel_stack_index;
+	struct cached_kernel_stack kernel_stacks[CACHED_KERNEL_STACKS];
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
