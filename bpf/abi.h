@@ -36,7 +36,8 @@ struct settings {
 	uint16_t tracepoint_events[MAX_TRACEPOINTS];
 };
 
-/* A perf event's sig_data holds a tag: its index and these. Unlike a BPF cookie, it is inherited.
+/*
+ * A perf event's sig_data holds a tag: its index and these. Unlike a BPF cookie, it is inherited.
  */
 #define EVENT_INDEX_MASK 0xffff
 #define EVENT_HAS_BRANCHES (1 << 16)

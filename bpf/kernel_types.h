@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The few kernel structures that the programs read. libbpf finds their real offsets at load time.
+/*
+ * The few kernel structures that the programs read. libbpf finds their real offsets at load time.
  */
 #pragma once
 
@@ -114,7 +115,7 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
-uint64_t sum_exec_runtime;
+	uint64_t sum_exec_runtime;
 };
 
 struct thread_struct {

@@ -299,7 +299,8 @@ WALK_LOOP_BODY(try_learned)
 	return w->is_learned ? WALK_STOP : WALK_GO_ON;
 }
 
-/* Leaves the rule as it is unless a learned mapping has one. They serve too briefly to be cached.
+/*
+ * Leaves the rule as it is unless a learned mapping has one. They serve too briefly to be cached.
  */
 WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
 {

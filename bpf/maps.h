@@ -53,7 +53,9 @@ static inline void count(uint64_t *counter)
 	__sync_fetch_and_add(counter, 1);
 }
 
-/* The verifier allows no arithmetic on most pointers, but forgets one that has been through a map. */
+/*
+ * The verifier allows no arithmetic on most pointers, but forgets one that has been through a map.
+ */
 static inline uint64_t as_number(const void *pointer, uint64_t *scratch)
 {
 	*(const void *volatile *)scratch = pointer;

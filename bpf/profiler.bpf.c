@@ -78,7 +78,8 @@ static inline bool is_interrupt(struct task_struct *task, const void *kernel_loc
 
 	if (!task->pid || address - as_number(task->stack, &scratch->woken) >= THREAD_SIZE)
 		return true;
-	/* One that strikes in user mode stays on the thread's stack, with no system call under way.
+	/*
+	 * One that strikes in user mode stays on the thread's stack, with no system call under way.
 	 */
 	return has_user_stack(task) && (int64_t)user_state(task)->orig_ax < 0;
 }
@@ -104,7 +105,8 @@ int on_waking(uint64_t *args)
 	if (!settings.keeps_waker_stacks)
 		return 0;
 
-	/* Only a target's user stack is looked at. Any other is sent under the woken thread's ids.
+	/*
+	 * Only a target's user stack is looked at. Any other is sent under the woken thread's ids.
 	 */
 	const uint32_t pid = is_thread ? target_pid(task) : 0;
 	struct walker *w =
@@ -154,11 +156,11 @@ int on_switch(uint64_t *args)
 	if (!w)
 		return 0;
 	w->record.period = previous->se.sum_exec_runtime;
-w->record.is_preempted = is_preempted;
+	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
 	finish_stack(args, w, USER_PART | CACHED_KERNEL_PART);
-return 0;
+	return 0;
 }
 
 static inline int take_hit(void *ctx, uint32_t event, unsigned parts)
@@ -205,8 +207,10 @@ int on_syscall(uint64_t *args)
 	return take_hit(args, event - 1, USER_PART);
 }
 
-/* Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: each needs its own
- * program. */
+/*
+ * Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: each needs its own
+ * program.
+ */
 #define TRACEPOINT(index)                                                                         \
 	SEC("?raw_tp")                                                                            \
 	int on_tracepoint_##index(void *ctx)                                                      \

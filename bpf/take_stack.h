@@ -90,7 +90,8 @@ static inline bool lacks_rules(const struct walker *w)
 	       (w->walk.end == END_BAD_ADDRESS && !w->process.has_rootless_stacks);
 }
 
-/* Ends a walk that has gone as far as it is sure. Returns whether the stack must be copied instead.
+/*
+ * Ends a walk that has gone as far as it is sure. Returns whether the stack must be copied instead.
  */
 static inline bool stitch_and_guess(struct walker *w, const struct task_struct *task)
 {
@@ -104,7 +105,8 @@ static inline bool stitch_and_guess(struct walker *w, const struct task_struct *
 	if (slot && walk_is_stuck(walk) && (slot->trail.is_rooted || !slot->copies_left) &&
 	    walk_join_trail(w))
 		w->record.joins = slot->trail.sequence;
-	/* After a copy, the root may be only in user space's trail, until a walk here reaches it.
+	/*
+	 * After a copy, the root may be only in user space's trail, until a walk here reaches it.
 	 */
 	if (slot && slot->copies_left && walk->end == END_LBR) {
 		slot->copies_left--;
@@ -326,8 +328,8 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 		copy_user_stack(ctx, w);
 	if ((parts & KERNEL_PART) && settings.sources)
 		append_kernel_frames(ctx, record);
-if ((parts & CACHED_KERNEL_PART) && settings.sources)
-append_cached_kernel_frames(ctx, w);
+	if ((parts & CACHED_KERNEL_PART) && settings.sources)
+		append_cached_kernel_frames(ctx, w);
 	if (record->form == FORM_COPIED ||
 	    (settings.keeps_lone_stacks && record->form == FORM_WALKED))
 		append_evidence(w);

@@ -56,7 +56,6 @@ static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
 /* Makes the candidate the current frame, if it lies in code. The registers are the caller's. */
 static inline int enter_frame(struct walker *w, enum step_kind kind)
 {
-
 	struct walk *s = &w->walk;
 	const uint64_t address = s->candidate.value, depth = s->depth, branch = s->matched_branch;
 
@@ -191,8 +190,7 @@ WALK_FUNCTION int step_with_witness(struct walker *w)
 
 	struct walk *s = &w->walk;
 
-	/* From an unsure slot, a match with a later entry is as likely a stale copy as a sign of
-	 * dead ones. */
+	/* From an unsure slot, a match with a later entry may be only a stale copy. */
 	if (s->has_candidate && s->matched_branch < MAX_BRANCHES &&
 	    (s->matched_branch == s->next_branch || confirm_slot(w))) {
 		s->steps_since_search++;
@@ -256,8 +254,7 @@ static inline int step(struct walker *w)
 	return step_with_witness(w);
 }
 
-/* Sets the walk going at `pc`: the leaf, or where another walk left off. Fill in the input first.
- */
+/* Starts at `pc`: the leaf, or where another walk left off. Fill in the input first. */
 static inline void walk_start(struct walker *w, enum step_kind kind)
 {
 	struct walk *s = &w->walk;

@@ -66,7 +66,6 @@ static inline bool compute_cfa(struct walker *w)
 /* Sets the CFA and the candidate. */
 static inline bool locate_by_rule(struct walker *w)
 {
-
 	struct walk *s = &w->walk;
 
 	if (!compute_cfa(w))
@@ -102,7 +101,6 @@ static inline void restore_register(struct walker *w, enum cpu_register number, 
 /* Gives the registers the values that they have in the caller. */
 static inline void restore_registers(struct walker *w)
 {
-
 	struct walk *s = &w->walk;
 
 	restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);

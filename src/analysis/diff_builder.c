@@ -20,8 +20,10 @@ void diff_deinit(struct diff *diff)
 		string_pool_deinit(&diff->names[kind]);
 }
 
-/* Each kind has a pool of its own, so the address of a name identifies a label. States share the
- * functions' pool, because that is what they are once read from folded text. */
+/*
+ * Each kind has a pool of its own, so the address of a name identifies a label. States share the
+ * functions' pool, because that is what they are once read from folded text.
+ */
 static struct label *merge_label(struct diff *diff, const struct view *view,
 				 const struct label *own)
 {

@@ -9,7 +9,8 @@ static const char *event_name(const struct view *view, uint32_t event)
 	return catalog_string(view->catalog, catalog_event_type(view->catalog, event)->name);
 }
 
-/* A hybrid CPU has each event once for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/".
+/*
+ * A hybrid CPU has each event once for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/".
  */
 static const char *without_core_kind(const char *name)
 {

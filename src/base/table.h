@@ -39,7 +39,8 @@ void *table_find(const struct table *table, const void *key);
 /* Finds the entry, or adds it with a zeroed value. `added` may be NULL. NULL means no memory. */
 void *table_add(struct table *table, const void *key, bool *added);
 
-/* Adds an entry that only its index can find, and that must never be removed. NULL means no memory.
+/*
+ * Adds an entry that only its index can find, and that must never be removed. NULL means no memory.
  */
 void *table_add_unlisted(struct table *table, const void *key);
 

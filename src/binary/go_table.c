@@ -3,7 +3,8 @@
 
 #define POINTER_SIZE 8
 
-/* In words: of the table's header, and of the runtime's moduledata, which starts with its address.
+/*
+ * In words: of the table's header, and of the runtime's moduledata, which starts with its address.
  */
 #define HEADER_TEXT_FIELD 3
 #define MODULE_TEXT_FIELD 22

@@ -1,5 +1,7 @@
-/* Keeps the rule tables of large binaries on disk, in $XDG_CACHE_HOME/lbrstack or
- * ~/.cache/lbrstack. */
+/*
+ * Keeps the rule tables of large binaries on disk, in $XDG_CACHE_HOME/lbrstack or
+ * ~/.cache/lbrstack.
+ */
 #pragma once
 
 #include "binary/rule_table.h"

@@ -1,4 +1,5 @@
-/* Live capture: it sets up the events and the BPF programs, and yields what they see in time order.
+/*
+ * Live capture: it sets up the events and the BPF programs, and yields what they see in time order.
  */
 #pragma once
 

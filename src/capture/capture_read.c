@@ -177,8 +177,10 @@ static void check_cpus(struct capture *capture)
 		"CPUs have gone offline or come online: nothing more is recorded on those, until the next run");
 }
 
-/* At the exec of a setuid program the kernel removes a thread's events, and reports that as its
- * exit. */
+/*
+ * At the exec of a setuid program the kernel removes a thread's events, and reports that as its
+ * exit.
+ */
 static int check_exits(struct capture *capture, struct error *err)
 {
 	for (size_t i = 0; i < RECENT_FORKS && !capture->has_warned_of_setuid; i++) {

@@ -67,8 +67,9 @@ static void find_user(struct command *command, const struct target_options *targ
 	struct passwd storage, *entry = NULL;
 	char strings[4096];
 
-	if (command->changes_user)
-		getpwuid_r(command->user, &storage, strings, sizeof(strings), &entry);
+	if (!command->changes_user ||
+	    getpwuid_r(command->user, &storage, strings, sizeof(strings), &entry) != 0)
+		entry = NULL;
 
 	if (entry) {
 		snprintf(command->name, sizeof(command->name), "%s", entry->pw_name);

@@ -73,7 +73,8 @@ static int connect_event(const struct event_set *set, int fd, const fd_list *rol
 						       : 0;
 }
 
-/* Returns 0 or a negative errno. A thread that has gone, or a CPU of another kind, is no failure.
+/*
+ * Returns 0 or a negative errno. A thread that has gone, or a CPU of another kind, is no failure.
  */
 static int open_event(struct event_set *set, fd_list *role, struct perf_event_attr attr,
 		      struct scope scope, int group)

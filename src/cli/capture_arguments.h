@@ -14,8 +14,10 @@ struct capture_arguments {
 	bool has_capture_option;
 };
 
-/* A child parser, whose input is an otherwise zeroed struct capture_arguments. Parse with
- * ARGP_IN_ORDER. */
+/*
+ * A child parser, whose input is an otherwise zeroed struct capture_arguments. Parse with
+ * ARGP_IN_ORDER.
+ */
 extern const struct argp capture_argp;
 
 void capture_arguments_deinit(struct capture_arguments *arguments);

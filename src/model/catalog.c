@@ -103,8 +103,10 @@ uint32_t catalog_add_event_type(struct catalog *catalog, const struct event_type
 	return add(catalog, &catalog->event_types, type);
 }
 
-/* A new stack's frames are added in a row. Such a frame is found next to its caller, with no
- * hashing. */
+/*
+ * A new stack's frames are added in a row. Such a frame is found next to its caller, with no
+ * hashing.
+ */
 static uint32_t find_or_add_frame(struct catalog *catalog, const struct frame *key)
 {
 	struct table *frames = &catalog->frames;

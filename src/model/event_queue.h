@@ -21,7 +21,8 @@ struct queued_record {
 struct event_queue *event_queue_new(size_t byte_cap);
 void event_queue_free(struct event_queue *queue);
 
-/* Adds a record and returns the room for its bytes, for the caller to fill. NULL means no memory.
+/*
+ * Adds a record and returns the room for its bytes, for the caller to fill. NULL means no memory.
  */
 void *event_queue_add(struct event_queue *queue, uint64_t time, uint32_t tag, uint32_t size);
 

@@ -1,5 +1,7 @@
-/* Where a frame came from, and why a stack may lack some. Recordings hold these values: append
- * only. */
+/*
+ * Where a frame came from, and why a stack may lack some. Recordings hold these values: append
+ * only.
+ */
 #pragma once
 
 #include <stdbool.h>

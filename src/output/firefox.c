@@ -299,8 +299,10 @@ static json_t *describe_thread(const struct exporter *exporter, const struct mom
 	const struct track *track = table_at(&exporter->tracks, first->track);
 	const struct thread *thread = catalog_thread(catalog, track->thread);
 	const struct track *first_track = table_at(&exporter->tracks, 0);
-	/* Ids must be distinct, so those that another host may share, or that are unknown, are made
-	 * up. */
+	/*
+	 * Ids must be distinct, so those that another host may share, or that are unknown, are made
+	 * up.
+	 */
 	const bool has_ids = thread->tid && track->host == first_track->host;
 
 	return json_pack(

@@ -55,14 +55,20 @@ int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const st
 	if (!sleep)
 		return error_no_memory(err);
 	/*
-	 * The thread's own CPU time tells when it came back. A sleep that was found under way at the
-	 * start may also be reported again, which loses nothing.
+	 * The thread's own CPU time tells when it came back. A sleep that was found under way at
+	 * the start may also be reported again, which loses nothing.
 	 */
-	if (sleep->is_under_way && sleep->cpu_time && switch_out->switch_count == sleep->switch_count + 1)
-		result = hand_over(sleeps, sleep, MAX(switch_out->time - (cpu_time - sleep->cpu_time), sleep->sample.time), sink, err);
+	if (sleep->is_under_way && sleep->cpu_time &&
+	    switch_out->switch_count == sleep->switch_count + 1)
+		result = hand_over(
+			sleeps, sleep,
+			MAX(switch_out->time - (cpu_time - sleep->cpu_time), sleep->sample.time),
+			sink, err);
 	else if (sleep->is_under_way && is_later(switch_out, sleep))
 		++*sleeps->unpaired;
-	*sleep = (struct sleep){ switch_out->tid, switch_out->switch_count, true, sample->time, cpu_time, *sample };
+	*sleep = (struct sleep){
+		switch_out->tid, switch_out->switch_count, true, sample->time, cpu_time, *sample
+	};
 	return result;
 }
 

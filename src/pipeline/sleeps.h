@@ -14,7 +14,8 @@ void sleeps_init(struct sleeps *sleeps, uint64_t minimum, uint64_t *unpaired);
 void sleeps_deinit(struct sleeps *sleeps);
 
 /* The sink gets the last sleep, if its end was never reported. */
-int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const struct sample *sample, const struct sample_sink *sink, struct error *err);
+int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const struct sample *sample,
+		 const struct sample_sink *sink, struct error *err);
 
 /* The sample of the thread's sleep, to note its waker in, or NULL if it is not asleep. */
 struct sample *sleeps_find(struct sleeps *sleeps, uint32_t tid);

@@ -123,7 +123,8 @@ static bool parse_mapping(char *line, struct mapping_event *mapping)
 	return true;
 }
 
-/* Returns 1 if the thread has mappings. Once it has exited it has none, though its process lives.
+/*
+ * Returns 1 if the thread has mappings. Once it has exited it has none, though its process lives.
  */
 static int describe_mappings(struct event *event, const struct event_sink *sink, struct error *err)
 {

@@ -1,4 +1,5 @@
-/* The sampling thread: it reads the session all the time, and makes the profiles that are ordered.
+/*
+ * The sampling thread: it reads the session all the time, and makes the profiles that are ordered.
  */
 #pragma once
 

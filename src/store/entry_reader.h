@@ -32,7 +32,8 @@ void entry_reader_deinit(struct entry_reader *reader);
 /* Reads all that a chunk defines but its stacks, which are read as samples ask for them. */
 void entry_reader_begin_chunk(struct entry_reader *reader, const struct chunk_place *place);
 
-/* Reads a field into `object`, which holds the previous value. False if it refers to a lost entry.
+/*
+ * Reads a field into `object`, which holds the previous value. False if it refers to a lost entry.
  */
 bool entry_reader_decode(struct entry_reader *reader, const struct field *field,
 			 struct cursor *cursor, void *object);

@@ -22,7 +22,8 @@ struct input {
 	int failure;
 };
 
-/* "-" is standard input. The path must outlive the input, which needs input_close on failure too.
+/*
+ * "-" is standard input. The path must outlive the input, which needs input_close on failure too.
  */
 int input_open(struct input *input, const char *path, struct error *err);
 void input_close(struct input *input);

@@ -173,8 +173,10 @@ static int take_change(struct perf_events *events, const struct perf_event_heade
 				perf_header_build_id(events->header, event->mapping.path);
 		break;
 	case EVENT_FORK:
-		/* perf makes these up for running processes, which no longer have their parent's
-		 * code. */
+		/*
+		 * perf makes these up for running processes, which no longer have their parent's
+		 * code.
+		 */
 		if (header->misc & PERF_RECORD_MISC_FORK_EXEC)
 			return 0;
 		break;

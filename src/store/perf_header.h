@@ -1,4 +1,5 @@
-/* What a perf.data file says about its run: in its header, or in records if it went through a pipe.
+/*
+ * What a perf.data file says about its run: in its header, or in records if it went through a pipe.
  */
 #pragma once
 

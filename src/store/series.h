@@ -1,4 +1,5 @@
-/* The files of one `record --rotate`: PATH.20260131T235959.123Z, by the time at which each began.
+/*
+ * The files of one `record --rotate`: PATH.20260131T235959.123Z, by the time at which each began.
  */
 #pragma once
 
@@ -26,6 +27,7 @@ void series_deinit(struct series *series);
 
 int series_open_next(struct series *series, struct output_file **output, struct error *err);
 
-/* Notes a finished file, and deletes the oldest beyond `keep`: only ever one that was noted here.
+/*
+ * Notes a finished file, and deletes the oldest beyond `keep`: only ever one that was noted here.
  */
 int series_add(struct series *series, const struct output_file *output, struct error *err);

@@ -26,7 +26,8 @@ uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *ca
 uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
 				   uint64_t text_start);
 
-/* The running kernel's build id, if the run had its host, release and address. Else an empty one.
+/*
+ * The running kernel's build id, if the run had its host, release and address. Else an empty one.
  */
 struct build_id kernel_names_guess_build(struct kernel_names *names, const struct run *run,
 					 uint64_t text_start);
