@@ -15,6 +15,7 @@
 /* In frames, which take about 40 bytes each. Other entries cost several times as much. */
 #define LARGE_CATALOG 500000
 #define FRAMES_PER_ENTRY 3
+#define OLD_CATALOG_AGE (120 * NS_PER_SECOND)
 
 struct recorder {
 	struct recorder_options options;
@@ -156,12 +157,14 @@ static int rotate(struct recorder *recorder, struct error *err)
 	return publish_file(recorder, err);
 }
 
-static bool is_large(const struct catalog *catalog)
+/* Most of an old catalog belongs to processes that are gone, so it has a lower limit. */
+static bool is_large(const struct catalog *catalog, uint64_t age)
 {
 	const size_t entries =
 		catalog->strings.strings.count + catalog->locations.count + catalog->threads.count;
 
-	return catalog->frames.count + FRAMES_PER_ENTRY * entries > LARGE_CATALOG;
+	return catalog->frames.count + FRAMES_PER_ENTRY * entries >
+	       (age > OLD_CATALOG_AGE ? LARGE_CATALOG / 10 : LARGE_CATALOG);
 }
 
 static int renew_catalog(struct recorder *recorder, struct error *err)
@@ -178,7 +181,7 @@ static int renew_catalog(struct recorder *recorder, struct error *err)
 static int record_to_the_end(struct recorder *recorder, struct error *err)
 {
 	const uint64_t period = recorder->options.rotate;
-	uint64_t now = clock_now();
+	uint64_t now = clock_now(), catalog_start = now;
 	uint64_t next_flush = now + FLUSH_INTERVAL, next_file = period ? now + period : UINT64_MAX;
 	int status;
 
@@ -195,8 +198,11 @@ static int record_to_the_end(struct recorder *recorder, struct error *err)
 				return err->code;
 			next_flush = now + FLUSH_INTERVAL;
 		}
-		if (is_large(session_catalog(recorder->session)) && renew_catalog(recorder, err))
-			return err->code;
+		if (is_large(session_catalog(recorder->session), now - catalog_start)) {
+			if (renew_catalog(recorder, err))
+				return err->code;
+			catalog_start = now;
+		}
 		now = clock_now();
 	}
 	return status;
