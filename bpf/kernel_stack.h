@@ -112,19 +112,29 @@ WALK_FUNCTION int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t
 	WALK_CHECK(w);
 
 	struct cached_kernel_stack *cached = cached_kernel_stack(w);
-	const uint64_t first = w->record.user_count, count = w->record.kernel_count;
+	const uint64_t count = w->record.kernel_count;
 	uint64_t difference = !cached->span | (count ^ cached->count);
 
 	cached->span = 0;
 	w->walk.scan_end = (top - bottom) / sizeof(uint64_t);
-	if (first > MAX_USER_WORDS || count - 1 >= MAX_CACHED_KERNEL_FRAMES ||
+	if (count - 1 >= MAX_CACHED_KERNEL_FRAMES ||
 	    !copy_kernel_stack(w, bottom, w->walk.scan_end))
 		return 0;
-		/* The helper has zeroed the words past the last frame. */
+
+	uint64_t first = w->record.user_count;
+
+	barrier_var(first);
+	if (first > MAX_USER_WORDS)
+		return 0;
+
+	const uint64_t *frames = &w->record.words[first];
+
+	barrier_var(frames);
+	/* The helper has zeroed the words past the last frame. */
 #pragma unroll
 	for (int i = 0; i < MAX_CACHED_KERNEL_FRAMES; i++) {
-		difference |= cached->frames[i] ^ w->record.words[first + i];
-		cached->frames[i] = w->record.words[first + i];
+		difference |= cached->frames[i] ^ frames[i];
+		cached->frames[i] = frames[i];
 	}
 	cached->count = count;
 	w->walk.scan_hit = !difference;

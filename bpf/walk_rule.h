@@ -161,6 +161,8 @@ static inline bool seems_frameless(struct walker *w)
 	struct walk *s = &w->walk;
 	const bool sees_code = walk_peek(w, s->pc);
 
+	if (s->registers[DWARF_RBP] == s->registers[DWARF_RSP])
+		return false;
 	if (!walk_load(w, s->registers[DWARF_RSP]))
 		return true;
 
@@ -169,7 +171,8 @@ static inline bool seems_frameless(struct walker *w)
 	if (sees_code)
 		return returns_to_compiled_code(w, s->candidate.value) &&
 		       returns_to_compiled_code(w, top);
-	/* A copy has no code to tell a prologue by, so whatever one leaves on top is a doubt. */
+	/* A copy may have no code to tell a prologue by, so whatever one leaves on top is a doubt.
+	 */
 	walk_find_rule(w, top - 1);
 	return top == s->registers[DWARF_RBP] || s->rule.kind != RULE_UNMAPPED;
 }

@@ -149,8 +149,9 @@ def start_with_stalled_reader(lbrstack, endless):
 
 
 @pytest.mark.bpf
-def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, endless, tmp_path):
-    recorder = start_with_stalled_reader(lbrstack, endless)
+def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, compile_program, tmp_path):
+    # Only very deep stacks fill the recorder's own queue this soon.
+    recorder = start_with_stalled_reader(lbrstack, ["--", "env", "SPINS=900000000000", compile_program("tricky.c"), "recurse", 1000])
     recording, messages = recorder.communicate(timeout=60)
     (tmp_path / "lbrstack.data").write_bytes(recording)
     report = lbrstack.json()

@@ -38,8 +38,14 @@ static bool walk_load(struct walker *w, uint64_t address)
 	return true;
 }
 
-/* A copy holds nothing but the stack. */
-#define walk_peek walk_load
+/* Beside the stack, a copy holds at most the instruction at the pc. */
+static bool walk_peek(struct walker *w, uint64_t address)
+{
+	const struct raw_sample *sample = w->input.sample;
+
+	w->walk.loaded = sample->code;
+	return (sample->code && address == sample->registers[DWARF_RIP]) || walk_load(w, address);
+}
 
 static void walk_find_rule(struct walker *w, uint64_t pc)
 {

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import warnings
 from pathlib import Path
 
 from harness import TESTS
@@ -10,6 +11,8 @@ from harness.product import BINARY
 
 LAUNCHER = TESTS / "lbr-vm" / "lbr-vm"
 GUEST_FAILED = 125
+# QEMU 7.2 now and then runs a stale int3 while the guest patches its own code, and the guest panics.
+MAX_BOOTS = 3
 
 
 class Vm:
@@ -41,14 +44,21 @@ class Vm:
         """Boots once, and runs the script with `bash -eu`. Asserts its status, unless that is None."""
         (self.folder / "job.sh").write_text(script)
         machine = ["--cpu", cpu, "--kernel", kernel, "--smp", str(smp), "--timeout", str(timeout)]
-        result = subprocess.run(
-            [str(LAUNCHER), *machine, "--", "bash", "-eu", "job.sh"],
-            cwd=self.folder,
-            env={**os.environ, "PATH": f"{self.folder}:/usr/sbin:/usr/bin:/sbin:/bin"},
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        inputs = set(self.folder.iterdir())
+        for _ in range(MAX_BOOTS):
+            for output in set(self.folder.iterdir()) - inputs:
+                subprocess.run(["rm", "-rf", output], check=True)
+            result = subprocess.run(
+                [str(LAUNCHER), *machine, "--", "bash", "-eu", "job.sh"],
+                cwd=self.folder,
+                env={**os.environ, "PATH": f"{self.folder}:/usr/sbin:/usr/bin:/sbin:/bin"},
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+            if result.returncode != GUEST_FAILED or "Kernel panic" not in result.stderr:
+                break
+            warnings.warn(f"the guest panicked on {cpu}, Linux {kernel}:\n{result.stderr[-4000:]}")
         assert result.returncode != GUEST_FAILED and status in (None, result.returncode), (
             f"the job ended with {result.returncode} on {cpu}, Linux {kernel}:\n{result.stdout}{result.stderr}"
         )
