@@ -1,5 +1,6 @@
 #include "symbol/jit_file.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 
 #define PIECE_SIZE (UINT64_C(256) << 10)
 #define TAIL_SIZE 256
+#define ONE_BURST (20 * NS_PER_MS)
 
 /* Later lines win, so the end of a map that is too large is still right where it has a name. */
 #define MAP_BACKLOG_MAX (UINT64_C(32) << 20)
@@ -96,6 +98,19 @@ static void date_last_function(struct jit_file *file, const struct stat *status,
 		last->time = MAX(last->time, clock_now() - age);
 }
 
+/* Such a map, as some runtimes write at their exit, says nothing of when each line came to hold. */
+static bool was_written_at_once(const struct jit_file *file)
+{
+	struct statx times;
+
+	if (statx(file->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &times) != 0 ||
+	    !(times.stx_mask & STATX_BTIME))
+		return false;
+	return (times.stx_mtime.tv_sec - times.stx_btime.tv_sec) * NS_PER_SECOND +
+		       times.stx_mtime.tv_nsec - times.stx_btime.tv_nsec <
+	       ONE_BURST;
+}
+
 static bool has_changed(const struct jit_file *file, const struct stat *status)
 {
 	return status->st_size != file->seen_size ||
@@ -119,7 +134,8 @@ static void read_changes(struct jit_file *file, const struct stat *status, uint6
 	file->tail_hash = hash_tail(file);
 	file->seen_size = status->st_size;
 	file->seen_change = status->st_mtim;
-	if (!file->is_jitdump && file->code.functions.count > old_count)
+	if (!file->is_jitdump && file->code.functions.count > old_count &&
+	    !was_written_at_once(file))
 		date_last_function(file, status, now);
 	if (file->map_parser.bad_line_count)
 		jit_file_warn(file, "has lines that are not \"START SIZE NAME\"");
