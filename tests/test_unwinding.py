@@ -5,12 +5,11 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, TESTS
+from harness import BUILD, WORKLOADS
 from harness.stacks import paths_to, percent_complete, user_stacks
 
 pytestmark = pytest.mark.bpf
 
-WORKLOADS = TESTS / "workloads"
 WITHOUT_LBR = ("--no-debug-info", "--unwind", "fp,cfi")
 WHOLE_KINDS = ["fp", "libc", "deep", "mixed", "longjmp", "signal"]
 BARE_KINDS = ["bare", "bare-deep", "skip", "stairs", "twins"]

@@ -215,11 +215,6 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 	return &stored->binary;
 }
 
-void binary_hold(struct binary *binary)
-{
-	((struct stored_binary *)binary)->holders++;
-}
-
 void binary_drop(struct binary *binary)
 {
 	if (binary)

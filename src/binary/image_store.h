@@ -38,7 +38,6 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 /* Whether a mapping with this path has no file behind it. */
 bool mapping_is_anonymous(const char *path);
 
-void binary_hold(struct binary *binary);
 void binary_drop(struct binary *binary);
 
 /* Closes the binaries that nobody holds. Until then image_store_find still finds them. */
