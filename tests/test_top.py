@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -45,9 +46,11 @@ def folded(tmp_path):
     return "a.folded"
 
 
-@pytest.fixture(scope="module")
-def program(compile_program):
-    return compile_program("busy_and_idle.c", "-fomit-frame-pointer", "-pthread")
+@pytest.fixture
+def program(compile_program, tmp_path):
+    """A relative name: top shows the command, and the checkout's path may hold any word."""
+    shutil.copy(compile_program("busy_and_idle.c", "-fomit-frame-pointer", "-pthread"), tmp_path)
+    return "./busy_and_idle"
 
 
 def browse_functions_and_calls(terminal):
