@@ -181,13 +181,27 @@ def test_rotated_files_open_alone_and_add_up_to_the_run(lbrstack, maze, tmp_path
 
 
 @pytest.mark.bpf
-def test_a_long_run_starts_new_catalogs_and_loses_no_sample(lbrstack, compile_program, tmp_path):
-    result = lbrstack.run("record", "-F", 5000, "--", compile_program("wander.c"), 1.5)
+def test_a_run_that_sheds_its_stacks_loses_no_sample_and_no_sleep(lbrstack, compile_program):
+    """wander fills the catalog several times, while the shell sleeps."""
+    script = f"{compile_program('wander.c')} 2; true"
+    result = lbrstack.run("record", "--wall", "-F", 5000, "--", "sh", "-c", script)
+    report = lbrstack.run("report", "--format", "folded")
+    stacks = parse_folded(report.stdout)
+    walks = [stack[stack.index("main") + 1 :] for stack, _ in stacks if stack[-1] == "arrive"]
+    assert samples_taken(report.stderr) == samples_taken(result.stderr)
+    assert len(walks) > 1000 and all(len(walk) == 201 and set(walk[:-1]) <= {"left", "right"} for walk in walks)
+    sleep, _ = max((line for line in stacks if line[0][0] == "sh"), key=lambda line: line[1])
+    assert "__libc_start_main" in sleep and "do_wait_[k]" in sleep
+
+
+@pytest.mark.bpf
+def test_a_run_with_ever_new_names_starts_new_catalogs_and_loses_no_sample(lbrstack, tmp_path):
+    rename = "import os\ncomm = os.open('/proc/self/comm', os.O_WRONLY)\nfor n in range(120000): os.write(comm, b'%d' % n)"
+    result = lbrstack.run("record", "--probe", "syscall:write", "--buffer", 65536, "--", "python3", "-c", rename)
     identities = {chunk.content()[2:10] for chunk in recordings.chunks((tmp_path / "lbrstack.data").read_bytes())}
     stacks = parse_folded(lbrstack.folded())
-    walks = [stack[stack.index("main") + 1 :] for stack, _ in stacks if stack[-1] == "arrive"]
-    assert len(identities) > 1 and sum(weight for _, weight in stacks) == samples_taken(result.stderr)
-    assert len(walks) > 1000 and all(len(walk) == 201 and set(walk[:-1]) <= {"left", "right"} for walk in walks)
+    assert len(identities) > 1 and len(stacks) == samples_taken(result.stderr)
+    assert all(weight == 1 and "Py_BytesMain" in stack for stack, weight in stacks)
 
 
 @pytest.mark.bpf

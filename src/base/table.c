@@ -18,8 +18,31 @@ void table_deinit(struct table *table)
 	*table = (struct table){ .key_size = table->key_size, .entry_size = table->entry_size };
 }
 
+static uint32_t load_word(const void *bytes)
+{
+	uint32_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* The commonest key is one id, for which a call to hash or compare costs more than the rest. */
+static uint32_t hash_key(const struct table *table, const void *key)
+{
+	if (table->key_size == sizeof(uint32_t))
+		return load_word(key) * 0x9e3779b97f4a7c15 >> 32;
+	return hash_bytes(key, table->key_size);
+}
+
+static bool is_same_key(const struct table *table, const void *a, const void *b)
+{
+	if (table->key_size == sizeof(uint32_t))
+		return load_word(a) == load_word(b);
+	return memcmp(a, b, table->key_size) == 0;
+}
+
 /* The key's slot, or the free one where it belongs. */
-static struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
+static inline struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
 {
 	for (uint32_t i = hash;; i++) {
 		struct table_slot *slot = &table->slots[i & (table->slot_count - 1)];
@@ -27,14 +50,14 @@ static struct table_slot *probe(const struct table *table, const void *key, uint
 		if (!slot->position)
 			return slot;
 		if (slot->hash == hash &&
-		    memcmp(table_at(table, slot->position - 1), key, table->key_size) == 0)
+		    is_same_key(table, table_at(table, slot->position - 1), key))
 			return slot;
 	}
 }
 
 static struct table_slot *slot_of(const struct table *table, const void *key)
 {
-	return probe(table, key, hash_bytes(key, table->key_size));
+	return probe(table, key, hash_key(table, key));
 }
 
 void *table_find(const struct table *table, const void *key)
@@ -66,18 +89,13 @@ static bool double_slots(struct table *table)
 	return true;
 }
 
-static void *append(struct table *table, const void *key)
+static void *append(struct table *table)
 {
 	if (table->count == UINT32_MAX - 1 ||
 	    (table->count == table->capacity &&
 	     !array_grow(&table->entries, &table->capacity, table->count + 1, table->entry_size)))
 		return NULL;
-
-	char *entry = table_at(table, table->count++);
-
-	memcpy(entry, key, table->key_size);
-	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
-	return entry;
+	return table_at(table, table->count++);
 }
 
 void *table_add(struct table *table, const void *key, bool *added)
@@ -86,7 +104,7 @@ void *table_add(struct table *table, const void *key, bool *added)
 	    !double_slots(table))
 		return NULL;
 
-	const uint32_t hash = hash_bytes(key, table->key_size);
+	const uint32_t hash = hash_key(table, key);
 	struct table_slot *slot = probe(table, key, hash);
 
 	if (added)
@@ -94,16 +112,19 @@ void *table_add(struct table *table, const void *key, bool *added)
 	if (slot->position)
 		return table_at(table, slot->position - 1);
 
-	void *entry = append(table, key);
+	char *entry = append(table);
 
-	if (entry)
-		*slot = (struct table_slot){ hash, table->count };
+	if (!entry)
+		return NULL;
+	memcpy(entry, key, table->key_size);
+	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
+	*slot = (struct table_slot){ hash, table->count };
 	return entry;
 }
 
-void *table_add_unlisted(struct table *table, const void *key)
+void *table_add_unlisted(struct table *table)
 {
-	void *entry = append(table, key);
+	void *entry = append(table);
 
 	table->unlisted_count += !!entry;
 	return entry;

@@ -40,9 +40,10 @@ void *table_find(const struct table *table, const void *key);
 void *table_add(struct table *table, const void *key, bool *added);
 
 /*
- * Adds an entry that only its index can find, and that must never be removed. NULL means no memory.
+ * Makes room for an entry that only its index can find, and that must never be removed. The caller
+ * fills it in. NULL means no memory.
  */
-void *table_add_unlisted(struct table *table, const void *key);
+void *table_add_unlisted(struct table *table);
 
 /* The last entry takes the place, and so the index, of the removed one. */
 void table_remove(struct table *table, void *entry);

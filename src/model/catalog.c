@@ -103,46 +103,79 @@ uint32_t catalog_add_event_type(struct catalog *catalog, const struct event_type
 	return add(catalog, &catalog->event_types, type);
 }
 
-/*
- * A new stack's frames are added in a row. Such a frame is found next to its caller, with no
- * hashing.
- */
-static uint32_t find_or_add_frame(struct catalog *catalog, const struct frame *key)
+static bool is_same_frame(const struct frame *a, const struct frame *b)
 {
-	struct table *frames = &catalog->frames;
-	const uint32_t next = key->caller + 1;
-
-	if (next == frames->count && table_add_unlisted(frames, key))
-		return next;
-	if (next < frames->count && memcmp(table_at(frames, next), key, frames->key_size) == 0)
-		return next;
-	return add(catalog, frames, key);
+	return a->caller == b->caller && a->location == b->location && a->source == b->source &&
+	       a->reason == b->reason;
 }
 
-static uint32_t extend_stack(struct catalog *catalog, const struct frame *key)
+/* A new stack's frames are added in a row, so most are found next to their caller, unhashed. */
+static uint32_t extend_stack(struct catalog *catalog, struct frame key)
 {
-	const uint32_t id = find_or_add_frame(catalog, key);
-	struct frame *frame = table_at(&catalog->frames, id);
+	struct table *frames = &catalog->frames;
+	const struct frame *caller = catalog_frame(catalog, key.caller);
+	const uint32_t next = key.caller + 1;
 
-	if (id && !frame->depth) {
-		const struct frame *caller = catalog_frame(catalog, key->caller);
+	if (next < frames->count && is_same_frame(caller + 1, &key))
+		return next;
+	key.sources = caller->sources | SOURCE_BIT(key.source);
+	key.depth = caller->depth + 1;
 
-		frame->sources = caller->sources | SOURCE_BIT(key->source);
-		frame->depth = caller->depth + 1;
+	struct frame *frame =
+		next == frames->count ? table_add_unlisted(frames) : table_add(frames, &key, NULL);
+
+	if (!frame) {
+		catalog->out_of_memory = true;
+		return 0;
 	}
-	return id;
+	*frame = key;
+	return frame - catalog_frame(catalog, 0);
 }
 
 uint32_t catalog_add_frame(struct catalog *catalog, uint32_t caller, uint32_t location,
 			   enum frame_source source)
 {
-	return extend_stack(catalog, &(struct frame){ caller, location, source });
+	return extend_stack(catalog, (struct frame){ caller, location, source });
 }
 
 uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_source mark,
 			  enum break_reason reason)
 {
-	return extend_stack(catalog, &(struct frame){ caller, 0, mark, reason });
+	return extend_stack(catalog, (struct frame){ caller, 0, mark, reason });
+}
+
+struct table catalog_take_frames(struct catalog *catalog)
+{
+	const struct table taken = catalog->frames;
+	struct table fresh = TABLE_OF(struct frame, reason);
+
+	if (!reserve_none(&fresh)) {
+		table_deinit(&fresh);
+		catalog->out_of_memory = true;
+		return fresh;
+	}
+	catalog->frames = fresh;
+	return taken;
+}
+
+uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames, uint32_t stack)
+{
+	AUTO_ARRAY ARRAY(struct frame) path = { 0 };
+	uint32_t copy = 0;
+
+	while (stack && !catalog->out_of_memory) {
+		const struct frame *frame = table_at(frames, stack);
+
+		catalog->out_of_memory = !array_push(&path, *frame);
+		stack = frame->caller;
+	}
+	while (path.count) {
+		struct frame frame = path.items[--path.count];
+
+		frame.caller = copy;
+		copy = extend_stack(catalog, frame);
+	}
+	return copy;
 }
 
 void catalog_name_location(struct catalog *catalog, const struct naming *naming,

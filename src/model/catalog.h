@@ -140,6 +140,13 @@ uint32_t catalog_add_frame(struct catalog *catalog, uint32_t caller, uint32_t lo
 uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_source mark,
 			  enum break_reason reason);
 
+/*
+ * Makes every stack's id void, and leaves all else as it is. Returns the old frames, which the
+ * caller frees once catalog_copy_stack has brought back those that it still needs.
+ */
+struct table catalog_take_frames(struct catalog *catalog);
+uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames, uint32_t stack);
+
 /* Names `naming->location` with `naming->line_count` lines. `first_line` is ignored. */
 void catalog_name_location(struct catalog *catalog, const struct naming *naming,
 			   const struct source_line *lines);

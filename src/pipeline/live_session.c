@@ -204,6 +204,13 @@ static int move_to_catalog(void *self, struct catalog *fresh, struct error *err)
 	return is_moved && !fresh->out_of_memory ? 0 : error_no_memory(err);
 }
 
+static void forget_stacks(void *self)
+{
+	const struct live *live = self;
+
+	resolver_forget_stacks(live->resolver);
+}
+
 static void free_live(void *self)
 {
 	struct live *live = self;
@@ -216,7 +223,7 @@ static void free_live(void *self)
 }
 
 static const struct source_methods live_methods = { read_live, free_live, flush_sleeps,
-						    move_to_catalog };
+						    move_to_catalog, forget_stacks };
 
 int session_open_live(const struct capture_options *capture,
 		      const struct symbolizer_options *symbols, struct session **opened,

@@ -27,6 +27,8 @@ struct recorder {
 	uint64_t file_start; /* 0 in the first file */
 	uint64_t earlier_losses[LOSS_KIND_COUNT];
 	uint64_t file_count, byte_count;
+	uint64_t catalog_start;
+	bool has_forgotten_stacks; /* of this catalog */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
@@ -157,16 +159,6 @@ static int rotate(struct recorder *recorder, struct error *err)
 	return publish_file(recorder, err);
 }
 
-/* Most of an old catalog belongs to processes that are gone, so it has a lower limit. */
-static bool is_large(const struct catalog *catalog, uint64_t age)
-{
-	const size_t entries =
-		catalog->strings.strings.count + catalog->locations.count + catalog->threads.count;
-
-	return catalog->frames.count + FRAMES_PER_ENTRY * entries >
-	       (age > OLD_CATALOG_AGE ? LARGE_CATALOG / 10 : LARGE_CATALOG);
-}
-
 static int renew_catalog(struct recorder *recorder, struct error *err)
 {
 	if (flush_for_good(recorder, err))
@@ -175,16 +167,45 @@ static int renew_catalog(struct recorder *recorder, struct error *err)
 	const int status = session_renew_catalog(recorder->session, err);
 
 	recording_writer_restart(recorder->writer, session_catalog(recorder->session));
+	recorder->catalog_start = clock_now();
+	recorder->has_forgotten_stacks = false;
 	return status;
+}
+
+static int forget_stacks(struct recorder *recorder, struct error *err)
+{
+	recording_writer_forget_stacks(recorder->writer);
+	recorder->has_forgotten_stacks = true;
+	return session_forget_stacks(recorder->session, err);
+}
+
+/*
+ * A new catalog costs a pass over the debug information, so a young one only sheds its stacks while
+ * that is enough. Most of an old one belongs to processes that are gone, so it has a lower limit.
+ */
+static int keep_memory_level(struct recorder *recorder, uint64_t now, struct error *err)
+{
+	const struct catalog *catalog = session_catalog(recorder->session);
+	const size_t names = FRAMES_PER_ENTRY * (catalog->strings.strings.count +
+						 catalog->locations.count + catalog->threads.count);
+	const size_t size = names + catalog->frames.count;
+
+	if (now > recorder->catalog_start + OLD_CATALOG_AGE &&
+	    (size > LARGE_CATALOG / 10 || recorder->has_forgotten_stacks))
+		return renew_catalog(recorder, err);
+	if (size <= LARGE_CATALOG)
+		return 0;
+	return names > size / 2 ? renew_catalog(recorder, err) : forget_stacks(recorder, err);
 }
 
 static int record_to_the_end(struct recorder *recorder, struct error *err)
 {
 	const uint64_t period = recorder->options.rotate;
-	uint64_t now = clock_now(), catalog_start = now;
+	uint64_t now = clock_now();
 	uint64_t next_flush = now + FLUSH_INTERVAL, next_file = period ? now + period : UINT64_MAX;
 	int status;
 
+	recorder->catalog_start = now;
 	while ((status = read_samples(recorder, MAX(now, MIN(next_flush, next_file)) - now, err)) >
 	       0) {
 		now = clock_now();
@@ -198,11 +219,8 @@ static int record_to_the_end(struct recorder *recorder, struct error *err)
 				return err->code;
 			next_flush = now + FLUSH_INTERVAL;
 		}
-		if (is_large(session_catalog(recorder->session), now - catalog_start)) {
-			if (renew_catalog(recorder, err))
-				return err->code;
-			catalog_start = now;
-		}
+		if (keep_memory_level(recorder, now, err))
+			return err->code;
 		now = clock_now();
 	}
 	return status;

@@ -300,6 +300,15 @@ int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct
 	return sleeps_flush(&resolver->sleeps, time, sink, err);
 }
 
+void resolver_forget_stacks(struct resolver *resolver)
+{
+	struct catalog *catalog = resolver->session->catalog;
+	AUTO(table_deinit) struct table frames = catalog_take_frames(catalog);
+
+	stack_builder_forget_stacks(resolver->builder);
+	sleeps_copy_stacks(&resolver->sleeps, catalog, &frames);
+}
+
 bool resolver_move(struct resolver *resolver, struct catalog_import *import, uint32_t kernel_module)
 {
 	table_for_each(struct task, task, &resolver->processes.tasks)

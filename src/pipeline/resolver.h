@@ -39,6 +39,8 @@ void resolver_tidy(struct resolver *resolver, uint64_t time);
 int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,
 			  struct error *err);
 
+void resolver_forget_stacks(struct resolver *resolver);
+
 /* The session's catalog is about to be replaced by the import's target. */
 bool resolver_move(struct resolver *resolver, struct catalog_import *import,
 		   uint32_t kernel_module);

@@ -95,6 +95,14 @@ int session_renew_catalog(struct session *session, struct error *err)
 	return result;
 }
 
+int session_forget_stacks(struct session *session, struct error *err)
+{
+	if (!session->methods->forget_stacks)
+		return error_set(err, -EINVAL, "only a live session can forget its stacks");
+	session->methods->forget_stacks(session->source);
+	return session->catalog->out_of_memory ? error_no_memory(err) : 0;
+}
+
 struct catalog *session_catalog(const struct session *session)
 {
 	return session->catalog;

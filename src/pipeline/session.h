@@ -63,6 +63,9 @@ int session_name(struct session *session, enum naming_quality wanted, struct err
  */
 int session_renew_catalog(struct session *session, struct error *err);
 
+/* The same for the catalog's stacks alone. It keeps the names, which cost much more to find. */
+int session_forget_stacks(struct session *session, struct error *err);
+
 struct catalog *session_catalog(const struct session *session);
 struct image_store *session_images(const struct session *session);
 

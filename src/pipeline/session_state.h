@@ -9,9 +9,10 @@
 struct source_methods {
 	int (*read)(void *self, int timeout_ms, const struct sample_sink *sink, struct error *err);
 	void (*free)(void *self);
-	/* These two may be NULL. */
+	/* These may be NULL. */
 	int (*flush_sleeps)(void *self, const struct sample_sink *sink, struct error *err);
 	int (*move_to_catalog)(void *self, struct catalog *fresh, struct error *err);
+	void (*forget_stacks)(void *self);
 };
 
 struct session {

@@ -84,11 +84,16 @@ void stack_builder_forget_thread(struct stack_builder *builder, uint32_t tid)
 	}
 }
 
+void stack_builder_forget_stacks(struct stack_builder *builder)
+{
+	memset(builder->cache, 0, sizeof(builder->cache));
+}
+
 void stack_builder_start_over(struct stack_builder *builder, uint32_t kernel_module)
 {
 	builder->kernel_module = kernel_module;
 	checker_forget(builder->checker);
-	memset(builder->cache, 0, sizeof(builder->cache));
+	stack_builder_forget_stacks(builder);
 }
 
 static uint32_t add_jit_location(void *context, const struct location *location)

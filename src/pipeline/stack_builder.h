@@ -23,5 +23,8 @@ struct stack_outcome stack_builder_build(struct stack_builder *builder,
 /* After an exit or an exec, the thread's earlier stacks are evidence of nothing. */
 void stack_builder_forget_thread(struct stack_builder *builder, uint32_t tid);
 
+/* Call this after catalog_take_frames. */
+void stack_builder_forget_stacks(struct stack_builder *builder);
+
 /* Call this when the session gets another catalog. */
 void stack_builder_start_over(struct stack_builder *builder, uint32_t kernel_module);

@@ -5,7 +5,7 @@
 #include "binary/call_fit.h"
 #include "binary/instruction.h"
 
-#define VERDICT_CACHE_BITS 13
+#define VERDICT_CACHE_BITS 12
 
 /* One step of a walk. Its verdict depends on nothing else. */
 struct step {
@@ -23,11 +23,14 @@ struct verdict {
 	bool is_generated;
 };
 
+struct judged_step {
+	struct step step;
+	struct verdict verdict;
+};
+
+/* Each bucket holds two, the newer first: judging is too dear to repeat for every collision. */
 struct checker {
-	struct {
-		struct step step;
-		struct verdict verdict;
-	} cache[1 << VERDICT_CACHE_BITS];
+	struct judged_step cache[1 << VERDICT_CACHE_BITS][2];
 };
 
 struct checker *checker_new(void)
@@ -128,22 +131,34 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 	return verdict;
 }
 
+static bool is_same_step(const struct step *a, const struct step *b)
+{
+	return a->word == b->word && a->newer == b->newer && a->target == b->target &&
+	       a->version == b->version;
+}
+
 static struct verdict judge_once(struct checker *checker, const struct stack_scope *scope,
-				 const struct step *step)
+				 struct step step)
 {
 	const uint64_t mixed =
-		(step->word + 31 * step->newer + (step->version << 20)) * 0x9e3779b97f4a7c15;
-	__auto_type entry = &checker->cache[mixed >> (64 - VERDICT_CACHE_BITS)];
+		(step.word + 31 * step.newer + (step.version << 20)) * 0x9e3779b97f4a7c15;
+	struct judged_step *bucket = checker->cache[mixed >> (64 - VERDICT_CACHE_BITS)];
+	const struct judged_step *known = &bucket[!is_same_step(&bucket->step, &step)];
 
-	if (memcmp(&entry->step, step, sizeof(*step)) != 0) {
-		entry->step = *step;
-		entry->verdict = judge(scope, step);
-	} else if (entry->verdict.is_generated && !entry->verdict.rejection) {
-		entry->verdict.location = scope_add_location(
-			scope, scope_find(scope, word_address(step->word) - !is_exact(step->word)),
-			is_exact(step->word) ? AT_INSTRUCTION : AT_CALL);
+	if (!is_same_step(&known->step, &step)) {
+		bucket[1] = bucket[0];
+		bucket->step = step;
+		bucket->verdict = judge(scope, &bucket->step);
+		return bucket->verdict;
 	}
-	return entry->verdict;
+
+	struct verdict verdict = known->verdict;
+
+	if (verdict.is_generated && !verdict.rejection)
+		verdict.location = scope_add_location(
+			scope, scope_find(scope, word_address(step.word) - !is_exact(step.word)),
+			is_exact(step.word) ? AT_INSTRUCTION : AT_CALL);
+	return verdict;
 }
 
 static enum frame_source source_of(enum step_kind kind, uint32_t sources)
@@ -220,7 +235,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		step.word = words.items[i];
 		step.target = has_target ? word_address(words.items[i + 1]) ?: 1 : 0;
 
-		const struct verdict verdict = judge_once(checker, scope, &step);
+		const struct verdict verdict = judge_once(checker, scope, step);
 
 		rejection = verdict.rejection;
 		if (rejection == REASON_BAD_RETURN_ADDRESS && kind == STEP_GUESS)

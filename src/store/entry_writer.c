@@ -20,19 +20,21 @@ void entry_writer_deinit(struct entry_writer *writer)
 	array_deinit(&writer->unnamed);
 }
 
+void entry_writer_forget_stacks(struct entry_writer *writer)
+{
+	writer->kinds[ENTRY_FRAME].by_catalog_id.count = 0;
+}
+
 /* It lasts until a higher id of the kind is asked for. NULL means no memory. */
-static struct written_entry *state_of(struct entry_writer *writer, enum entry_kind kind,
-				      uint32_t id)
+static inline struct written_entry *state_of(struct entry_writer *writer, enum entry_kind kind,
+					     uint32_t id)
 {
 	struct written_entries *entries = &writer->kinds[kind];
 
-	while (entries->by_catalog_id.count <= id) {
-		if (!array_push(&entries->by_catalog_id, (struct written_entry){ 0 })) {
-			writer->out_of_memory = true;
-			return NULL;
-		}
-	}
-	return &entries->by_catalog_id.items[id];
+	if (array_extend(&entries->by_catalog_id, (size_t)id + 1))
+		return &entries->by_catalog_id.items[id];
+	writer->out_of_memory = true;
+	return NULL;
 }
 
 static bool is_at_hand(const struct entry_writer *writer, const struct written_entry *entry)
@@ -72,14 +74,9 @@ static void put_fields(struct entry_writer *writer, enum entry_kind kind, uint32
 	memcpy(previous, entry, table->entry_size);
 }
 
-/* Returns the entry's id in the file. */
-static uint32_t need(struct entry_writer *writer, enum entry_kind kind, uint32_t id)
+static void put_entry(struct entry_writer *writer, enum entry_kind kind, uint32_t id,
+		      struct written_entry *entry)
 {
-	struct written_entry *entry = id ? state_of(writer, kind, id) : NULL;
-
-	if (!entry || is_at_hand(writer, entry))
-		return entry ? entry->id : 0;
-
 	struct byte_buffer *out = &writer->sections[section_of_entries(kind)];
 
 	put_uleb(out, entry->id);
@@ -90,7 +87,16 @@ static uint32_t need(struct entry_writer *writer, enum entry_kind kind, uint32_t
 		put_fields(writer, kind, id);
 	if (kind == ENTRY_LOCATION && !array_push(&writer->unnamed, id))
 		writer->out_of_memory = true;
-	return entry->id;
+}
+
+/* Returns the entry's id in the file. */
+static inline uint32_t need(struct entry_writer *writer, enum entry_kind kind, uint32_t id)
+{
+	struct written_entry *entry = id ? state_of(writer, kind, id) : NULL;
+
+	if (entry && !is_at_hand(writer, entry))
+		put_entry(writer, kind, id, entry);
+	return entry ? entry->id : 0;
 }
 
 static void put_step(struct entry_writer *writer, uint32_t after, struct step step)
@@ -165,17 +171,9 @@ static uint64_t need_stack(struct entry_writer *writer, uint32_t id)
 	return STACK_FOLLOWS;
 }
 
-uint64_t entry_writer_encode(struct entry_writer *writer, const struct field *field,
-			     const void *object, const void *previous)
+uint64_t entry_writer_refer(struct entry_writer *writer, enum entry_kind kind, uint32_t id)
 {
-	const uint64_t value = field_get(field, object);
-
-	if (field->coding == CODING_DELTA)
-		return delta_encode(field_get(field, previous), value);
-	if (field->coding != CODING_REFERENCE || !value)
-		return value;
-	return field->target == ENTRY_FRAME ? need_stack(writer, value)
-					    : need(writer, field->target, value);
+	return kind == ENTRY_FRAME ? need_stack(writer, id) : need(writer, kind, id);
 }
 
 static void put_naming(struct entry_writer *writer, const struct naming *naming)

@@ -36,9 +36,24 @@ void entry_writer_init(struct entry_writer *writer, const struct catalog *catalo
 		       struct byte_buffer *sections);
 void entry_writer_deinit(struct entry_writer *writer);
 
-/* What to store for a field, after defining whatever it refers to. `previous` is for deltas. */
-uint64_t entry_writer_encode(struct entry_writer *writer, const struct field *field,
-			     const void *object, const void *previous);
+/* The catalog's stacks have new ids. The file's go on counting. */
+void entry_writer_forget_stacks(struct entry_writer *writer);
+
+/* What to store for a reference, after defining the entry where the chunk needs that. */
+uint64_t entry_writer_refer(struct entry_writer *writer, enum entry_kind kind, uint32_t id);
+
+/* What to store for a field. `previous` is for deltas. */
+static inline uint64_t entry_writer_encode(struct entry_writer *writer, const struct field *field,
+					   const void *object, const void *previous)
+{
+	const uint64_t value = field_get(field, object);
+
+	if (field->coding == CODING_DELTA)
+		return delta_encode(field_get(field, previous), value);
+	if (field->coding == CODING_REFERENCE && value)
+		return entry_writer_refer(writer, field->target, value);
+	return value;
+}
 
 /* Writes one naming that is due. False if none is left. */
 bool entry_writer_put_naming(struct entry_writer *writer);

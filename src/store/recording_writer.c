@@ -63,6 +63,11 @@ void recording_writer_restart(struct recording_writer *writer, const struct cata
 		place->catalog = clock_read(CLOCK_REALTIME);
 }
 
+void recording_writer_forget_stacks(struct recording_writer *writer)
+{
+	entry_writer_forget_stacks(&writer->entries);
+}
+
 static void put_place(struct byte_buffer *out, const struct chunk_place *place)
 {
 	put_bytes(out, &place->catalog, sizeof(place->catalog));

@@ -25,5 +25,8 @@ int recording_writer_flush(struct recording_writer *writer, struct error *err);
 /* Goes on with another catalog. Flush first, while the old one still exists. */
 void recording_writer_restart(struct recording_writer *writer, const struct catalog *catalog);
 
+/* Call this after catalog_take_frames. */
+void recording_writer_forget_stacks(struct recording_writer *writer);
+
 /* Flushes, and marks the recording as whole. The caller then finishes the output. */
 int recording_writer_finish(struct recording_writer *writer, struct error *err);
