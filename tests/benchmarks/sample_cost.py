@@ -1,4 +1,7 @@
-"""CPU time for each sample, target and profiler together, beside perf's, at 30 frames."""
+"""CPU time for each sample, target and profiler together, beside perf's, at 30 frames.
+
+The target's part is the stall that it sees, since on a shared machine its speed varies by more than sampling adds.
+"""
 
 import json
 from typing import Any
@@ -6,22 +9,25 @@ from typing import Any
 from harness.measure import benchmark, output_of
 from harness.product import BINARY
 
-LOADS = "medium-fp,medium,changing-fp,changing"
+LOADS = "medium-fp,medium,changing-fp,changing,unique-fp"
 TARGETS = {"perf-fp": 1.25, "perf-dwarf": 0.5}
 
 
+def cost(method: Any) -> float:
+    return float(method["stall_us"]["value"] + method["profiler_us"]["value"])
+
+
 def describe(method: Any) -> str:
-    total = method["total_us"]
-    return f"{method['name']} {total['value']:.2f} us [{total['low']:.2f}, {total['high']:.2f}]"
+    return f"{method['name']} {method['stall_us']['value']:.1f} + {method['profiler_us']['value']:.1f} us"
 
 
 with benchmark() as card:
-    options = [f"--load={LOADS}", f"--method=merged,{','.join(TARGETS)}", "--run-time=300ms", "--duration=80"]
+    options = [f"--load={LOADS}", f"--method=no-stack,merged,{','.join(TARGETS)}", "--run-time=1s", "--duration=220"]
     for load in json.loads(output_of([BINARY, "bench", "--format=json", *options]))["loads"]:
         methods = {method["name"]: method for method in load["methods"]}
         ours = methods["merged"]
         for peer, target in TARGETS.items():
-            ratio = ours["total_us"]["value"] / methods[peer]["total_us"]["value"]
-            card.at_most(f"{load['name']}: CPU / {peer}'s", ratio, target, f"{describe(ours)}, {describe(methods[peer])}")
-        parts = ", ".join(f"{part} {ours[part + '_us']['value']:.2f} us" for part in ("target", "stall", "profiler"))
-        card.at_least(f"{load['name']}: percent complete", 100 * ours["complete"] / ours["samples"], 99, parts)
+            details = f"{describe(ours)}, {describe(methods[peer])}"
+            card.at_most(f"{load['name']}: CPU / {peer}'s", cost(ours) / cost(methods[peer]), target, details)
+        complete = 100 * ours["complete"] / ours["samples"]
+        card.at_least(f"{load['name']}: percent complete", complete, 99, describe(methods["no-stack"]))
