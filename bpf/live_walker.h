@@ -13,7 +13,7 @@
 
 struct cached_rule {
 	uint64_t pc;
-	uint64_t owner; /* the image and the generation of its mappings */
+	uint64_t owner;
 	uint64_t witness_address, witness;
 	struct rule rule;
 };
@@ -32,8 +32,9 @@ struct learned_mapping {
 
 struct walker {
 	uint64_t is_busy;
-	uint64_t image;	     /* differs for each process, and after each exec */
-	uint64_t missing_pc; /* the last address for which no rule was loaded */
+	uint64_t image;	      /* differs for each process, and after each exec */
+	uint64_t cache_owner; /* the image and the generation of its mappings */
+	uint64_t missing_pc;  /* the last address for which no rule was loaded */
 	struct loaded_process process;
 	uint64_t seen_witness;
 	uint64_t window_start, window_size;
@@ -136,21 +137,26 @@ WALK_FUNCTION int move_window(struct walker *w, uint64_t address)
 	return true;
 }
 
+static inline bool walk_word_at_hand(const struct walker *w, uint64_t address, uint64_t *word)
+{
+	const uint64_t offset = address - w->window_start;
+	/* A cast in the load itself would make clang read it byte by byte. */
+	const uint64_t *place = (const void *)&w->piece.bytes[offset % PAGE_BYTES];
+
+	if (offset >= w->window_size)
+		return false;
+	*word = *place;
+	return true;
+}
+
 static inline bool walk_load(struct walker *w, uint64_t address)
 {
 	/* Starting a little lower brings in the registers that are saved under a return address. */
 	const uint64_t lead =
 		address % PAGE_BYTES >= 64 && address % PAGE_BYTES <= PAGE_BYTES - 8 ? 64 : 0;
 
-	if (address - w->window_start >= w->window_size && !move_window(w, address - lead))
-		return false;
-
-	const uint64_t offset = address - w->window_start;
-
-	if (offset >= w->window_size)
-		return false;
-	w->walk.loaded = *(const uint64_t *)&w->piece.bytes[offset % PAGE_BYTES];
-	return true;
+	return (address - w->window_start < w->window_size || move_window(w, address - lead)) &&
+	       walk_word_at_hand(w, address, &w->walk.loaded);
 }
 
 static inline bool walk_peek(struct walker *w, uint64_t address)
@@ -250,11 +256,6 @@ static inline bool is_still_mapped(struct walker *w, uint64_t witness_address, u
 	return true;
 }
 
-static inline uint64_t cache_owner(const struct walker *w)
-{
-	return w->image ^ (uint64_t)w->process.generation << 40;
-}
-
 /* False if the rule is not loaded, which is not cached since it soon will be. */
 WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
 {
@@ -282,7 +283,7 @@ WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
 	    (is_inside && !is_still_mapped(w, mapping->witness_address, mapping->witness)))
 		return false;
 	*entry =
-		(struct cached_rule){ pc, cache_owner(w),
+		(struct cached_rule){ pc, w->cache_owner,
 				      is_inside && !mapping->is_permanent ? mapping->witness_address
 									  : 0,
 				      mapping->witness, w->walk.rule };
@@ -320,7 +321,7 @@ WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
 static inline void walk_find_rule(struct walker *w, uint64_t pc)
 {
 	const struct cached_rule *entry = cache_entry(w, pc);
-	const bool is_cached = entry->pc == pc && entry->owner == cache_owner(w);
+	const bool is_cached = entry->pc == pc && entry->owner == w->cache_owner;
 
 	if (w->process.generation && (is_cached || fill_cache(w, pc)) &&
 	    is_still_mapped(w, entry->witness_address, entry->witness))
@@ -329,6 +330,18 @@ static inline void walk_find_rule(struct walker *w, uint64_t pc)
 		w->walk.rule = (struct rule){ .kind = RULE_PENDING };
 	if (w->walk.rule.kind >= RULE_UNMAPPED)
 		find_in_learned(w, pc);
+}
+
+static inline bool walk_rule_at_hand(struct walker *w, uint64_t pc)
+{
+	const struct cached_rule *entry = cache_entry(w, pc);
+
+	if (entry->pc != pc || entry->owner != w->cache_owner || pc + 1 == w->trampoline ||
+	    entry->rule.kind >= RULE_UNMAPPED ||
+	    (entry->witness_address && entry->witness != w->seen_witness))
+		return false;
+	w->walk.rule = entry->rule;
+	return true;
 }
 
 WALK_LOOP_BODY(note_hook)

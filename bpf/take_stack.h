@@ -149,6 +149,7 @@ WALK_FUNCTION int walk_user_stack(struct walker *w)
 
 	w->process = process ? *process : (struct loaded_process){ 0 };
 	w->image = task->group_leader->start_time + task->self_exec_id;
+	w->cache_owner = w->image ^ (uint64_t)w->process.generation << 40;
 	w->seen_witness = 0;
 	w->used_learned = false;
 	find_return_hooks(w, task);

@@ -13,29 +13,21 @@
  *   walk_load(w, address)     reads a word of the stack into walk.loaded; false if it cannot
  *   walk_peek(w, address)     the same for memory elsewhere
  *   walk_find_rule(w, pc)     sets walk.rule
+ *   walk_word_at_hand(w, address, &word), walk_rule_at_hand(w, pc)
+ *                             as walk_load and walk_find_rule, but false unless it is cheap, and
+ *                             the rule is of mapped code
  *   walk_unhook(w)            undoes a return probe's change to walk.candidate
  *
  * BPF nests at most 8 calls. Each WALK_FUNCTION and each WALK_REPEAT is one, and all 8 are in use.
  */
 #pragma once
 
-#include "bpf/walk_lbr.h"
-#include "bpf/walk_rule.h"
+#include "bpf/walk_stride.h"
 
 static inline int finish(struct walk *s, enum walk_end end)
 {
 	s->end = end;
 	return WALK_STOP;
-}
-
-static inline void add_word(struct walker *w, uint64_t word)
-{
-	const uint64_t index = w->walk.word_count;
-
-	if (index < MAX_WORDS) {
-		w->record.words[index] = word;
-		w->walk.word_count = index + 1;
-	}
 }
 
 /* Whether the bytes before an address in generated code can be a call. No file holds them. */
@@ -57,9 +49,9 @@ static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
 static inline int enter_frame(struct walker *w, enum step_kind kind)
 {
 	struct walk *s = &w->walk;
-	const uint64_t address = s->candidate.value, depth = s->depth, branch = s->matched_branch;
+	const uint64_t address = s->candidate.value;
 
-	if (depth >= MAX_DEPTH)
+	if (s->depth >= MAX_DEPTH)
 		return finish(s, END_DEPTH);
 	s->pc = address;
 	s->entered_by = kind;
@@ -73,16 +65,7 @@ static inline int enter_frame(struct walker *w, enum step_kind kind)
 	    !may_follow_call(w, address))
 		return finish(s, END_NOT_A_CALL);
 
-	s->slots[depth] = s->candidate;
-	s->depth = depth + 1;
-	if (branch >= MAX_BRANCHES) {
-		add_word(w, step_word(kind, 0, address));
-		return WALK_GO_ON;
-	}
-	add_word(w, step_word(kind, address - s->branches[branch].call_site, address));
-	add_word(w, step_word(STEP_TARGET, 0, s->branches[branch].target));
-	/* Entries that were passed over are dead: longjmp and exceptions leave them behind. */
-	s->next_branch = branch + 1;
+	add_frame(w, kind, s->candidate, s->matched_branch);
 	return WALK_GO_ON;
 }
 
@@ -270,16 +253,15 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 	enter_candidate(w, kind);
 }
 
-/* Each turn of a loop is a call too. */
-WALK_LOOP_BODY(two_steps)
+WALK_LOOP_BODY(stride_or_step)
 {
-	return step(w) ?: step(w);
+	return can_stride(&w->walk) && stride(w) ? WALK_GO_ON : step(w);
 }
 
 /* Goes on as far as it is sure. */
 static inline void walk_on(struct walker *w)
 {
-	WALK_REPEAT(MAX_DEPTH / 2, two_steps, w);
+	WALK_REPEAT(MAX_DEPTH, stride_or_step, w);
 }
 
 /* Whether the walk ended in a frame that something else might still get it out of. */

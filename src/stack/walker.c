@@ -27,15 +27,20 @@ struct walker {
 			;                                                     \
 	} while (0)
 
-static bool walk_load(struct walker *w, uint64_t address)
+static bool walk_word_at_hand(const struct walker *w, uint64_t address, uint64_t *word)
 {
 	const struct raw_sample *sample = w->input.sample;
 	const uint64_t offset = address - sample->memory_address;
 
-	if (offset >= sample->memory_size || sample->memory_size - offset < sizeof(uint64_t))
+	if (offset >= sample->memory_size || sample->memory_size - offset < sizeof(*word))
 		return false;
-	memcpy(&w->walk.loaded, sample->memory + offset, sizeof(uint64_t));
+	memcpy(word, sample->memory + offset, sizeof(*word));
 	return true;
+}
+
+static bool walk_load(struct walker *w, uint64_t address)
+{
+	return walk_word_at_hand(w, address, &w->walk.loaded);
 }
 
 /* Beside the stack, a copy holds at most the instruction at the pc. */
@@ -50,6 +55,16 @@ static bool walk_peek(struct walker *w, uint64_t address)
 static void walk_find_rule(struct walker *w, uint64_t pc)
 {
 	w->walk.rule = w->input.find_rule(w->input.context, pc);
+}
+
+static bool walk_rule_at_hand(struct walker *w, uint64_t pc)
+{
+	const struct rule rule = w->input.find_rule(w->input.context, pc);
+
+	if (rule.kind >= RULE_UNMAPPED)
+		return false;
+	w->walk.rule = rule;
+	return true;
 }
 
 /* BPF has undone return probes in the copies that it makes. */
