@@ -42,6 +42,7 @@ class Vm:
         status: int | None = 0,
     ) -> "subprocess.CompletedProcess[str]":
         """Boots once, and runs the script with `bash -eu`. Asserts its status, unless that is None."""
+        kernel = os.environ.get("LBR_VM_KERNEL", kernel)
         (self.folder / "job.sh").write_text(script)
         machine = ["--cpu", cpu, "--kernel", kernel, "--smp", str(smp), "--timeout", str(timeout)]
         inputs = set(self.folder.iterdir())
