@@ -61,7 +61,7 @@ enum rule_flag {
 #define REGISTER_KEPT 0
 #define REGISTER_LOST INT16_MIN
 
-/* Of the registers that survive a call, only rbp and rbx ever carry a caller's CFA. */
+/* Of the registers that survive a call, compilers put a CFA only in rbp and rbx. */
 struct rule {
 	uint8_t kind, flags;
 	uint8_t base_register, extra_register;

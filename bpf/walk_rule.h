@@ -5,6 +5,7 @@
 #include "bpf/walk_state.h"
 
 #define CALLEE_SAVED (1 << DWARF_RBP | 1 << DWARF_RBX)
+#define SCRATCH_REGISTERS 0x0f37 /* rax, rdx, rcx, rsi, rdi, and r8 to r11 */
 
 static inline bool register_is_known(const struct walk *s, unsigned number)
 {
@@ -102,11 +103,17 @@ static inline void restore_register(struct walker *w, enum cpu_register number, 
 static inline void restore_registers(struct walker *w)
 {
 	struct walk *s = &w->walk;
+	/*
+	 * Assembly may keep its CFA in a scratch register across a call to a helper that it knows
+	 * to leave that alone, as OpenSSL's AES-GCM does. No other rule asks for these.
+	 */
+	const bool is_helper = s->pc_is_exact && (s->rule.flags & RULE_IS_CFI);
+	const uint32_t kept = CALLEE_SAVED | (is_helper ? SCRATCH_REGISTERS : 0);
 
 	restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);
 	restore_register(w, DWARF_RBP, s->rule.saved_rbp, s->rule.flags & RULE_RBP_BY_RBP);
 	s->registers[DWARF_RSP] = s->cfa;
-	s->known_registers = (s->known_registers & CALLEE_SAVED) | 1 << DWARF_RSP;
+	s->known_registers = (s->known_registers & kept) | 1 << DWARF_RSP;
 }
 
 static inline void assume_frame_pointer(struct walk *s)

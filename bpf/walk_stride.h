@@ -22,7 +22,7 @@ static inline bool is_ordinary(const struct rule *rule)
 static inline bool can_stride(const struct walk *s)
 {
 	return is_ordinary(&s->rule) && (s->sources & USE_CFI) && !s->is_adrift &&
-	       s->depth < MAX_DEPTH - STRIDE_FRAMES &&
+	       !s->pc_is_exact && s->depth < MAX_DEPTH - STRIDE_FRAMES &&
 	       (s->known_registers & STRIDE_REGISTERS) == STRIDE_REGISTERS;
 }
 
@@ -70,7 +70,6 @@ WALK_FUNCTION int stride(struct walker *w)
 		return false;
 	s->candidate = s->slots[(s->depth - 1) % MAX_DEPTH];
 	s->pc = s->candidate.value;
-	s->pc_is_exact = false;
 	s->entered_by = STEP_CFI;
 	s->known_registers = STRIDE_REGISTERS;
 	return frames == STRIDE_FRAMES;

@@ -53,6 +53,7 @@ REAL_PROGRAMS = {
     "python": lambda _: ["/usr/bin/python3", WORKLOADS / "recurse.py"],
     "sqlite3": lambda _: ["sqlite3", ":memory:", f".read {WORKLOADS / 'join.sql'}"],
     "openssl": lambda _: "openssl speed -seconds 1 -bytes 16384 sha256 sha512 rsa2048".split(),
+    "aes-gcm": lambda _: "openssl speed -seconds 1 -bytes 16384 -evp aes-256-gcm".split(),
     "gcc": large_c_file,
     "short-lived": lambda _: ["sh", WORKLOADS / "short-lived.sh"],
 }

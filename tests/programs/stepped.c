@@ -40,6 +40,28 @@ static APART long many_registers(long a, long b, long c)
 	return a * d + b * e + c * f;
 }
 
+/* As in OpenSSL's AES-GCM: the CFA stays in rax across a call to a helper that leaves it alone. */
+void cfa_in_scratch_register(void);
+__asm__(".pushsection .text\n"
+	".type helper, @function\n"
+	"helper: .cfi_startproc\n"
+	"	nop\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	".size helper, . - helper\n"
+	".type cfa_in_scratch_register, @function\n"
+	"cfa_in_scratch_register: .cfi_startproc\n"
+	"	mov %rsp, %rax\n"
+	"	.cfi_def_cfa_register %rax\n"
+	"	and $-128, %rsp\n"
+	"	call helper\n"
+	"	mov %rax, %rsp\n"
+	"	.cfi_def_cfa_register %rsp\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	".size cfa_in_scratch_register, . - cfa_in_scratch_register\n"
+	".popsection");
+
 static int compare(const void *a, const void *b)
 {
 	return strcmp(a, b);
@@ -56,6 +78,7 @@ int main(void)
 	struct timespec now;
 
 	sink = many_registers(1, 2, 3);
+	cfa_in_scratch_register();
 	signal(SIGUSR1, handler);
 	raise(SIGUSR1);
 	clock_gettime(CLOCK_MONOTONIC, &now);
