@@ -12,6 +12,7 @@ import pytest
 
 from harness import TESTS, recordings
 from harness.product import BINARY, parse_folded
+from harness.stacks import wait_for_recording
 
 KEPT_FOR_GOOD = TESTS / "recordings" / "v1.data"
 
@@ -23,13 +24,6 @@ def endless(maze):
 
 def samples_taken(stderr):
     return int(re.findall(r"(\d+) samples, ", stderr)[-1])
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("path", sorted((TESTS / "recordings").glob("*.data")), ids=lambda path: path.stem)
@@ -98,7 +92,7 @@ def test_sigkill_costs_at_most_the_last_second(lbrstack, endless, tmp_path):
     with subprocess.Popen(map(str, endless[1:])) as target:
         try:
             recorder = lbrstack.start("record", "-p", target.pid)
-            wait_for((tmp_path / "lbrstack.data").exists)
+            wait_for_recording(tmp_path / "lbrstack.data")
             time.sleep(2.9)
             recorder.kill()
             recorder.wait()

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
 #include "base/text.h"
 #include "binary/elf_section.h"
 #include "binary/plt.h"
@@ -364,15 +365,7 @@ bool symbol_table_search(const struct image *image, const char *name, uint64_t *
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,
 					 uint64_t address)
 {
-	size_t low = 0, high = count;
+	const size_t before = sorted_count_up_to(symbols, count, start, address);
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &symbols[low - 1] : NULL;
+	return before ? &symbols[before - 1] : NULL;
 }

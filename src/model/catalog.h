@@ -32,8 +32,7 @@ struct module {
 	uint32_t path; /* string; as the process saw it, or "[vdso]", "[kernel]", "[jit]" */
 	uint32_t kind;
 	struct build_id build_id;
-	uint64_t variant; /* parts modules that are alike in all else: files with no build id, boots
-			   */
+	uint64_t variant; /* parts those alike in all else: files with no build id, boots */
 };
 
 enum location_precision {

@@ -1,7 +1,5 @@
 #include "model/catalog_import.h"
 
-#include <string.h>
-
 #include "base/scope.h"
 
 void catalog_import_deinit(struct catalog_import *import)
@@ -25,15 +23,9 @@ static uint32_t recall(const struct id_map *map, uint32_t id)
 static uint32_t remember(struct catalog_import *import, struct id_map *map, uint32_t id,
 			 uint32_t copy)
 {
-	if (id >= map->ids.count) {
-		const size_t extra = (size_t)id + 1 - map->ids.count;
-
-		if (!array_reserve(&map->ids, extra)) {
-			import->to->out_of_memory = true;
-			return 0;
-		}
-		memset(map->ids.items + map->ids.count, 0, extra * sizeof(uint32_t));
-		map->ids.count += extra;
+	if (!array_extend(&map->ids, (size_t)id + 1)) {
+		import->to->out_of_memory = true;
+		return 0;
 	}
 	return map->ids.items[id] = copy;
 }

@@ -5,7 +5,6 @@
 #include "symbol/dwarf_function.h"
 
 #include <dwarf.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -87,13 +86,6 @@ static bool descend_towards(Dwarf_Die *scope, const Dwarf_Die *entry)
 	return true;
 }
 
-static void append(char *text, const char *first, const char *second)
-{
-	const size_t length = strlen(text);
-
-	snprintf(text + length, DEMANGLED_SIZE - length, "%s%s", first, second);
-}
-
 /* Appends the scopes around a declaration, each with its "::". */
 /* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
 static void append_scopes(char *text, Dwarf_Die *declaration, int depth)
@@ -114,11 +106,11 @@ static void append_scopes(char *text, Dwarf_Die *declaration, int depth)
 			append_scopes(text, &outer.declaration, depth + SCOPES_MAX / 4);
 		}
 		if (outer.name)
-			append(text, outer.name, "::");
+			text_append(text, DEMANGLED_SIZE, "%s::", outer.name);
 		else if (tag == DW_TAG_namespace)
-			append(text, "(anonymous namespace)", "::");
+			text_append(text, DEMANGLED_SIZE, "(anonymous namespace)::");
 		else if (tag != DW_TAG_lexical_block)
-			append(text, "{unnamed type}", "::");
+			text_append(text, DEMANGLED_SIZE, "{unnamed type}::");
 	}
 }
 
@@ -131,7 +123,7 @@ static const char *qualify(struct dwarf_functions *functions, struct description
 		char text[DEMANGLED_SIZE] = "";
 
 		append_scopes(text, &function->declaration, 0);
-		append(text, function->name, "");
+		text_append(text, sizeof(text), "%s", function->name);
 		name->text = strdup(text);
 	}
 	if (name && name->text)

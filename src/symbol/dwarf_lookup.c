@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/sorted.h"
 #include "base/text.h"
 #include "binary/elf_section.h"
 #include "binary/split_unit.h"
@@ -76,27 +77,24 @@ static void read_ranges(struct lookup *lookup, Dwarf_Die *die, bool is_split)
 			allocated(lookup, array_push(&lookup->ranges, range));
 }
 
+/* A linker leaves the functions that it has discarded at or near address 0. */
+static bool is_discarded(const struct lookup *lookup, const struct address_range *range)
+{
+	return range->start < lookup->code_start;
+}
+
 /* The indexes of the queries within a range of addresses. */
 static struct address_range queries_within(const struct lookup *lookup,
 					   const struct address_range *range)
 {
 	const struct query_batch *queries = &lookup->request->queries;
-	size_t low = 0, high = queries->count;
 
-	/* A linker leaves the functions that it has discarded at or near address 0. */
-	if (range->start < lookup->code_start)
+	if (is_discarded(lookup, range))
 		return (struct address_range){ 0 };
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (queries->items[middle].address < range->start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (high < queries->count && queries->items[high].address < range->end)
-		high++;
-	return (struct address_range){ low, high };
+	return (struct address_range){
+		sorted_count_below(queries->items, queries->count, address, range->start),
+		sorted_count_below(queries->items, queries->count, address, range->end)
+	};
 }
 
 /* Moves the queries in the entry's ranges from `outer` into it. Returns its scope, or 0 if none. */

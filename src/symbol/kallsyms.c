@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
 #include "base/text.h"
 
 #define BUFFER_SIZE 8192
@@ -171,17 +172,10 @@ void kallsyms_deinit(struct kallsyms *table)
 const struct kernel_symbol *kallsyms_before(const struct kallsyms *table, uint64_t address)
 {
 	const struct kernel_symbol *symbols = table->symbols.items;
-	size_t low = 0, high = table->symbols.count;
+	const size_t before = sorted_count_up_to(symbols, table->symbols.count, start, address);
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (low > 1 && symbols[low - 2].start == symbols[low - 1].start)
-		low--;
-	return low ? &symbols[low - 1] : NULL;
+	if (!before)
+		return NULL;
+	/* The first of its aliases. */
+	return &symbols[sorted_count_below(symbols, before, start, symbols[before - 1].start)];
 }
