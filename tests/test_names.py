@@ -198,6 +198,15 @@ def test_a_recording_needs_no_binary(lbrstack, program):
     assert "inner" in expected and lbrstack.folded("--lines") == expected
 
 
+def test_a_recording_keeps_the_lines_of_a_binary_that_lacks_its_dwo_file(lbrstack, tmp_path):
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", PROGRAMS / "inlined.c", "-o", "inlined", cwd=tmp_path)
+    next(tmp_path.glob("*.dwo")).unlink()
+    lbrstack.record("--", "./inlined")
+    (tmp_path / "inlined").unlink()
+    lines = {(frame["name"].split()[0], frame.get("line")) for frame in Profile(lbrstack, "--lines").frames()}
+    assert {("main", line_of("inlined.c", "calls outer")), ("outer", line_of("inlined.c", "the hot line"))} <= lines
+
+
 def make_root(folder, program):
     """A root with the program, as /bin/true, and the libraries that it needs."""
     for path in "/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6", "/bin/true":

@@ -178,6 +178,21 @@ uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames,
 	return copy;
 }
 
+bool catalog_naming_is_better(const struct catalog *catalog, const struct naming *offered,
+			      bool has_file)
+{
+	const struct naming *present = catalog_naming(catalog, offered->location);
+
+	if (!present)
+		return true;
+	if (offered->quality != present->quality)
+		return offered->quality > present->quality;
+	if (has_file != !!catalog->lines.items[present->first_line].file)
+		return has_file;
+	return offered->quality == NAMED_BY_ADDRESS && offered->function_start &&
+	       !present->function_start;
+}
+
 void catalog_name_location(struct catalog *catalog, const struct naming *naming,
 			   const struct source_line *lines)
 {

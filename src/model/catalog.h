@@ -146,6 +146,10 @@ uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_s
 struct table catalog_take_frames(struct catalog *catalog);
 uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames, uint32_t stack);
 
+/* Whether it tells more than its location's naming does. `has_file` is of its innermost line. */
+bool catalog_naming_is_better(const struct catalog *catalog, const struct naming *offered,
+			      bool has_file);
+
 /* Names `naming->location` with `naming->line_count` lines. `first_line` is ignored. */
 void catalog_name_location(struct catalog *catalog, const struct naming *naming,
 			   const struct source_line *lines);

@@ -73,24 +73,28 @@ static uint32_t import_function(struct catalog_import *import, uint32_t id)
 static void import_naming(struct catalog_import *import, uint32_t location, uint32_t copy)
 {
 	const struct naming *offered = catalog_naming(import->from, location);
-	const struct naming *present = catalog_naming(import->to, copy);
 
-	if (!offered || !copy || (present && present->quality >= offered->quality))
+	if (!offered || !copy)
 		return;
 
-	AUTO_FREE struct source_line *lines = calloc(offered->line_count, sizeof(*lines));
+	const struct source_line *originals = &import->from->lines.items[offered->first_line];
 	struct naming naming = *offered;
+
+	naming.location = copy;
+	if (!catalog_naming_is_better(import->to, &naming, originals[0].file))
+		return;
+
+	AUTO_FREE struct source_line *lines = calloc(naming.line_count, sizeof(*lines));
 
 	if (!lines) {
 		import->to->out_of_memory = true;
 		return;
 	}
 	for (uint32_t i = 0; i < naming.line_count; i++) {
-		lines[i] = import->from->lines.items[naming.first_line + i];
+		lines[i] = originals[i];
 		lines[i].function = import_function(import, lines[i].function);
 		lines[i].file = catalog_import_string(import, lines[i].file);
 	}
-	naming.location = copy;
 	catalog_name_location(import->to, &naming, lines);
 }
 

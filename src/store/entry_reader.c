@@ -256,12 +256,9 @@ static void read_naming(struct entry_reader *reader, struct cursor *cursor)
 	if (!read_lines(reader, cursor, naming.line_count) || !naming.location ||
 	    naming.location == ID_LOST)
 		return;
-
-	const struct naming *present = catalog_naming(reader->catalog, naming.location);
-
 	naming.function_start =
 		catalog_location(reader->catalog, naming.location)->address - offset_in_function;
-	if (!present || present->quality < naming.quality)
+	if (catalog_naming_is_better(reader->catalog, &naming, reader->lines.items[0].file))
 		catalog_name_location(reader->catalog, &naming, reader->lines.items);
 }
 

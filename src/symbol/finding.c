@@ -46,30 +46,15 @@ static struct function describe(const struct finding *finding, const struct sour
 	return function;
 }
 
-static bool is_better(const struct finding *finding, const struct catalog *catalog,
-		      const struct naming *old)
-{
-	if (finding->quality != old->quality)
-		return finding->quality > old->quality;
-
-	const bool had_file = catalog->lines.items[old->first_line].file;
-
-	if (had_file != !!finding->frames[0].file)
-		return !had_file;
-	return finding->quality == NAMED_BY_ADDRESS && finding->function_start &&
-	       !old->function_start;
-}
-
 void finding_offer(const struct finding *finding, struct catalog *catalog, uint32_t location)
 {
-	const struct naming *old = catalog_naming(catalog, location);
 	const struct naming naming = { .location = location,
 				       .quality = finding->quality,
 				       .line_count = finding->frame_count,
 				       .function_start = finding->function_start };
 	struct source_line lines[SOURCE_FRAMES_MAX];
 
-	if (old && !is_better(finding, catalog, old))
+	if (!catalog_naming_is_better(catalog, &naming, finding->frames[0].file))
 		return;
 	for (size_t i = 0; i < finding->frame_count; i++) {
 		const struct source_frame *frame = &finding->frames[i];
