@@ -165,8 +165,8 @@ def test_kernel_functions_and_bpf_programs(lbrstack):
         lbrstack.record("-p", process.pid, "-F", 4999, "-d", 0.5)
     functions = {function["name"]: function for function in lbrstack.json()["functions"]}
     hottest = max(functions.values(), key=lambda function: function["self"])
-    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_busy", hottest["name"])
-    assert "__sys_bpf" in functions
+    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_busy", hottest["name"]) and hottest["library"] == "[bpf]"
+    assert functions["__sys_bpf"]["library"] == "[kernel]"
 
 
 @as_root

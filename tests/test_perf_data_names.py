@@ -50,7 +50,7 @@ def test_a_kernel_is_named_by_perf_s_copy_of_kallsyms_and_by_vmlinux(lbrstack, c
     slide = BOOTED_TEXT - LINKED_TEXT
     address = inlined_address(kernel) + slide
     data = PerfData(features=build_id_feature("[kernel.kallsyms]", kernel, is_kernel=True))
-    data.add(1, struct.pack("<iIQQQ", -1, 0, BOOTED_TEXT, 0x1000, BOOTED_TEXT) + padded("[kernel.kallsyms]_text"), misc=1)
+    data.map_kernel("[kernel.kallsyms]_text", BOOTED_TEXT)
     data.sample(address, chain(perf_data.KERNEL, address))
     assert leaves(lbrstack, data) == [f"[kernel]+{address:#x}_[k]"]
 
@@ -61,6 +61,32 @@ def test_a_kernel_is_named_by_perf_s_copy_of_kallsyms_and_by_vmlinux(lbrstack, c
 
     shutil.copy(kernel, tmp_path / "vmlinux")
     assert leaves(lbrstack, data, "--debug-dir", ".") == ["outer_[k]", "middle_[k]", "inner_[k]"]
+
+
+@pytest.mark.parametrize("text", [BOOTED_TEXT, 0xFFFF800010080000], ids=["x86-64", "arm64"])
+def test_modules_and_bpf_programs_are_named_as_the_file_places_them(lbrstack, cache_entry, text):
+    kernel = compile_program("inlined.c")
+    stayed, moved, program, reused, unannounced = (text + 0x20000000 + 0x10000 * number for number in range(5))
+    listing = [f"{text:x} T _text", f"{text + 0x100:x} T own", f"{text + 0x1000:x} T _etext"]
+    listing += [f"{stayed:x} t vmx_run\t[kvm_intel]", f"{moved:x} t xfs_read\t[xfs_like]"]
+    listing += [f"{start:x} t bpf_prog_of_another_day\t[bpf]" for start in (program, reused, unannounced)]
+    (cache_entry(kernel) / "kallsyms").write_text("\n".join([*listing, ""]))
+
+    data = PerfData(features=build_id_feature("[kernel.kallsyms]", kernel, is_kernel=True))
+    data.map_kernel("[kernel.kallsyms]_text", text)
+    data.map_kernel("[kvm_intel]", stayed)
+    data.map_kernel("/lib/modules/6.1.0/xfs-like.ko.xz", moved + 0x8000)
+    for start, name in (program, "bpf_prog_probe"), (reused, "bpf_prog_first"), (reused, "bpf_prog_second"):
+        data.load_bpf(name, start)
+    for start in text + 0x100, stayed, moved, program, reused, unannounced:
+        data.sample(start + 8, chain(perf_data.KERNEL, start + 8))
+    (lbrstack.folder / "perf.data").write_bytes(data.as_file())
+    assert {(function["name"], function["library"]) for function in lbrstack.json("perf.data")["functions"]} == {
+        ("own", "[kernel]"),
+        ("vmx_run", "[kvm_intel]"),
+        ("bpf_prog_probe", "[bpf]"),
+        *((f"[kernel]+{start + 8:#x}", "[kernel]") for start in (moved, reused, unannounced)),
+    }
 
 
 def sample_in(path, binary, address):

@@ -175,7 +175,7 @@ static struct label_span label_location(struct expander *expander, uint32_t id)
 	const struct location *location = catalog_location(catalog, id);
 	const struct naming *naming = catalog_naming(catalog, id);
 	struct label label = {
-		.library = catalog_module_name(catalog, location->module),
+		.library = catalog_module_name(catalog, catalog_library(catalog, id)),
 		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
 	};
 

@@ -190,6 +190,13 @@ static inline uint32_t catalog_real_function(const struct catalog *catalog, uint
 		      : 0;
 }
 
+/* The module to show. A kernel's location learns only by its name that it lies in "[ext4]". */
+static inline uint32_t catalog_library(const struct catalog *catalog, uint32_t location)
+{
+	return catalog_function(catalog, catalog_real_function(catalog, location))->module
+		       ?: catalog_location(catalog, location)->module;
+}
+
 static inline bool catalog_stack_is_complete(const struct catalog *catalog, uint32_t stack)
 {
 	return !(catalog_frame(catalog, stack)->sources & MARK_SOURCES);

@@ -353,6 +353,22 @@ static enum perf_record_kind read_mapping(const struct perf_event_header *header
 	return PERF_YIELDS_EVENT;
 }
 
+static enum perf_record_kind read_kernel_symbol(struct cursor *cursor, struct event *event)
+{
+	struct mapping_event *function = &event->mapping;
+
+	event->kind = EVENT_MAPPING;
+	function->start = cursor_u64(cursor);
+	function->end = function->start + cursor_u32(cursor);
+
+	const uint16_t type = cursor_u16(cursor), flags = cursor_u16(cursor);
+
+	function->path = cursor_string(cursor);
+	if (type != PERF_RECORD_KSYMBOL_TYPE_BPF || (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		return PERF_YIELDS_NOTHING;
+	return PERF_YIELDS_BPF_FUNCTION;
+}
+
 static void read_task(struct cursor *cursor, enum event_kind kind, struct event *event)
 {
 	event->kind = kind;
@@ -382,6 +398,8 @@ static enum perf_record_kind read_body(const struct perf_layout *layout,
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return read_mapping(header, cursor, event);
+	case PERF_RECORD_KSYMBOL:
+		return read_kernel_symbol(cursor, event);
 	case PERF_RECORD_COMM:
 		event->kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_COMM;
 		event->pid = cursor_u32(cursor);

@@ -25,6 +25,7 @@ struct perf_layout {
 enum perf_record_kind {
 	PERF_YIELDS_EVENT,
 	PERF_YIELDS_KERNEL_MAPPING, /* an EVENT_MAPPING of the kernel or one of its modules */
+	PERF_YIELDS_BPF_FUNCTION,   /* an EVENT_MAPPING whose path is the function's symbol */
 	PERF_YIELDS_DEFERRED_CHAIN, /* the user `chain` of the samples with this `cookie` */
 	PERF_YIELDS_NOTHING,	    /* a known record that says nothing about stacks */
 	PERF_IS_UNKNOWN,

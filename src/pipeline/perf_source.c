@@ -22,14 +22,27 @@ static int take_sample(void *context, const struct sample *sample, struct error 
 	return source->sink->take(source->sink->context, &own, err);
 }
 
-static struct resolver *new_resolver(const struct perf_source *source)
+static struct resolver *new_resolver(struct perf_source *source)
 {
 	const struct perf_kernel *kernel = perf_reader_kernel(source->reader);
-	const uint32_t module = symbolizer_add_recorded_kernel(
+
+	source->kernel_module = symbolizer_add_recorded_kernel(
 		source->session->symbolizer, source->session->catalog, source->run,
 		&kernel->build_id, kernel->text_start);
+	return resolver_new(source->session,
+			    &(struct resolver_options){ .kernel_module = source->kernel_module });
+}
 
-	return resolver_new(source->session, &(struct resolver_options){ .kernel_module = module });
+/* False when memory runs out. */
+static bool pass_on_kernel_parts(struct perf_source *source)
+{
+	const struct perf_kernel *kernel = perf_reader_kernel(source->reader);
+
+	while (source->kernel_parts_seen < kernel->parts.count)
+		if (!symbolizer_note_kernel_part(source->session->symbolizer, source->kernel_module,
+						 &kernel->parts.items[source->kernel_parts_seen++]))
+			return false;
+	return true;
 }
 
 static int take_event(void *context, const struct event *event, struct error *err)
@@ -38,7 +51,7 @@ static int take_event(void *context, const struct event *event, struct error *er
 
 	if (!source->resolver)
 		source->resolver = new_resolver(source);
-	if (!source->resolver)
+	if (!source->resolver || !pass_on_kernel_parts(source))
 		return error_no_memory(err);
 	return resolver_take(source->resolver, event, &(struct sample_sink){ take_sample, source },
 			     err);

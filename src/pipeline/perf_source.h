@@ -9,6 +9,8 @@ struct perf_source {
 	struct session *session;
 	const struct run *run; /* the file's own */
 	struct perf_reader *reader;
+	uint32_t kernel_module;
+	size_t kernel_parts_seen;
 	struct resolver *resolver;
 	const struct sample_sink *sink;
 };

@@ -270,11 +270,13 @@ static struct lbrstack_frame describe_line(const struct catalog *catalog, const 
 	const struct location *location = catalog_location(catalog, frame->location);
 	const struct naming *naming = catalog_naming(catalog, frame->location);
 	const struct source_line *line = &catalog->lines.items[naming->first_line + index];
+	const struct module *library =
+		catalog_module(catalog, catalog_library(catalog, frame->location));
 
 	return (struct lbrstack_frame){
 		.function =
 			catalog_string(catalog, catalog_function(catalog, line->function)->name),
-		.library = catalog_string(catalog, catalog_module(catalog, location->module)->path),
+		.library = catalog_string(catalog, library->path),
 		.file = catalog_string(catalog, line->file),
 		.reason = "",
 		.address = location->address,

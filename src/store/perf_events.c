@@ -1,5 +1,7 @@
 #include "store/perf_events.h"
 
+#include <limits.h>
+
 #include "base/text.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -24,6 +26,7 @@ void perf_events_deinit(struct perf_events *events)
 {
 	deferred_samples_deinit(&events->deferred);
 	table_deinit(&events->counters);
+	array_deinit(&events->kernel.parts);
 }
 
 static enum event_unit unit_of(const struct perf_event_attr *attr)
@@ -149,10 +152,34 @@ static void count_loss(struct perf_events *events, const struct perf_event_heade
 		events->lost_in_hardware + MAX(events->lost_in_rings, events->lost_by_summary);
 }
 
+static void add_kernel_part(struct perf_events *events, const struct mapping_event *mapping,
+			    const char *owner, const char *symbol)
+{
+	const struct kernel_part part = { mapping->start, mapping->end,
+					  catalog_add_string(events->catalog, owner),
+					  catalog_add_string(events->catalog, symbol) };
+
+	events->catalog->out_of_memory |= !array_push(&events->kernel.parts, part);
+}
+
+/* perf gives a module's file, such as "/lib/modules/.../kvm-intel.ko.xz", or else "[kvm_intel]". */
+static void note_kernel_module(struct perf_events *events, const struct mapping_event *mapping)
+{
+	const char *name = text_file_name(mapping->path) + (mapping->path[0] == '[');
+	char owner[NAME_MAX];
+
+	snprintf(owner, sizeof(owner), "[%.*s]", (int)strcspn(name, ".]"), name);
+	for (char *dash = owner; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	add_kernel_part(events, mapping, owner, "");
+}
+
 static void note_kernel_mapping(struct perf_events *events, const struct mapping_event *mapping)
 {
-	if (!text_starts_with(mapping->path, KERNEL_PATH))
+	if (!text_starts_with(mapping->path, KERNEL_PATH)) {
+		note_kernel_module(events, mapping);
 		return;
+	}
 	events->kernel.build_id = mapping->build_id.size
 					  ? mapping->build_id
 					  : perf_header_build_id(events->header, KERNEL_PATH);
@@ -173,10 +200,7 @@ static int take_change(struct perf_events *events, const struct perf_event_heade
 				perf_header_build_id(events->header, event->mapping.path);
 		break;
 	case EVENT_FORK:
-		/*
-		 * perf makes these up for running processes, which no longer have their parent's
-		 * code.
-		 */
+		/* perf makes these up for running processes, which have their own code by now. */
 		if (header->misc & PERF_RECORD_MISC_FORK_EXEC)
 			return 0;
 		break;
@@ -208,6 +232,9 @@ int perf_events_take(struct perf_events *events, uint32_t event,
 		return release_waiting(events, record.event.tid, &record, err);
 	case PERF_YIELDS_KERNEL_MAPPING:
 		note_kernel_mapping(events, &record.event.mapping);
+		return 0;
+	case PERF_YIELDS_BPF_FUNCTION:
+		add_kernel_part(events, &record.event.mapping, BPF_OWNER, record.event.mapping.path);
 		return 0;
 	case PERF_YIELDS_NOTHING:
 		return 0;

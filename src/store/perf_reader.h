@@ -2,15 +2,17 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/kernel_part.h"
 #include "model/run.h"
 #include "store/input.h"
 
 struct perf_reader;
 
-/* As far as the file has told of it, which is ahead of the first event. */
+/* As far as the file has told of it, which but for `parts` is ahead of the first event. */
 struct perf_kernel {
 	struct build_id build_id;
 	uint64_t text_start;
+	ARRAY(struct kernel_part) parts;
 };
 
 bool perf_data_is_ahead(struct input *input);

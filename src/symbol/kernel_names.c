@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "binary/elf_note.h"
 #include "binary/image_search.h"
 #include "binary/untrusted_file.h"
@@ -25,6 +26,7 @@ void kernel_names_deinit(struct kernel_names *names)
 {
 	kallsyms_deinit(&names->symbols);
 	kernel_extents_deinit(&names->extents);
+	array_deinit(&names->recorded);
 }
 
 static size_t read_small_file(const char *path, void *buffer, size_t size)
@@ -62,6 +64,7 @@ static uint32_t add_kernel(struct catalog *catalog, const struct build_id *id, u
 uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *catalog)
 {
 	identify(names);
+	names->is_live = true;
 	return add_kernel(catalog, &names->build_id, names->boot, names->text_start);
 }
 
@@ -147,39 +150,76 @@ static bool reaches(const struct source *source, const struct kernel_symbol *sym
 	}
 	return address - symbol->start < UNBOUNDED_REACH ||
 	       (symbol != array_last(&table->symbols) && symbol[1].owner == symbol->owner &&
-		strcmp(kallsyms_string(table, symbol->owner), "[bpf]") != 0);
+		strcmp(kallsyms_string(table, symbol->owner), BPF_OWNER) != 0);
 }
 
-static void offer_from(const struct source *source, struct catalog *catalog,
-		       struct query_batch queries)
+/* `owner` is a string, or 0 for the kernel's own text. */
+static void offer(struct catalog *catalog, const struct query *query, const char *symbol,
+		  uint64_t start, uint32_t owner)
 {
+	const struct finding finding = {
+		.quality = NAMED_BY_SYMBOL,
+		.module = owner ? catalog_add_module(catalog, &(struct module){ owner, MODULE_KERNEL })
+				: query->module,
+		.address = query->address,
+		.function_start = start,
+		.frames = &(struct source_frame){ symbol },
+		.frame_count = 1,
+	};
+
+	finding_offer(&finding, catalog, query->location);
+}
+
+/*
+ * The addresses of BPF programs and trampolines are soon used again, so their symbols hold only for
+ * a sample that was just taken. A module's hold unless it is known to have lain elsewhere.
+ */
+static bool was_in_place(const struct kernel_names *names, const struct catalog *catalog,
+			 const struct query *query, uint32_t owner, uint64_t start)
+{
+	const char *name = catalog_string(catalog, owner);
+
+	if (strcmp(name, BPF_OWNER) == 0 || text_starts_with(name, "[__builtin__"))
+		return names->is_live && !catalog_naming(catalog, query->location);
+	return !recorded_parts_place_elsewhere(&names->recorded, query, owner, start);
+}
+
+static void offer_from(const struct kernel_names *names, const struct source *source,
+		       struct catalog *catalog, struct query_batch queries)
+{
+	const struct kallsyms *table = source->symbols;
+
 	array_for_each(query, &queries) {
 		const uint64_t address = query->address + source->shift;
-		const struct kernel_symbol *symbol = kallsyms_before(source->symbols, address);
+		const struct kernel_symbol *symbol = kallsyms_before(table, address);
 
 		if (!symbol || !reaches(source, symbol, address))
 			continue;
 
-		const struct source_frame frame = { kallsyms_string(source->symbols,
-								    symbol->name) };
-		struct finding finding = { NAMED_BY_SYMBOL, query->module,
-					   query->address,  symbol->start - source->shift,
-					   &frame,	    1 };
+		const uint64_t start = symbol->start - source->shift;
+		const uint32_t owner =
+			catalog_add_string(catalog, kallsyms_string(table, symbol->owner));
 
-		if (symbol->owner) {
-			const char *owner = kallsyms_string(source->symbols, symbol->owner);
-			const struct module module = { catalog_add_string(catalog, owner),
-						       MODULE_KERNEL };
+		if (!owner || was_in_place(names, catalog, query, owner, start))
+			offer(catalog, query, kallsyms_string(table, symbol->name), start, owner);
+	}
+}
 
-			finding.module = catalog_add_module(catalog, &module);
-		}
-		finding_offer(&finding, catalog, query->location);
+static void offer_recorded_functions(const struct kernel_names *names, struct catalog *catalog,
+				     struct query_batch queries)
+{
+	array_for_each(query, &queries) {
+		const struct kernel_part *part = recorded_parts_find_function(&names->recorded, query);
+
+		if (part)
+			offer(catalog, query, catalog_string(catalog, part->symbol), part->start,
+			      part->owner);
 	}
 }
 
 /* perf keeps a copy of kallsyms under the kernel's build id. */
-static void offer_from_perf_cache(const struct module *module, struct catalog *catalog,
-				  struct query_batch queries)
+static void offer_from_perf_cache(const struct kernel_names *names, const struct module *module,
+				  struct catalog *catalog, struct query_batch queries)
 {
 	AUTO_CLOSE const int fd = perf_cache_open(&module->build_id, "/kallsyms");
 	AUTO(kallsyms_deinit) struct kallsyms symbols = { 0 };
@@ -188,9 +228,10 @@ static void offer_from_perf_cache(const struct module *module, struct catalog *c
 		return;
 	catalog->out_of_memory |= !kallsyms_read(&symbols, fd);
 
-	const uint64_t shift = symbols.text.start - kernel_text_start(module);
+	/* Only the lower half of the address is known, and other machines have other upper ones. */
+	const uint64_t shift = (int64_t)(int32_t)(symbols.text.start - kernel_text_start(module));
 
-	offer_from(&(struct source){ &symbols, NULL, shift, !shift }, catalog, queries);
+	offer_from(names, &(struct source){ &symbols, NULL, shift, !shift }, catalog, queries);
 }
 
 /* False unless the sampled kernel is the running one, at this boot or another. */
@@ -215,13 +256,14 @@ void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 	const struct module module = *catalog_module(catalog, queries.items[0].module);
 	struct source source;
 
+	offer_recorded_functions(names, catalog, queries);
 	identify(names);
 
 	const bool is_running = relate_to_running(names, &module, &source);
 
 	if (is_running && names->text_start) {
 		catalog->out_of_memory |= !update_running(names, queries);
-		offer_from(&source, catalog, queries);
+		offer_from(names, &source, catalog, queries);
 		return;
 	}
 	if (is_running && !names->has_warned)
@@ -229,5 +271,5 @@ void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 			"kernel frames have no names, because " KALLSYMS_PATH
 			" hides its addresses: run with CAP_SYSLOG, or lower kernel.kptr_restrict and kernel.perf_event_paranoid");
 	names->has_warned |= is_running;
-	offer_from_perf_cache(&module, catalog, queries);
+	offer_from_perf_cache(names, &module, catalog, queries);
 }

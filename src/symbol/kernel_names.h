@@ -5,10 +5,12 @@
 #include "symbol/kallsyms.h"
 #include "symbol/kernel_extents.h"
 #include "symbol/query.h"
+#include "symbol/recorded_parts.h"
 
 /* A zeroed one is ready, and reads nothing until it is needed. */
 struct kernel_names {
 	bool is_identified, has_warned;
+	bool is_live; /* the samples are being taken now */
 	struct build_id build_id;
 	uint32_t boot;
 	uint64_t text_start;
@@ -16,6 +18,7 @@ struct kernel_names {
 	uint64_t read_time; /* 0 until `symbols` is read */
 	struct kallsyms symbols;
 	struct kernel_extents extents;
+	recorded_part_list recorded;
 };
 
 void kernel_names_deinit(struct kernel_names *names);
@@ -26,9 +29,7 @@ uint32_t kernel_names_add_running(struct kernel_names *names, struct catalog *ca
 uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_id *id,
 				   uint64_t text_start);
 
-/*
- * The running kernel's build id, if the run had its host, release and address. Else an empty one.
- */
+/* The running kernel's build id if the run had its host, release and address, or an empty one. */
 struct build_id kernel_names_guess_build(struct kernel_names *names, const struct run *run,
 					 uint64_t text_start);
 

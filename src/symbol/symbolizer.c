@@ -232,6 +232,13 @@ uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct ca
 	return kernel_names_add_recorded(catalog, &known, text_start);
 }
 
+bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
+				 const struct kernel_part *part)
+{
+	return array_push(&symbolizer->kernel.recorded,
+			  (struct recorded_part){ kernel_module, *part });
+}
+
 void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,
 			     const struct mapping_event *mapping)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/image_store.h"
+#include "model/kernel_part.h"
 #include "model/run.h"
 
 struct symbolizer;
@@ -41,6 +42,10 @@ uint32_t symbolizer_add_running_kernel(struct symbolizer *symbolizer, struct cat
 uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct catalog *catalog,
 					const struct run *run, const struct build_id *id,
 					uint64_t text_start);
+
+/* Tells where that kernel had a module or a BPF function. False when memory runs out. */
+bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
+				 const struct kernel_part *part);
 
 /* Tells of each mapping in time order: runtimes announce their jitdump files by mapping them. */
 void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,

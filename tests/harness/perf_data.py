@@ -93,6 +93,12 @@ class PerfData:
     def map(self, path: object, start: int, size: int = 0x100000, offset: int = 0) -> None:
         self.add(10, struct.pack("<IIQQQ24xII", PID, PID, start, size, offset, 5, 2) + padded(str(path)))
 
+    def map_kernel(self, path: str, start: int) -> None:
+        self.add(1, struct.pack("<iIQQQ", -1, 0, start, 0x1000, start) + padded(path), misc=1)
+
+    def load_bpf(self, symbol: str, start: int) -> None:
+        self.add(17, struct.pack("<QIHH", start, 0x100, 1, 0) + padded(symbol), misc=0)
+
     def sample(self, ip: int, rest: bytes, event: int = 0, tid: int = PID) -> None:
         self.time += 1000
         start = struct.pack("<QQIIQQ", event + 1, ip, PID, tid, self.time, 100)
@@ -155,7 +161,9 @@ def examples() -> Iterator[PerfData]:
     ]
     for data, stack in stacks:
         data.features = features
-        data.add(1, struct.pack("<iIQQQ", -1, 0, 2**63, 0x1000, 2**63) + padded("[kernel.kallsyms]_text"), misc=1)
+        data.map_kernel("[kernel.kallsyms]_text", 2**63)
+        data.map_kernel("/lib/modules/some-module.ko", 2**63 + 0x1000)
+        data.load_bpf("bpf_prog_example", 2**63 + 0x2000)
         data.name("app", is_exec=True)
         data.map("/missing/app", 0x1000)
         data.add(7, struct.pack("<4IQ", PID, PID, PID + 1, PID, 0))
