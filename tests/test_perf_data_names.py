@@ -11,6 +11,7 @@ from harness.naming import addresses_of, build_id, name_addresses, run
 from harness.perf_data import PerfData, chain, padded
 from harness.product import parse_folded
 from harness.programs import compile_program
+from harness.stacks import wait_until
 
 LINKED_TEXT, BOOTED_TEXT, MAPPED = 0xFFFFFFFF81000000, 0xFFFFFFFF9A400000, 0x7F0000000000
 KERNEL_FLAGS = "-fno-pie -mcmodel=kernel -static -nostdlib -Wl,--unresolved-symbols=ignore-all,-e,main"
@@ -104,6 +105,29 @@ def test_a_binary_is_found_by_its_build_id(lbrstack, cache_entry, tmp_path, plac
     assert leaves(lbrstack, data, "--sysroot", "root") == [f"sh+{inlined_address(program):#x}"]
     shutil.copy(program, tmp_path / "root/bin/sh" if place == "sysroot" else cache_entry(program) / "elf")
     assert leaves(lbrstack, data, "--sysroot", "root") == ["outer", "middle", "inner"]
+
+
+def test_without_a_build_id_only_the_file_that_ran_is_used(lbrstack, tmp_path):
+    program = shutil.copy(compile_program("inlined.c"), tmp_path / "app")
+    address = inlined_address(program)
+
+    def names(inode, *arguments, meanwhile=lambda: None):
+        data = PerfData()
+        data.map(program, MAPPED, inode=inode)
+        data.sample(MAPPED + address, chain(perf_data.USER, MAPPED + address))
+        (tmp_path / "perf.data").write_bytes(data.as_file())
+        meanwhile()
+        result = lbrstack.run("report", "--format", "folded", "perf.data", *arguments)
+        return result.stdout.split()[0].rpartition(";")[2], "--sysroot /" in result.stderr
+
+    def build_again():
+        rebuilt, written = program.read_bytes(), (tmp_path / "perf.data").stat().st_mtime_ns
+        wait_until(lambda: program.write_bytes(rebuilt) and program.stat().st_ctime_ns > written)
+
+    inode, refused = program.stat().st_ino, (f"app+{address:#x}", True)
+    assert names(inode) == ("inner", False)
+    assert names(inode + 1) == names(0) == names(inode, meanwhile=build_again) == refused
+    assert names(inode + 1, "--sysroot", "/") == ("inner", False)
 
 
 @pytest.mark.parametrize("protection", ["none", "branch"])

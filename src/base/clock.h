@@ -7,6 +7,11 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
 static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec time;

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "binary/untrusted_file.h"
 
@@ -68,19 +69,18 @@ static void remember_root(struct image_search *search, int *root)
 	search->roots[search->root_count++] = take_fd(root);
 }
 
+/* Without a build id, only the very file that was mapped will do. */
 static bool has_wanted_inode(const struct wanted_image *wanted, int fd)
 {
 	struct stat status;
 
-	if (wanted->build_id.size || !wanted->inode)
+	if (wanted->build_id.size || (!wanted->inode && !wanted->is_from_perf_data))
 		return true;
-	if (fstat(fd, &status) != 0)
-		return false;
 	/* overlayfs and btrfs show stat another device, and overlayfs sets an inode's high bits. */
-	if ((uint32_t)status.st_ino == (uint32_t)wanted->inode)
-		return true;
-	/* A profile from another machine says nothing of the inodes here. */
-	return !wanted->pid && status.st_dev != wanted->device;
+	if (fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)wanted->inode)
+		return false;
+	/* A program that is built again often gets its old inode back. */
+	return !wanted->profile_date || nanoseconds_of(status.st_ctim) <= wanted->profile_date;
 }
 
 static bool is_wanted(const struct wanted_image *wanted, const struct image *image)
@@ -132,21 +132,33 @@ static int try_process(struct image_search *search, const struct wanted_image *w
 	return result;
 }
 
+static void explain_refusal(struct image_search *search, const char *path)
+{
+	AUTO_CLOSE const int fd = search->has_warned ? -1 : untrusted_open(OWN_ROOT, path);
+
+	if (fd < 0)
+		return;
+	search->has_warned = true;
+	log_notice(
+		"not using %s, or others like it: perf stored no build id for it, and it is not the file that ran; if it is a copy, add --sysroot /",
+		path);
+}
+
 static int try_roots(const struct image_search *search, const struct wanted_image *wanted,
 		     struct image **image)
 {
 	const bool can_be_proven = wanted->build_id.size || wanted->inode || wanted->stamp;
 	const size_t count = can_be_proven ? search->root_count : search->lasting_root_count;
+	/* The user vouches for the files in a sysroot, which are copies. */
+	const struct wanted_image copy = { wanted->path, wanted->build_id, .stamp = wanted->stamp };
 	int result = -ENOENT;
 
 	for (size_t i = 0; i < count && result == -ENOENT; i++) {
 		const int root = search->roots[i];
-		struct wanted_image here = *wanted;
+		const bool is_sysroot = i < search->lasting_root_count && root != OWN_ROOT;
 
-		/* The files in a sysroot are copies. */
-		if (!wanted->pid && i < search->lasting_root_count && root != OWN_ROOT)
-			here.inode = 0;
-		result = try_file(&here, untrusted_open(root, wanted->path), image);
+		result = try_file(is_sysroot && !wanted->pid ? &copy : wanted,
+				  untrusted_open(root, wanted->path), image);
 	}
 	return result;
 }
@@ -206,6 +218,8 @@ int image_search_open(struct image_search *search, const struct wanted_image *wa
 			result = try_process(search, wanted, image);
 		if (result == -ENOENT)
 			result = try_roots(search, wanted, image);
+		if (result == -ENOENT && wanted->is_from_perf_data && !wanted->build_id.size)
+			explain_refusal(search, wanted->path);
 	}
 	return result == -ENOENT ? try_perf_cache(wanted, image) : result;
 }

@@ -11,15 +11,18 @@
 struct image_search {
 	int roots[SEARCH_ROOTS_MAX];
 	size_t root_count, lasting_root_count;
+	bool has_warned;
 };
 
 /* What is known of the file. Members that are unknown are zero. */
 struct wanted_image {
 	const char *path;
 	struct build_id build_id;
-	uint64_t device, inode, stamp;
+	uint64_t inode, stamp;
 	uint32_t pid; /* a live process that maps it at `mapped` */
 	struct address_range mapped;
+	bool is_from_perf_data; /* so the file at its path may be any other by now */
+	uint64_t profile_date;
 };
 
 /* `sysroot` may be NULL. */

@@ -162,12 +162,13 @@ static void search_mapped_file(struct image_store *store, const struct wanted_im
 }
 
 static struct stored_binary *find_mapped_file(struct image_store *store,
-					      const struct wanted_image *wanted)
+					      const struct wanted_image *wanted, uint64_t device)
 {
 	struct alias found = { .key = key_of(&(struct binary){ wanted->path, MODULE_UNKNOWN,
 							       wanted->build_id }) };
 
-	found.key.device = wanted->device;
+	found.key.device = device;
+	found.key.variant = wanted->build_id.size ? 0 : wanted->profile_date;
 	found.key.inode = wanted->inode;
 	found.key.is_low = wanted->path[0] == '[' && wanted->mapped.end <= UINT32_MAX;
 
@@ -189,10 +190,11 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 	char path[PATH_MAX];
 	const struct wanted_image wanted = { .path = path,
 					     .build_id = mapping->build_id,
-					     .device = mapping->device,
 					     .inode = mapping->inode,
 					     .pid = store->is_live ? pid : 0,
-					     .mapped = { mapping->start, mapping->end } };
+					     .mapped = { mapping->start, mapping->end },
+.is_from_perf_data = !store->is_live && size,
+.profile_date = mapping->profile_date };
 
 	snprintf(path, sizeof(path), "%s", mapping->path);
 	if (text_ends_with(path, DELETED_SUFFIX))
@@ -201,7 +203,7 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 	/* The kernel gives a special mapping's address as its offset. */
 	const uint64_t file_offset = path[0] == '[' ? 0 : mapping->file_offset;
 	struct stored_binary *stored =
-		mapping_is_anonymous(path) ? intern_jit(store) : find_mapped_file(store, &wanted);
+		mapping_is_anonymous(path) ? intern_jit(store) : find_mapped_file(store, &wanted, mapping->device);
 
 	*address = file_offset;
 	if (stored && stored->binary.image && size &&

@@ -67,6 +67,7 @@ struct mapping_event {
 	const char *path; /* as the kernel gives it: "//anon", "[vdso]", "/bin/ls (deleted)" */
 	struct build_id build_id;
 	uint64_t device, inode; /* 0 where unknown, as when the kernel gave a build id instead */
+	uint64_t profile_date;	/* when its perf.data file was written, in ns since 1970, or 0 */
 };
 
 enum event_kind {

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/scope.h"
 
 #define READ_SIZE ((size_t)256 * 1024)
@@ -42,6 +43,7 @@ int input_open(struct input *input, const char *path, struct error *err)
 	if (origin >= 0 && origin < status.st_size) {
 		input->is_file = true;
 		input->origin = origin;
+		input->date = nanoseconds_of(status.st_mtim);
 		input->size = status.st_size - origin;
 	}
 	return 0;

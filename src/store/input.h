@@ -13,6 +13,7 @@ struct input {
 	int fd;
 	bool is_file; /* so `size` is known, and input_read_at works */
 	uint64_t size;
+	uint64_t date;	 /* of a file's last change, in nanoseconds since 1970; else 0 */
 	uint64_t offset; /* of the next byte */
 
 	uint64_t origin; /* standard input may be a file that is partly read */
@@ -22,9 +23,7 @@ struct input {
 	int failure;
 };
 
-/*
- * "-" is standard input. The path must outlive the input, which needs input_close on failure too.
- */
+/* "-" is standard input. The path must outlive the input. Close it on failure too. */
 int input_open(struct input *input, const char *path, struct error *err);
 void input_close(struct input *input);
 

@@ -195,6 +195,7 @@ static int take_change(struct perf_events *events, const struct perf_event_heade
 		count_loss(events, header, event);
 		return 0;
 	case EVENT_MAPPING:
+		event->mapping.profile_date = events->header->file_date;
 		if (!event->mapping.build_id.size)
 			event->mapping.build_id =
 				perf_header_build_id(events->header, event->mapping.path);

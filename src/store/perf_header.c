@@ -414,6 +414,7 @@ int perf_header_read(struct perf_header *header, struct input *input, struct run
 
 	*header = (struct perf_header){ .run = run,
 					.data_end = UINT64_MAX,
+					.file_date = input->date,
 					.events_by_id = TABLE_OF(struct event_id, id),
 					.build_ids = TABLE_OF(struct known_build_id, path_hash) };
 	cursor_u64(&start); /* the magic */

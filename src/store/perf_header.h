@@ -1,6 +1,4 @@
-/*
- * What a perf.data file says about its run: in its header, or in records if it went through a pipe.
- */
+/* What a perf.data file says of its run: in its header or, if written for a pipe, in records. */
 #pragma once
 
 #include "model/perf_record.h"
@@ -35,6 +33,7 @@ struct perf_header {
 	bool lacks_features;
 	bool is_foreign;
 	uint64_t epoch_offset; /* added to a time, gives the date; 0 if unknown */
+	uint64_t file_date;    /* 0 if it came through a pipe */
 	ARRAY(struct perf_source_event) events;
 	struct table events_by_id, build_ids;
 	bool out_of_memory;

@@ -90,8 +90,8 @@ class PerfData:
     def name(self, comm: str, is_exec: bool = False) -> None:
         self.add(3, struct.pack("<II", PID, PID) + padded(comm), misc=is_exec << 13)
 
-    def map(self, path: object, start: int, size: int = 0x100000, offset: int = 0) -> None:
-        self.add(10, struct.pack("<IIQQQ24xII", PID, PID, start, size, offset, 5, 2) + padded(str(path)))
+    def map(self, path: object, start: int, size: int = 0x100000, offset: int = 0, inode: int = 0) -> None:
+        self.add(10, struct.pack("<IIQQQ8xQ8xII", PID, PID, start, size, offset, inode, 5, 2) + padded(str(path)))
 
     def map_kernel(self, path: str, start: int) -> None:
         self.add(1, struct.pack("<iIQQQ", -1, 0, start, 0x1000, start) + padded(path), misc=1)
