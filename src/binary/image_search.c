@@ -25,20 +25,44 @@ void image_search_init(struct image_search *search, const char *sysroot)
 	search->lasting_root_count = search->root_count;
 }
 
-static void close_roots_from(struct image_search *search, size_t first)
+void image_search_deinit(struct image_search *search)
 {
-	while (search->root_count > first)
+	while (search->root_count)
 		scope_close(&search->roots[--search->root_count]);
 }
 
-void image_search_deinit(struct image_search *search)
+static uint64_t mount_of(int fd)
 {
-	close_roots_from(search, 0);
+	struct statx status;
+
+	return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) == 0 ? status.stx_mnt_id : 0;
 }
 
-void image_search_forget_containers(struct image_search *search)
+uint32_t image_search_containers_of(const struct image_search *search, const struct image *image)
 {
-	close_roots_from(search, search->lasting_root_count);
+	if (search->root_count == search->lasting_root_count)
+		return 0;
+
+	const uint64_t mount = mount_of(image_fd(image));
+	uint32_t containers = 0;
+
+	for (size_t i = search->lasting_root_count; i < search->root_count; i++)
+		if (mount_of(search->roots[i]) == mount)
+			containers |= UINT32_C(1) << i;
+	return containers;
+}
+
+void image_search_forget_containers(struct image_search *search, uint32_t kept)
+{
+	size_t count = search->lasting_root_count;
+
+	for (size_t i = count; i < search->root_count; i++) {
+		if (kept >> i & 1)
+			search->roots[count++] = search->roots[i];
+		else
+			close(search->roots[i]);
+	}
+	search->root_count = count;
 }
 
 /* The same folder may have other mounts under it in another namespace. */
@@ -58,14 +82,8 @@ static void remember_root(struct image_search *search, int *root)
 	for (size_t i = 0; i < search->root_count; i++)
 		if (is_same_root(search->roots[i], *root))
 			return;
-	if (search->root_count == SEARCH_ROOTS_MAX) {
-		int *oldest = &search->roots[search->lasting_root_count];
-
-		close(*oldest);
-		search->root_count--;
-		memmove(oldest, oldest + 1,
-			(search->root_count - search->lasting_root_count) * sizeof(*oldest));
-	}
+	if (search->root_count == SEARCH_ROOTS_MAX)
+		image_search_forget_containers(search, ~(UINT32_C(1) << search->lasting_root_count));
 	search->roots[search->root_count++] = take_fd(root);
 }
 

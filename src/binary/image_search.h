@@ -29,8 +29,11 @@ struct wanted_image {
 void image_search_init(struct image_search *search, const char *sysroot);
 void image_search_deinit(struct image_search *search);
 
-/* An open root keeps its container's file system busy. */
-void image_search_forget_containers(struct image_search *search);
+/* The containers whose root file system holds the image, with a bit for each of `roots`. */
+uint32_t image_search_containers_of(const struct image_search *search, const struct image *image);
+
+/* Closes all but those in `kept`, since an open root keeps its container's file system busy. */
+void image_search_forget_containers(struct image_search *search, uint32_t kept);
 
 /* 0, -ENOEXEC if the process maps a file that is not ELF, -ENOMEM, or else -ENOENT. */
 int image_search_open(struct image_search *search, const struct wanted_image *wanted,

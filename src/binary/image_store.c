@@ -225,6 +225,7 @@ void binary_drop(struct binary *binary)
 
 void image_store_trim(struct image_store *store)
 {
+	uint32_t containers = 0;
 	size_t kept = 0;
 
 	for (uint32_t i = store->aliases.count; i-- > 0;) {
@@ -240,7 +241,11 @@ void image_store_trim(struct image_store *store)
 			free_binary(*stored);
 	}
 	store->binaries.count = kept;
-	image_search_forget_containers(&store->search);
+	/* The debug files of a binary that is still in use may be needed at any time. */
+	array_for_each(stored, &store->binaries)
+		if ((*stored)->binary.image)
+			containers |= image_search_containers_of(&store->search, (*stored)->binary.image);
+	image_search_forget_containers(&store->search, containers);
 }
 
 uint32_t binary_add_module(const struct binary *binary, struct catalog *catalog)

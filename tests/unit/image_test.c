@@ -6,7 +6,9 @@
 #include <cmocka.h>
 
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "binary/image_store.h"
 #include "binary/untrusted_file.h"
@@ -139,6 +141,42 @@ static void a_deleted_file_lasts_while_it_is_held(void **state)
 	catalog_free(catalog);
 }
 
+static void a_container_is_searched_while_its_binaries_are_held(void **state)
+{
+	const struct fixture *fixture = *state;
+	const int *roots;
+	uint64_t address;
+	int ends[2];
+	bool has_root = false;
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+
+	const pid_t child = fork();
+
+	if (!child) {
+		has_root = chroot(fixture->folder) == 0;
+		close(ends[0]);
+		_exit(write(ends[1], &has_root, 1) != 1 || read(ends[1], &has_root, 1) != 0);
+	}
+	close(ends[1]);
+	assert_int_equal(read(ends[0], &has_root, 1), 1);
+
+	struct binary *binary = image_store_map(
+		fixture->store, child, &(struct mapping_event){ .path = "/copy" }, &address);
+
+	close(ends[0]);
+	waitpid(child, NULL, 0);
+	if (!has_root)
+		skip();
+	assert_non_null(binary->image);
+	image_store_trim(fixture->store);
+	assert_int_equal(image_store_roots(fixture->store, &roots), 2);
+	assert_true(untrusted_exists(roots[1], "/copy"));
+	binary_drop(binary);
+	image_store_trim(fixture->store);
+	assert_int_equal(image_store_roots(fixture->store, &roots), 1);
+}
+
 static void our_vdso_serves_only_64_bit_processes(void **state)
 {
 	const uint64_t high = UINT64_C(0x7f0000000000), low = 0xf7f00000;
@@ -161,6 +199,7 @@ int main(void)
 		TEST(a_file_overwritten_in_place_is_another_binary),
 		TEST(another_build_or_inode_is_never_used),
 		TEST(a_deleted_file_lasts_while_it_is_held),
+		TEST(a_container_is_searched_while_its_binaries_are_held),
 		TEST(our_vdso_serves_only_64_bit_processes),
 	};
 
