@@ -280,7 +280,7 @@ def test_generated_code_in_a_container(profile, toy_jit, tmp_path, mode):
 
 def test_in_a_map_written_at_exit_the_later_line_wins(profile, toy_jit):
     recorded = profile("--", toy_jit, "late-map")
-    assert recorded.share("run_new", "new") > 0.35 and recorded.share("new") + recorded.share("old") > 0.8
+    assert recorded.share("run_new", "new") > 0.35 and recorded.share("new") > 0.8 and not recorded.count("old")
 
 
 LINE = "10000000 10 good"
@@ -305,6 +305,13 @@ def test_a_bad_perf_map_costs_only_its_names(lbrstack, toy_jit, kind):
     recorded = Profile(lbrstack)
     assert recorded.share("main", "run_old") > 0.35
     assert recorded.share("good") > 0.8 if is_named else not recorded.count("good")
+
+
+def test_a_line_that_is_still_being_written_is_no_fault(lbrstack, toy_jit):
+    with running("sh", "-c", f"cd {lbrstack.folder}; printf 1000 >/tmp/perf-$$.map; echo; exec {toy_jit} endless") as jit:
+        jit.stdout.readline()
+        result = lbrstack.run("record", "-p", jit.pid, "-F", 4999, "-d", 0.3)
+    assert "/tmp/perf-" not in result.stderr and ";[jit]+0x100000" in lbrstack.folded()
 
 
 @as_root

@@ -1,5 +1,6 @@
 """Names for perf.data files, whose binaries, kernel and vDSO need not be this machine's."""
 
+import os
 import shutil
 import struct
 import subprocess
@@ -128,6 +129,21 @@ def test_without_a_build_id_only_the_file_that_ran_is_used(lbrstack, tmp_path):
     assert names(inode) == ("inner", False)
     assert names(inode + 1) == names(0) == names(inode, meanwhile=build_again) == refused
     assert names(inode + 1, "--sysroot", "/") == ("inner", False)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's files")
+def test_under_sudo_the_invoking_user_s_perf_map_is_read(lbrstack, tmp_path, monkeypatch):
+    perf_map = tmp_path / f"root/tmp/perf-{perf_data.PID}.map"
+    perf_map.parent.mkdir(parents=True)
+    perf_map.write_text(f"{MAPPED:x} 10 generated\n")
+    os.chown(perf_map, 1234, 1234)
+    data = PerfData()
+    data.map("//anon", MAPPED)
+    data.sample(MAPPED, chain(perf_data.USER, MAPPED))
+    monkeypatch.setenv("SUDO_GID", "1234")
+    for user, name in ("1235", f"[jit]+{MAPPED:#x}"), ("1234", "generated"):
+        monkeypatch.setenv("SUDO_UID", user)
+        assert leaves(lbrstack, data, "--sysroot", "root") == [name]
 
 
 @pytest.mark.parametrize("protection", ["none", "branch"])

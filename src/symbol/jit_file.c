@@ -11,7 +11,6 @@
 
 #define PIECE_SIZE (UINT64_C(256) << 10)
 #define TAIL_SIZE 256
-#define ONE_BURST (20 * NS_PER_MS)
 
 /* Later lines win, so the end of a map that is too large is still right where it has a name. */
 #define MAP_BACKLOG_MAX (UINT64_C(32) << 20)
@@ -83,32 +82,35 @@ static void parse_up_to(struct jit_file *file, uint64_t end)
 	}
 }
 
-/*
- * New lines were written at some time since the last look, and count from then on. Of the last
- * one, the file's own time of change tells more.
- */
-static void date_last_function(struct jit_file *file, const struct stat *status, uint64_t now)
+/* A file's date on the samples' clock, or 0 if that cannot be. */
+static uint64_t time_of_date(struct timespec date)
 {
-	const uint64_t changed = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
-	const uint64_t age = clock_read(CLOCK_REALTIME) - changed;
-	struct jit_function *last = array_last(&file->code.functions);
+	const uint64_t age = clock_read(CLOCK_REALTIME) - nanoseconds_of(date), now = clock_now();
 
-	/* A file system that keeps whole seconds only makes it too early, as it was already. */
-	if (now && age < clock_now() && file->offset == (uint64_t)status->st_size)
-		last->time = MAX(last->time, clock_now() - age);
+	return age < now ? now - age : 0;
 }
 
-/* Such a map, as some runtimes write at their exit, says nothing of when each line came to hold. */
-static bool was_written_at_once(const struct jit_file *file)
+/*
+ * New lines were written at some time since the last look, and count from then on. Of the last
+ * one, the file's own time of change tells more. A file system that keeps whole seconds only makes
+ * it too early, as it was already.
+ */
+static void date_last_function(struct jit_file *file, const struct stat *status)
 {
-	struct statx times;
+	struct jit_function *last = array_last(&file->code.functions);
 
-	if (statx(file->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &times) != 0 ||
-	    !(times.stx_mask & STATX_BTIME))
-		return false;
-	return (times.stx_mtime.tv_sec - times.stx_btime.tv_sec) * NS_PER_SECOND +
-		       times.stx_mtime.tv_nsec - times.stx_btime.tv_nsec <
-	       ONE_BURST;
+	if (file->offset == (uint64_t)status->st_size)
+		last->time = MAX(last->time, time_of_date(status->st_mtim));
+}
+
+static uint64_t read_birth_time(int fd)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0 ||
+	    !(status.stx_mask & STATX_BTIME))
+		return 0;
+	return time_of_date((struct timespec){ status.stx_btime.tv_sec, status.stx_btime.tv_nsec });
 }
 
 static bool has_changed(const struct jit_file *file, const struct stat *status)
@@ -134,9 +136,11 @@ static void read_changes(struct jit_file *file, const struct stat *status, uint6
 	file->tail_hash = hash_tail(file);
 	file->seen_size = status->st_size;
 	file->seen_change = status->st_mtim;
-	if (!file->is_jitdump && file->code.functions.count > old_count &&
-	    !was_written_at_once(file))
-		date_last_function(file, status, now);
+	if (now && !file->is_jitdump && file->code.functions.count > old_count) {
+		if (!old_count)
+			file->birth_time = read_birth_time(file->fd);
+		date_last_function(file, status);
+	}
 	if (file->map_parser.bad_line_count)
 		jit_file_warn(file, "has lines that are not \"START SIZE NAME\"");
 	if (file->dump_parser.is_damaged)
@@ -156,6 +160,13 @@ bool jit_file_update(struct jit_file *file, uint64_t now)
 		read_changes(file, &status, now);
 	file->read_time = now;
 	return is_news;
+}
+
+const struct jit_function *jit_file_find(const struct jit_file *file, uint64_t address,
+					 uint64_t time)
+{
+	/* Some runtimes write their map at exit. It says nothing of when each line came to hold. */
+	return jit_code_find(&file->code, address, time < file->birth_time ? UINT64_MAX : time);
 }
 
 void jit_file_finish(struct jit_file *file)

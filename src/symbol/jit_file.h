@@ -16,6 +16,7 @@ struct jit_file {
 	uint64_t offset;    /* of the first byte that is not parsed */
 	uint64_t tail_hash; /* of the bytes before it, to notice a file that was written anew */
 	uint64_t read_time;
+	uint64_t birth_time; /* of a live map; else 0 */
 	struct timespec seen_change;
 	off_t seen_size;
 	struct perf_map_parser map_parser;
@@ -33,6 +34,10 @@ void jit_file_follow(struct jit_file *file, int fd);
  * they appeared. `now` is 0 if the file is not live.
  */
 bool jit_file_update(struct jit_file *file, uint64_t now);
+
+/* The function at the address as of the time, or NULL. It lasts until the next update. */
+const struct jit_function *jit_file_find(const struct jit_file *file, uint64_t address,
+					 uint64_t time);
 
 /* At most one warning is given for a file. */
 void jit_file_warn(struct jit_file *file, const char *problem);

@@ -101,12 +101,17 @@ static void update(struct jit_names *names, struct followed *followed)
 	names->out_of_memory |= process->map.code.out_of_memory || process->dump.code.out_of_memory;
 }
 
-static void update_for_orphans(struct jit_names *names, struct followed *followed, bool is_last)
+static void update_for_orphans(struct jit_names *names, struct followed *followed,
+			       bool checks_ends)
 {
 	if (!followed->orphans.count)
 		return;
+
+	/* Asked first: until a runtime has ended, the rest of an entry may be on its way. */
+	const bool has_ended = checks_ends && !jit_process_is_running(followed->process);
+
 	update(names, followed);
-	if (is_last) {
+	if (has_ended) {
 		jit_file_finish(&followed->process->map);
 		jit_file_finish(&followed->process->dump);
 	}
@@ -216,10 +221,10 @@ uint32_t jit_names_add_location(struct jit_names *names, struct catalog *catalog
 	return id;
 }
 
-void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool is_last)
+void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool checks_ends)
 {
 	table_for_each(struct followed, followed, &names->running) {
-		update_for_orphans(names, followed, is_last);
+		update_for_orphans(names, followed, checks_ends);
 		name_orphans(followed, catalog);
 	}
 	name_orphans_of_exited(names, catalog);

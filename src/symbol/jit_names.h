@@ -18,9 +18,9 @@ uint32_t jit_names_add_location(struct jit_names *names, struct catalog *catalog
 
 /*
  * Names the locations whose functions were announced only after their first samples.
- * At the last call, a file that ends in the middle of an entry gets a warning.
+ * With `checks_ends`, a file that its process has left in the middle of an entry gets a warning.
  */
-void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool is_last);
+void jit_names_catch_up(struct jit_names *names, struct catalog *catalog, bool checks_ends);
 
 /* Drops the ids of a catalog. */
 void jit_names_forget(struct jit_names *names);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/safe_path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/untrusted_file.h"
@@ -67,6 +68,7 @@ struct jit_process *jit_process_new(uint32_t pid, bool is_live, int fallback_roo
 {
 	AUTO_CLOSE const int folder = is_live ? process_folder_open(pid) : -1;
 	AUTO_FREE struct jit_process *process = malloc(sizeof(*process));
+	gid_t group;
 
 	if (!process)
 		return NULL;
@@ -74,6 +76,8 @@ struct jit_process *jit_process_new(uint32_t pid, bool is_live, int fallback_roo
 					 .is_live = is_live,
 					 .fallback_root = fallback_root,
 					 .users = { getuid(), geteuid() } };
+	/* Until its own users are known, the files of whoever runs lbrstack count. */
+	sudo_user(&process->users[0], &group);
 	jit_file_init(&process->map, false);
 	jit_file_init(&process->dump, true);
 	if (asprintf(&process->map.path, "/tmp/perf-%u.map",
@@ -158,7 +162,7 @@ static void look_for(struct jit_process *process, struct jit_file *file)
 	if (fd < 0 || fstat(fd, &status) != 0 || is_followed(file, &status))
 		return;
 	if (!is_trusted_owner(process, status.st_uid))
-		jit_file_warn(file, "belongs to neither root nor the process's user");
+		jit_file_warn(file, process->root >= 0 ? "belongs to neither root nor the process's user" : "belongs to neither root nor you");
 	else if (status.st_mtime + FILE_TIME_SLACK_SECONDS < process->start_seconds)
 		jit_file_warn(file, "is left over from an earlier process");
 	else
@@ -181,17 +185,24 @@ bool jit_process_update(struct jit_process *process)
 	return update_file(process, &process->dump) || map_has_grown;
 }
 
+bool jit_process_is_running(const struct jit_process *process)
+{
+	AUTO_CLOSE const int folder = process->is_live ? process_folder_open(process->pid) : -1;
+
+	return folder >= 0;
+}
+
 const struct jit_function *jit_process_find(const struct jit_process *process, uint64_t address,
 					    uint64_t time, const char **name)
 {
 	/* A jitdump file goes first, because its times are exact. */
-	const struct jit_code *sources[] = { &process->dump.code, &process->map.code };
+	const struct jit_file *sources[] = { &process->dump, &process->map };
 
 	for (size_t i = 0; i < COUNT_OF(sources); i++) {
-		const struct jit_function *function = jit_code_find(sources[i], address, time);
+		const struct jit_function *function = jit_file_find(sources[i], address, time);
 
 		if (function) {
-			*name = jit_function_name(sources[i], function);
+			*name = jit_function_name(&sources[i]->code, function);
 			return function;
 		}
 	}

@@ -24,6 +24,8 @@ bool jit_process_set_jitdump(struct jit_process *process, const char *path);
 /* Reads what its files have gained, and returns whether there was anything. */
 bool jit_process_update(struct jit_process *process);
 
+bool jit_process_is_running(const struct jit_process *process);
+
 /* NULL if no file tells of the address. The results last until the next update. */
 const struct jit_function *jit_process_find(const struct jit_process *process, uint64_t address,
 					    uint64_t time, const char **name);

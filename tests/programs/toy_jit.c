@@ -1,5 +1,5 @@
 /*
- * Usage: toy_jit none|map|late-map|jitdump
+ * Usage: toy_jit none|endless|map|late-map|jitdump
  * Runs the generated functions "old" and then "new" at one address, from run_old and run_new, and
  * tells of them as the argument says. It leaves its pid in the file "pid".
  */
@@ -60,12 +60,12 @@ static void announce(const char name[4])
 		fwrite(&load, sizeof(load), 1, dump);
 	if (map)
 		fprintf(map, "%x %zx %s\n", CODE_ADDRESS, sizeof(machine_code), name);
-	fflush(NULL);
 }
 
 #define DEFINE_PHASE(name)                                                            \
 	static __attribute__((noinline)) void name(void)                              \
 	{                                                                             \
+		fflush(NULL); \
 		for (const clock_t end = clock() + PHASE_CLOCKS; clock() < end;)      \
 			generated(2000000);                                           \
 		usleep(20000); /* longer than a tick of the clock that dates files */ \
@@ -89,7 +89,9 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "jitdump") == 0)
 		start_dump();
 	announce("old");
-	run_old();
+	do
+		run_old();
+	while (strcmp(argv[1], "endless") == 0);
 	announce("new");
 	run_new();
 	if (strcmp(argv[1], "late-map") == 0) {
