@@ -72,11 +72,12 @@ def test_the_report_comes_without_the_server(report, state):
 
 
 @contextlib.contextmanager
-def serving(content, pause=0.0):
+def serving(content, pause=0.0, on_request=lambda: None):
     """Answers every request with the content, in pieces of 100 bytes. Gives the port."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            on_request()
             self.send_response(200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -104,3 +105,16 @@ def test_a_file_of_another_build_is_refused(report):
     with serving(compile_program("inlined.c", "-Douter=impostor").read_bytes()) as port:
         folded, status = report(port)
     assert UNNAMED in folded and "impostor" not in folded and "another build" in status
+
+
+def test_no_download_holds_up_a_rotation(lbrstack, tmp_path):
+    original = compile_program("inlined.c")
+    run("strip", "-o", tmp_path / "inlined", original)
+    files_at_requests = set()
+    with serving(original.read_bytes(), on_request=lambda: files_at_requests.add(len(list(tmp_path.glob("series.*"))))) as port:
+        variables = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        environment = {**os.environ, "no_proxy": "*", **variables}
+        lbrstack.run("record", "--rotate", "200ms", "-o", "series", "--", "./inlined", 1, env=environment)
+    files = sorted(tmp_path.glob("series.*"))
+    assert len(files) > 1 and files_at_requests == {len(files)}
+    assert NAMED in lbrstack.run("report", "--format", "folded", *files, env=environment).stdout

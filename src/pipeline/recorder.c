@@ -12,6 +12,9 @@
 /* With the time that samples spend being put in order, SIGKILL costs less than a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 
+/* For debug information in the middle of a run, while new samples wait in a queue. */
+#define NAMING_PAUSE (500 * NS_PER_MS)
+
 /* In frames, which take about 40 bytes each. Other entries cost several times as much. */
 #define LARGE_CATALOG 500000
 #define FRAMES_PER_ENTRY 3
@@ -29,6 +32,7 @@ struct recorder {
 	uint64_t file_count, byte_count;
 	uint64_t catalog_start;
 	bool has_forgotten_stacks; /* of this catalog */
+	bool has_ended; /* no more samples will come */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
@@ -100,20 +104,32 @@ static int read_samples(struct recorder *recorder, uint64_t wait, struct error *
 			    &(struct sample_sink){ write_sample, recorder }, err);
 }
 
-static int flush(struct recorder *recorder, enum naming_quality quality, struct error *err)
+static int flush(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
-	if (!recorder->options.no_names && session_name(recorder->session, quality, err))
+	if (!recorder->options.no_names && session_name(recorder->session, NAMED_BY_SYMBOL, err))
 		return err->code;
 	return recording_writer_flush(recorder->writer, err);
+}
+
+static int read_debug_info(const struct recorder *recorder, struct error *err)
+{
+	struct session *session = recorder->session;
+
+	if (recorder->has_ended)
+		return session_name(session, NAMED_BY_DEBUG_INFO, err);
+	return symbolizer_name_until(session->symbolizer, session->catalog,
+				     clock_now() + NAMING_PAUSE, err);
 }
 
 /* The samples go first, since reading debug information may take long enough to get killed. */
 static int flush_for_good(struct recorder *recorder, struct error *err)
 {
-	if (flush(recorder, NAMED_BY_SYMBOL, err))
+	if (flush(recorder, err))
 		return err->code;
-	return recorder->options.no_debug_info ? 0 : flush(recorder, NAMED_BY_DEBUG_INFO, err);
+	if (recorder->options.no_names || recorder->options.no_debug_info)
+		return 0;
+	return read_debug_info(recorder, err) ?: recording_writer_flush(recorder->writer, err);
 }
 
 static int begin_file(struct recorder *recorder, struct error *err)
@@ -215,7 +231,7 @@ static int record_to_the_end(struct recorder *recorder, struct error *err)
 			next_file += roundup(now + 1 - next_file, period);
 		}
 		if (now >= next_flush) {
-			if (flush(recorder, NAMED_BY_SYMBOL, err))
+			if (flush(recorder, err))
 				return err->code;
 			next_flush = now + FLUSH_INTERVAL;
 		}
@@ -255,9 +271,10 @@ int recorder_run(struct recorder *recorder, struct session *session, struct erro
 		struct error second;
 
 		if (recorder->writer)
-			flush(recorder, NAMED_BY_SYMBOL, &second);
+			flush(recorder, &second);
 		return err->code;
 	}
+	recorder->has_ended = true;
 	if (finish_file(recorder, err))
 		return err->code;
 	log_result(recorder);

@@ -1,5 +1,6 @@
 #include "symbol/symbolizer.h"
 
+#include "base/clock.h"
 #include "binary/elf_section.h"
 #include "symbol/elf_names.h"
 #include "symbol/finding.h"
@@ -22,6 +23,13 @@ struct symbolizer {
 };
 
 typedef ARRAY(struct query) query_list;
+
+/* How hard to try. */
+struct effort {
+	enum naming_quality wanted;
+	bool may_download;
+	uint64_t deadline;
+};
 
 struct symbolizer *symbolizer_new(struct image_store *images,
 				  const struct symbolizer_options *options)
@@ -97,7 +105,7 @@ static struct query_batch offsets_to_addresses(const struct image *binary,
 }
 
 static void name_in_file(struct symbolizer *symbolizer, struct catalog *catalog,
-			 struct query_batch queries, enum naming_quality wanted)
+			 struct query_batch queries, const struct effort *effort)
 {
 	const uint32_t id = queries.items[0].module;
 	struct debug_places places = { .folders = symbolizer->debug_dirs };
@@ -107,7 +115,7 @@ static void name_in_file(struct symbolizer *symbolizer, struct catalog *catalog,
 		.path = catalog_string(catalog, catalog_module(catalog, id)->path),
 		.binary = image_store_find(symbolizer->images, catalog, id),
 		.places = &places,
-		.server = wanted == NAMED_BY_DEBUG_INFO ? get_server(symbolizer) : NULL,
+		.server = effort->may_download ? get_server(symbolizer) : NULL,
 	};
 
 	places.root_count = image_store_roots(symbolizer->images, &places.roots);
@@ -116,7 +124,7 @@ static void name_in_file(struct symbolizer *symbolizer, struct catalog *catalog,
 	catalog->out_of_memory |= !module.files;
 	if (module.files && queries.count) {
 		open_module_prepare(&module);
-		elf_names_offer(&module, queries, wanted);
+		elf_names_offer(&module, queries, effort->wanted);
 	}
 }
 
@@ -187,16 +195,18 @@ static bool list_queries(const struct catalog *catalog, uint32_t first, enum nam
 	return true;
 }
 
-int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
-		    enum naming_quality wanted, struct error *err)
+/* Offers names for the locations from `first` on. */
+static void name_modules(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t first,
+			 const struct effort *effort)
 {
-	const uint32_t first = MAX(symbolizer->tried_count[wanted], 1);
 	AUTO_ARRAY query_list queries = { 0 };
 
-	jit_names_catch_up(symbolizer->jit, catalog, wanted == NAMED_BY_DEBUG_INFO);
-	if (!list_queries(catalog, first, wanted, &queries))
-		return error_no_memory(err);
-	for (size_t start = 0, end = 0; start < queries.count; start = end) {
+	if (!list_queries(catalog, first, effort->wanted, &queries)) {
+		catalog->out_of_memory = true;
+		return;
+	}
+	for (size_t start = 0, end = 0; start < queries.count && clock_now() < effort->deadline;
+	     start = end) {
 		const uint32_t module = queries.items[start].module;
 
 		while (end < queries.count && queries.items[end].module == module)
@@ -205,15 +215,35 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 		const struct query_batch batch = { queries.items + start, end - start };
 
 		if (catalog_module(catalog, module)->kind == MODULE_KERNEL)
-			name_in_kernel(symbolizer, catalog, batch, wanted);
+			name_in_kernel(symbolizer, catalog, batch, effort->wanted);
 		else
-			name_in_file(symbolizer, catalog, batch, wanted);
+			name_in_file(symbolizer, catalog, batch, effort);
 	}
+}
+
+int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
+		    enum naming_quality wanted, struct error *err)
+{
+	const uint32_t first = MAX(symbolizer->tried_count[wanted], 1);
+	const bool is_thorough = wanted == NAMED_BY_DEBUG_INFO;
+
+	jit_names_catch_up(symbolizer->jit, catalog, is_thorough);
+	name_modules(symbolizer, catalog, first, &(struct effort){ wanted, is_thorough, UINT64_MAX });
 	for (uint32_t id = first; id < catalog->locations.count; id++)
 		if (!catalog_naming(catalog, id))
 			finding_offer_symbol(catalog, id, NULL, 0);
 	for (int quality = 0; quality <= (int)wanted; quality++)
 		symbolizer->tried_count[quality] = catalog->locations.count;
+	return catalog->out_of_memory ? error_no_memory(err) : 0;
+}
+
+int symbolizer_name_until(struct symbolizer *symbolizer, struct catalog *catalog,
+			  uint64_t deadline, struct error *err)
+{
+	if (symbolizer_name(symbolizer, catalog, NAMED_BY_SYMBOL, err))
+		return err->code;
+	name_modules(symbolizer, catalog, MAX(symbolizer->tried_count[NAMED_BY_DEBUG_INFO], 1),
+		     &(struct effort){ NAMED_BY_DEBUG_INFO, .deadline = deadline });
 	return catalog->out_of_memory ? error_no_memory(err) : 0;
 }
 

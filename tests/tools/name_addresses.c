@@ -50,7 +50,8 @@ int main(int argc, char **argv)
 		if (!array_push(&locations, catalog_add_location(catalog, &location)))
 			return 1;
 	}
-	if (symbolizer_name(symbolizer, catalog, NAMED_BY_SYMBOL, &err) < 0 ||
+	/* As in a recorder, whose time for debug information has run out once before the end. */
+	if (symbolizer_name_until(symbolizer, catalog, 0, &err) < 0 ||
 	    symbolizer_name(symbolizer, catalog, NAMED_BY_DEBUG_INFO, &err) < 0)
 		return 1;
 	array_for_each(id, &locations)
