@@ -1,7 +1,9 @@
 """liblbrstack, through its public header."""
 
 import collections
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -13,7 +15,7 @@ HEADER = ROOT / "include/lbrstack/lbrstack.h"
 KERNEL, TRUNCATED = 1 << 5, 1 << 7
 
 Frame = collections.namedtuple("Frame", "function source is_inlined file line reason")
-Sample = collections.namedtuple("Sample", "comm period is_off_cpu is_complete frames")
+Sample = collections.namedtuple("Sample", "comm period count is_off_cpu is_complete frames")
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +96,24 @@ def test_a_recording_gives_the_stacks_that_report_shows(client, lbrstack):
     assert stacks == {tuple(stack): weight for stack, weight in parse_folded(lbrstack.folded(recording))}
     inlined = {(frame.function, frame.file.rpartition("/")[2]) for s in samples for frame in s.frames if frame.is_inlined}
     assert ("descend", "load_code.c") in inlined
+
+
+@pytest.mark.bpf
+def test_a_recording_gives_its_inlines_from_the_first_sample_on(client, lbrstack, compile_program, tmp_path):
+    program = shutil.copy(compile_program("inlined.c"), tmp_path)
+    recording = lbrstack.record("--", program, 0.7)
+    os.unlink(program)
+    samples, _ = parse(client("files", recording))
+    stacks = [[frame.function for frame in sample.frames] for sample in samples]
+    in_inner = sum(weight for stack, weight in parse_folded(lbrstack.folded()) if "inner" in stack)
+    assert sum("inner" in names for names in stacks) == in_inner > 100
+
+
+def test_a_line_of_folded_text_is_one_sample_with_a_count(client, tmp_path):
+    (tmp_path / "folded").write_text("app;main;work 40\napp;main 2\n")
+    samples, totals = parse(client("files", tmp_path / "folded"))
+    assert [(sample.frames[0].function, sample.count) for sample in samples] == [("work", 40), ("main", 2)]
+    assert totals[0] == 42
 
 
 @pytest.mark.bpf

@@ -74,6 +74,7 @@ struct lbrstack_symbol_options {
 struct lbrstack_sample {
 	uint64_t time_ns; /* live, on CLOCK_MONOTONIC */
 	uint64_t period;  /* how many events it stands for; nanoseconds for clocks and sleeps */
+	uint64_t count;	  /* how many samples it is: 1, or the weight of a line of folded text */
 	const char *event;
 	const char *comm;
 	uint32_t pid, tid;
@@ -84,7 +85,7 @@ struct lbrstack_sample {
 
 struct lbrstack_frame {
 	const char *function; /* or "libfoo.so+0x1a40", "[gap]", "[truncated]" */
-	const char *library;  /* a path, "[kernel]" or the like; "" in a mark */
+	const char *library;  /* a path, "[kernel]", "[ext4]" or the like; "" in a mark */
 	const char *file;     /* "" if unknown */
 	const char *reason;   /* why a mark stands, such as "no-unwind-info"; otherwise "" */
 	uint64_t address;     /* as the library's symbols give it; in a caller, inside the call */

@@ -217,16 +217,20 @@ static void free_files(void *self)
 	free(files);
 }
 
+static bool can_be_read_twice(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") != 0 && (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode));
+}
+
 /* A first look at each file, so that a bad one fails at once and the earliest start is known. */
 static int survey(struct file_session *files, struct error *err)
 {
 	for (size_t i = 0; i < files->count; i++) {
 		const char *path = files->paths[i];
-		struct stat status;
 
-		/* A pipe can be read only once. */
-		if (strcmp(path, "-") == 0 ||
-		    (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+		if (!can_be_read_twice(path))
 			continue;
 		if (file_source_open(&files->source, files->session, path, err) ||
 		    check_mode(files, err))
@@ -263,4 +267,22 @@ void session_keep_lone_stacks(struct session *session)
 	files->wants_lone_stacks = true;
 	if (files->source.perf.reader)
 		session->run.has_lone_stacks = files->source.run.has_lone_stacks = true;
+}
+
+int session_read_names_ahead(struct session *session, struct error *err)
+{
+	const struct file_session *files = session->source;
+
+	for (size_t i = 0; i < files->count; i++) {
+		AUTO(input_close) struct input input = { .fd = -1 };
+
+		if (!can_be_read_twice(files->paths[i]))
+			continue;
+		if (input_open(&input, files->paths[i], err))
+			return err->code;
+		while (recording_is_ahead(&input))
+			if (recording_read_names(&input, session->catalog, err))
+				return err->code;
+	}
+	return 0;
 }

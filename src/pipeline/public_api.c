@@ -161,6 +161,10 @@ int lbrstack_open_files(const char *const *paths, const struct lbrstack_symbol_o
 	if (!opened ||
 	    session_open_files(paths, count, &opened->symbols, &opened->inner, &last_error))
 		return last_error.code;
+	if (session_read_names_ahead(opened->inner, &last_error)) {
+		session_free(opened->inner);
+		return last_error.code;
+	}
 	*session = take_pointer(opened);
 	return 0;
 }
@@ -240,6 +244,7 @@ int lbrstack_next_sample(struct lbrstack_session *session, int timeout_ms,
 	session->sample = (struct lbrstack_sample){
 		.time_ns = next->time,
 		.period = next->period,
+		.count = sample_count(next),
 		.event = catalog_string(catalog,
 					catalog_event_type(catalog, next->event_type)->name),
 		.comm = catalog_string(catalog, thread->comm),

@@ -30,6 +30,12 @@ int session_open_files(const char *const *paths, size_t count,
 /* Before a file session's first read: works out what each method gives alone in perf.data files. */
 void session_keep_lone_stacks(struct session *session);
 
+/*
+ * Before a file session's first read, for a caller that shows each sample as it comes: a recording
+ * holds its inlines, and some names of generated code, only after its samples.
+ */
+int session_read_names_ahead(struct session *session, struct error *err);
+
 /* A command that is still running is sent SIGTERM. */
 void session_free(struct session *session);
 DEFINE_RELEASE(session)

@@ -268,3 +268,19 @@ int recording_reader_open(struct input *input, struct catalog *catalog, struct r
 	*opened = take_pointer(reader);
 	return 0;
 }
+
+int recording_read_names(struct input *input, struct catalog *catalog, struct error *err)
+{
+	AUTO(recording_reader_release) struct recording_reader *reader = NULL;
+	struct run run = { 0 };
+
+	if (recording_reader_open(input, catalog, &run, &reader, err))
+		return err->code;
+	while (reader->has_chunk) {
+		reader->has_chunk = false;
+		entry_reader_begin_chunk(&reader->entries, &reader->place);
+		if (load_chunk(reader, err) < 0)
+			return err->code;
+	}
+	return catalog->out_of_memory ? error_no_memory(err) : 0;
+}

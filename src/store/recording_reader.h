@@ -22,3 +22,6 @@ void recording_reader_free(struct recording_reader *reader);
  */
 int recording_reader_read(struct recording_reader *reader, const struct sample_sink *sink,
 			  struct error *err);
+
+/* Adds a whole recording's locations and their names to the catalog, and skips its samples. */
+int recording_read_names(struct input *input, struct catalog *catalog, struct error *err);
