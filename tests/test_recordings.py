@@ -1,18 +1,20 @@
 """Recordings under faults, in series, and merged."""
 
-import fcntl
 import os
 import re
 import resource
+import select
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import TESTS, recordings
+from harness.naming import running
 from harness.product import BINARY, parse_folded
-from harness.stacks import wait_for_recording
+from harness.stacks import wait_for_recording, wait_until
 
 KEPT_FOR_GOOD = TESTS / "recordings" / "v1.data"
 
@@ -134,18 +136,26 @@ def test_a_closed_pipe_is_an_error_and_what_went_through_opens(lbrstack, endless
     assert lbrstack.json("start")["samples"] > 100
 
 
-def start_with_stalled_reader(lbrstack, endless):
-    recorder = lbrstack.start("record", "-F", 10000, "--buffer", 64, "-o", "-", *endless, text=False)
-    fcntl.fcntl(recorder.stdout, fcntl.F_SETPIPE_SZ, 4096)
-    time.sleep(3)
-    recorder.send_signal(signal.SIGTERM)
+def cpu_seconds(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def start_with_stalled_reader(lbrstack, *command):
+    """Gives a recorder that was told to stop, after its target had run on for a while with the pipe full."""
+    pipe = {"text": False, "pipesize": 4096}
+    with running(*command) as target:
+        recorder = lbrstack.start("record", "-F", 10000, "--buffer", 64, "-o", "-", "-p", target.pid, **pipe)
+        assert select.select([recorder.stdout], [], [], 60)[0]
+        start = cpu_seconds(target)
+        wait_until(lambda: cpu_seconds(target) > start + 2.5)
+        recorder.send_signal(signal.SIGTERM)
     return recorder
 
 
 @pytest.mark.bpf
 def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, compile_program, tmp_path):
     # Only very deep stacks fill the recorder's own queue this soon.
-    recorder = start_with_stalled_reader(lbrstack, ["--", "env", "SPINS=900000000000", compile_program("tricky.c"), "recurse", 1000])
+    recorder = start_with_stalled_reader(lbrstack, "env", "SPINS=900000000000", compile_program("tricky.c"), "recurse", 1000)
     recording, messages = recorder.communicate(timeout=60)
     (tmp_path / "lbrstack.data").write_bytes(recording)
     report = lbrstack.json()
@@ -154,22 +164,32 @@ def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, compile_progr
 
 @pytest.mark.bpf
 def test_a_stalled_reader_cannot_keep_the_recorder_from_stopping(lbrstack, endless):
-    recorder = start_with_stalled_reader(lbrstack, endless)
+    recorder = start_with_stalled_reader(lbrstack, *endless[1:])
     assert recorder.wait(60) == 1 and b"nothing takes the bytes" in recorder.stderr.read()
+
+
+def record_series(lbrstack, file_count, *arguments):
+    """Stops once that many files have been begun, and gives the recorder's messages."""
+    seen = set(lbrstack.folder.glob("series.*Z"))
+    wanted = len(seen) + file_count
+    recorder = lbrstack.start("record", "-o", "series", *arguments)
+    wait_until(lambda: seen.update(lbrstack.folder.glob("series.*Z")) or len(seen) >= wanted)
+    recorder.terminate()
+    return recorder.communicate(timeout=60)[1]
 
 
 @pytest.mark.bpf
 @pytest.mark.parametrize("flags", [[], ["--wall"]], ids=["on-cpu", "wall"])
 def test_rotated_files_open_alone_and_add_up_to_the_run(lbrstack, maze, tmp_path, flags):
     command = [maze("fp").program, 10**9, 2000000, 500]
-    result = lbrstack.run("record", *flags, "--rotate", "400ms", "-d", 2.2, "-o", "series", "--", *command)
+    messages = record_series(lbrstack, 5, *flags, "--rotate", "400ms", "--", *command)
     files = sorted(tmp_path.iterdir())
     reports = [lbrstack.json(file) for file in files]
     merged = lbrstack.json(*reversed(files))
-    assert len(files) >= 3 and all(re.fullmatch(r"series\.\d{8}T\d{6}\.\d{3}Z", file.name) for file in files)
-    assert sum(report["samples"] for report in reports) == merged["samples"] == samples_taken(result.stderr) > 0
+    assert len(files) >= 5 and all(re.fullmatch(r"series\.\d{8}T\d{6}\.\d{3}Z", file.name) for file in files)
+    assert sum(report["samples"] for report in reports) == merged["samples"] == samples_taken(messages) > 0
     assert sum(report["run"]["seconds"] for report in reports) == pytest.approx(merged["run"]["seconds"], abs=1e-6)
-    assert f", {merged['lost']} lost" in result.stderr and (flags or not merged["lost"])
+    assert f", {merged['lost']} lost" in messages and (flags or not merged["lost"])
     assert "unfinished" not in lbrstack.run("report", *files).stderr
     assert "main;mz_" in lbrstack.folded(files[1])
 
@@ -203,7 +223,7 @@ def test_rotation_deletes_only_what_it_wrote(lbrstack, endless, tmp_path):
     strangers = [tmp_path / "series", tmp_path / "series.20200101T000000.000Z", tmp_path / "series.notes"]
     for stranger in strangers:
         stranger.write_text("mine")
-    lbrstack.run("record", "--rotate", "200ms", "--keep", 2, "-d", 2, "-o", "series", *endless)
+    record_series(lbrstack, 5, "--rotate", "200ms", "--keep", 2, *endless)
     assert [stranger.read_text() for stranger in strangers] == ["mine"] * 3
     assert len(os.listdir(tmp_path)) == 3 + 2
 

@@ -10,7 +10,7 @@
 
 /* How many have one below `limit`: the index of the first at or above it. */
 #define sorted_count_below(items, count, member, limit) \
-	((limit) ? sorted_count_up_to(items, count, member, (limit) - 1) : 0)
+	((limit) ? sorted_count_up_to(items, count, member, (limit)-1) : 0)
 
 static inline size_t sorted_count(const void *items, size_t count, size_t item_size,
 				  size_t member_offset, uint64_t limit)

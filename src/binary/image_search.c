@@ -83,7 +83,8 @@ static void remember_root(struct image_search *search, int *root)
 		if (is_same_root(search->roots[i], *root))
 			return;
 	if (search->root_count == SEARCH_ROOTS_MAX)
-		image_search_forget_containers(search, ~(UINT32_C(1) << search->lasting_root_count));
+		image_search_forget_containers(search,
+					       ~(UINT32_C(1) << search->lasting_root_count));
 	search->roots[search->root_count++] = take_fd(root);
 }
 

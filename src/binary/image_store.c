@@ -193,8 +193,8 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 					     .inode = mapping->inode,
 					     .pid = store->is_live ? pid : 0,
 					     .mapped = { mapping->start, mapping->end },
-.is_from_perf_data = !store->is_live && size,
-.profile_date = mapping->profile_date };
+					     .is_from_perf_data = !store->is_live && size,
+					     .profile_date = mapping->profile_date };
 
 	snprintf(path, sizeof(path), "%s", mapping->path);
 	if (text_ends_with(path, DELETED_SUFFIX))
@@ -202,8 +202,9 @@ struct binary *image_store_map(struct image_store *store, uint32_t pid,
 
 	/* The kernel gives a special mapping's address as its offset. */
 	const uint64_t file_offset = path[0] == '[' ? 0 : mapping->file_offset;
-	struct stored_binary *stored =
-		mapping_is_anonymous(path) ? intern_jit(store) : find_mapped_file(store, &wanted, mapping->device);
+	struct stored_binary *stored = mapping_is_anonymous(path)
+					       ? intern_jit(store)
+					       : find_mapped_file(store, &wanted, mapping->device);
 
 	*address = file_offset;
 	if (stored && stored->binary.image && size &&
@@ -244,7 +245,8 @@ void image_store_trim(struct image_store *store)
 	/* The debug files of a binary that is still in use may be needed at any time. */
 	array_for_each(stored, &store->binaries)
 		if ((*stored)->binary.image)
-			containers |= image_search_containers_of(&store->search, (*stored)->binary.image);
+			containers |=
+				image_search_containers_of(&store->search, (*stored)->binary.image);
 	image_search_forget_containers(&store->search, containers);
 }
 

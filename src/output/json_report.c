@@ -152,7 +152,9 @@ static json_t *describe_precise_location(const struct view *view, const struct r
 	const struct location *location = catalog_location(view->catalog, rank->id);
 
 	return json_pack("{so so so so}", "name", json_text(location_name(view->catalog, rank->id)),
-			 "library", json_text(catalog_module_name(view->catalog, catalog_library(view->catalog, rank->id))),
+			 "library",
+			 json_text(catalog_module_name(view->catalog,
+						       catalog_library(view->catalog, rank->id))),
 			 "address", json_sprintf("0x%" PRIx64, location->address), "weight",
 			 json_weight(view, rank->total));
 }

@@ -213,7 +213,8 @@ static void describe_precise_location(const struct page *page, const struct rank
 
 	text_write(page->stream, location_name(catalog, rank->id), "");
 	fputs("  ", page->stream);
-	text_write(page->stream, catalog_module_name(catalog, catalog_library(catalog, rank->id)), "");
+	text_write(page->stream, catalog_module_name(catalog, catalog_library(catalog, rank->id)),
+		   "");
 	fprintf(page->stream, " 0x%" PRIx64, location->address);
 }
 

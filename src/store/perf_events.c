@@ -235,7 +235,8 @@ int perf_events_take(struct perf_events *events, uint32_t event,
 		note_kernel_mapping(events, &record.event.mapping);
 		return 0;
 	case PERF_YIELDS_BPF_FUNCTION:
-		add_kernel_part(events, &record.event.mapping, BPF_OWNER, record.event.mapping.path);
+		add_kernel_part(events, &record.event.mapping, BPF_OWNER,
+				record.event.mapping.path);
 		return 0;
 	case PERF_YIELDS_NOTHING:
 		return 0;

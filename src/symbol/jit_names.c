@@ -101,8 +101,7 @@ static void update(struct jit_names *names, struct followed *followed)
 	names->out_of_memory |= process->map.code.out_of_memory || process->dump.code.out_of_memory;
 }
 
-static void update_for_orphans(struct jit_names *names, struct followed *followed,
-			       bool checks_ends)
+static void update_for_orphans(struct jit_names *names, struct followed *followed, bool checks_ends)
 {
 	if (!followed->orphans.count)
 		return;

@@ -162,7 +162,9 @@ static void look_for(struct jit_process *process, struct jit_file *file)
 	if (fd < 0 || fstat(fd, &status) != 0 || is_followed(file, &status))
 		return;
 	if (!is_trusted_owner(process, status.st_uid))
-		jit_file_warn(file, process->root >= 0 ? "belongs to neither root nor the process's user" : "belongs to neither root nor you");
+		jit_file_warn(file, process->root >= 0
+					    ? "belongs to neither root nor the process's user"
+					    : "belongs to neither root nor you");
 	else if (status.st_mtime + FILE_TIME_SLACK_SECONDS < process->start_seconds)
 		jit_file_warn(file, "is left over from an earlier process");
 	else

@@ -159,7 +159,8 @@ static void offer(struct catalog *catalog, const struct query *query, const char
 {
 	const struct finding finding = {
 		.quality = NAMED_BY_SYMBOL,
-		.module = owner ? catalog_add_module(catalog, &(struct module){ owner, MODULE_KERNEL })
+		.module = owner ? catalog_add_module(catalog,
+						     &(struct module){ owner, MODULE_KERNEL })
 				: query->module,
 		.address = query->address,
 		.function_start = start,
@@ -209,7 +210,8 @@ static void offer_recorded_functions(const struct kernel_names *names, struct ca
 				     struct query_batch queries)
 {
 	array_for_each(query, &queries) {
-		const struct kernel_part *part = recorded_parts_find_function(&names->recorded, query);
+		const struct kernel_part *part =
+			recorded_parts_find_function(&names->recorded, query);
 
 		if (part)
 			offer(catalog, query, catalog_string(catalog, part->symbol), part->start,

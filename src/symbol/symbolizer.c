@@ -228,7 +228,8 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 	const bool is_thorough = wanted == NAMED_BY_DEBUG_INFO;
 
 	jit_names_catch_up(symbolizer->jit, catalog, is_thorough);
-	name_modules(symbolizer, catalog, first, &(struct effort){ wanted, is_thorough, UINT64_MAX });
+	name_modules(symbolizer, catalog, first,
+		     &(struct effort){ wanted, is_thorough, UINT64_MAX });
 	for (uint32_t id = first; id < catalog->locations.count; id++)
 		if (!catalog_naming(catalog, id))
 			finding_offer_symbol(catalog, id, NULL, 0);
@@ -237,8 +238,8 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 	return catalog->out_of_memory ? error_no_memory(err) : 0;
 }
 
-int symbolizer_name_until(struct symbolizer *symbolizer, struct catalog *catalog,
-			  uint64_t deadline, struct error *err)
+int symbolizer_name_until(struct symbolizer *symbolizer, struct catalog *catalog, uint64_t deadline,
+			  struct error *err)
 {
 	if (symbolizer_name(symbolizer, catalog, NAMED_BY_SYMBOL, err))
 		return err->code;

@@ -32,8 +32,8 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
  * The same for NAMED_BY_DEBUG_INFO, while samples are waiting. It downloads nothing, and from the
  * deadline on it starts to read no binary's DWARF. What it leaves out is tried at the next call.
  */
-int symbolizer_name_until(struct symbolizer *symbolizer, struct catalog *catalog,
-			  uint64_t deadline, struct error *err);
+int symbolizer_name_until(struct symbolizer *symbolizer, struct catalog *catalog, uint64_t deadline,
+			  struct error *err);
 
 /* Drops all that it remembers of a catalog, before it is used with another. */
 void symbolizer_forget(struct symbolizer *symbolizer);

@@ -20,8 +20,8 @@ static void print_notice(void *context, const char *line)
 
 static void print_sample(struct lbrstack_session *session, const struct lbrstack_sample *sample)
 {
-	printf("sample\t%s\t%" PRIu64 "\t%" PRIu64 "\t%d\t%d\n", sample->comm, sample->period, sample->count,
-	       sample->is_off_cpu, sample->is_complete);
+	printf("sample\t%s\t%" PRIu64 "\t%" PRIu64 "\t%d\t%d\n", sample->comm, sample->period,
+	       sample->count, sample->is_off_cpu, sample->is_complete);
 	for (const struct lbrstack_frame *frame; (frame = lbrstack_next_frame(session));)
 		printf("frame\t%s\t%d\t%d\t%s\t%" PRIu32 "\t%s\n", frame->function, frame->source,
 		       frame->is_inlined, frame->file, frame->line, frame->reason);

@@ -65,7 +65,7 @@ static void announce(const char name[4])
 #define DEFINE_PHASE(name)                                                            \
 	static __attribute__((noinline)) void name(void)                              \
 	{                                                                             \
-		fflush(NULL); \
+		fflush(NULL);                                                         \
 		for (const clock_t end = clock() + PHASE_CLOCKS; clock() < end;)      \
 			generated(2000000);                                           \
 		usleep(20000); /* longer than a tick of the clock that dates files */ \

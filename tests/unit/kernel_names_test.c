@@ -72,7 +72,8 @@ static void expect_of(struct sampling sampling, uint64_t address, const char *ex
 					  catalog_add_string(catalog, "[ext4]") };
 
 	if (ext4.start)
-		assert_true(array_push(&names.recorded, (struct recorded_part){ query.module, ext4 }));
+		assert_true(
+			array_push(&names.recorded, (struct recorded_part){ query.module, ext4 }));
 	kernel_names_offer(&names, catalog, (struct query_batch){ &query, 1 });
 
 	const struct function *function =
@@ -122,7 +123,8 @@ static void a_module_that_has_moved_lends_no_name(void **state)
 	(void)state;
 	expect_of((struct sampling){ 1, TEXT, .ext4_start = MODULES }, MODULES + 0x2010,
 		  "ext4_write [ext4]");
-	expect_of((struct sampling){ 1, TEXT, .ext4_start = MODULES + 0x5000 }, MODULES + 0x2010, "");
+	expect_of((struct sampling){ 1, TEXT, .ext4_start = MODULES + 0x5000 }, MODULES + 0x2010,
+		  "");
 }
 
 static void another_boot_shares_only_the_kernel_itself(void **state)
