@@ -17,6 +17,7 @@ from harness.product import BINARY, parse_folded
 from harness.stacks import wait_for_recording, wait_until
 
 KEPT_FOR_GOOD = TESTS / "recordings" / "v1.data"
+ROOM = 48 * 1024  # for several chunks, since the one that is cut is lost
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def test_a_full_disk_is_an_error_and_the_file_opens(lbrstack, endless, tmp_path)
     if subprocess.run(["unshare", "-m", "true"]).returncode:
         pytest.skip("a small disk needs a mount namespace")
     (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=16k none disk && "$@"; status=$?; cp disk/out .; exit $status'
+    script = f'mount -t tmpfs -o size={ROOM} none disk && "$@"; status=$?; cp disk/out .; exit $status'
     command = ["unshare", "-m", "sh", "-c", script, "sh", BINARY, "record", "-F", 5000, "-o", "disk/out", *endless]
     result = subprocess.run(map(str, command), cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert result.returncode == 1 and "cannot write disk/out: No space left" in result.stderr
@@ -121,7 +122,7 @@ def test_a_full_disk_is_an_error_and_the_file_opens(lbrstack, endless, tmp_path)
 @pytest.mark.bpf
 def test_a_limit_on_file_size_is_an_error_and_the_file_opens(lbrstack, endless):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (16384, 16384))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM, ROOM))
 
     assert "ulimit -f" in lbrstack.run("record", "-F", 5000, *endless, status=1, preexec_fn=limit).stderr
     assert lbrstack.json()["samples"] > 100
@@ -130,7 +131,7 @@ def test_a_limit_on_file_size_is_an_error_and_the_file_opens(lbrstack, endless):
 @pytest.mark.bpf
 def test_a_closed_pipe_is_an_error_and_what_went_through_opens(lbrstack, endless, tmp_path):
     recorder = lbrstack.start("record", "-F", 5000, "-o", "-", *endless, text=False)
-    (tmp_path / "start").write_bytes(recorder.stdout.read(16384))
+    (tmp_path / "start").write_bytes(recorder.stdout.read(ROOM))
     recorder.stdout.close()
     assert recorder.wait(60) == 1 and b"Broken pipe" in recorder.stderr.read()
     assert lbrstack.json("start")["samples"] > 100

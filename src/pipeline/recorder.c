@@ -32,7 +32,7 @@ struct recorder {
 	uint64_t file_count, byte_count;
 	uint64_t catalog_start;
 	bool has_forgotten_stacks; /* of this catalog */
-	bool has_ended; /* no more samples will come */
+	bool has_ended;		   /* no more samples will come */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
