@@ -30,6 +30,8 @@ enum rule_kind {
 	RULE_CLONE,  /* after clone: as RULE_OFFSET in the parent, a root in the child */
 	RULE_SIGNAL, /* the stack pointer is that of a ucontext */
 	RULE_GO_SWITCH,	  /* the caller is on its goroutine's stack; `offset` is that of m.curg */
+	RULE_GO_STAND_IN, /* as RULE_OFFSET, but no frame: it holds the place of such a switch */
+	RULE_GO_CALLBACK, /* as RULE_OFFSET, back to C; the goroutine goes on at rsp + addend */
 	RULE_ROOT,	  /* an entry point, which has no caller */
 	RULE_UNSUPPORTED, /* unwind data that fits none of the above */
 

@@ -22,6 +22,7 @@
  */
 #pragma once
 
+#include "bpf/walk_go.h"
 #include "bpf/walk_stride.h"
 
 static inline int finish(struct walk *s, enum walk_end end)
@@ -215,6 +216,9 @@ static inline int step(struct walker *w)
 		if (!restore_goroutine(w))
 			return finish(s, s->read_failed ? END_UNREADABLE : END_ROOT);
 		return enter_candidate(w, STEP_CFI);
+	case RULE_GO_CALLBACK:
+		note_older_switch(w);
+		break;
 	case RULE_CLONE:
 		if (register_is_known(s, DWARF_RAX) && !s->registers[DWARF_RAX])
 			return finish(s, END_ROOT);
@@ -243,6 +247,7 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 	struct walk *s = &w->walk;
 
 	s->depth = s->word_count = s->held_count = s->next_branch = 0;
+	s->goroutine.sp = 0;
 	s->leaves_trail = s->has_guessed = s->has_candidate = false;
 	s->is_adrift = s->has_rival = s->had_rival = false;
 	s->matched_branch = MAX_BRANCHES;
@@ -271,38 +276,52 @@ static inline bool walk_is_stuck(const struct walk *s)
 	       s->end != END_PENDING && s->end != END_BAD_ADDRESS && s->end != END_NOT_A_CALL;
 }
 
-/* A guess is believed only if the frame that it led to has a caller too. Else it is taken back. */
-static inline bool keep_guess(struct walk *s)
+/* A run of guesses is believed once it has led to a frame with a sure caller, or to an end. */
+static inline bool bears_out_guess(const struct walk *s)
 {
-	if (s->end == END_ROOT || s->end == END_PENDING || s->depth > s->before_guess.depth + 1) {
-		s->has_guessed = true;
-		return true;
-	}
-	s->depth = s->before_guess.depth;
-	s->word_count = s->before_guess.word_count;
-	s->end = s->before_guess.end;
-	return false;
+	return s->end == END_ROOT || s->end == END_PENDING || s->end == END_DEPTH ||
+	       s->depth > s->depth_after_guess;
 }
 
-/* The last resort: rbp may still be the frame pointer of some older function. */
+static inline int take_back_guess(struct walk *s)
+{
+	if (!s->before_guess.depth)
+		return WALK_STOP;
+	s->depth = s->before_guess.depth;
+	s->word_count = s->before_guess.word_count;
+	return finish(s, s->before_guess.end);
+}
+
+/* The last resort: rbp may still be the frame pointer of this function, or of some older one. */
 WALK_FUNCTION int guess_caller(struct walker *w)
 {
 	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
 
+	if (s->before_guess.depth && bears_out_guess(s)) {
+		s->has_guessed = true;
+		s->before_guess.depth = 0;
+	}
 	/* Below the true stack pointer, rbp could lead to a frame that has been shown already. */
-	if ((s->before_guess.depth && !keep_guess(s)) || !walk_is_stuck(s) || !confirm_slot(w))
-		return WALK_STOP;
-	s->before_guess.depth = s->depth;
-	s->before_guess.word_count = s->word_count;
-	s->before_guess.end = s->end;
+	if (!walk_is_stuck(s) || !confirm_slot(w))
+		return take_back_guess(s);
+	if (!s->before_guess.depth) {
+		s->before_guess.depth = s->depth;
+		s->before_guess.word_count = s->word_count;
+		s->before_guess.end = s->end;
+	}
 	assume_frame_pointer(s);
 	s->known_registers |= 1 << DWARF_RBP;
 	s->matched_branch = MAX_BRANCHES;
-	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == WALK_GO_ON)
+	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == WALK_GO_ON) {
+		s->depth_after_guess = s->depth;
 		return WALK_GO_ON;
-	return finish(s, s->before_guess.end);
+	}
+	if (s->end != END_DEPTH)
+		return take_back_guess(s);
+	s->has_guessed = true;
+	return WALK_STOP;
 }
 
 WALK_LOOP_BODY(step_or_guess)

@@ -45,6 +45,8 @@ static inline bool compute_cfa(struct walker *w)
 	switch (rule->kind) {
 	case RULE_OFFSET:
 	case RULE_CLONE:
+	case RULE_GO_STAND_IN:
+	case RULE_GO_CALLBACK:
 		return true;
 	case RULE_PLT:
 		s->cfa += (int32_t)(s->pc & 15) >= rule->addend ? 8 : 0;
@@ -214,38 +216,4 @@ WALK_FUNCTION int restore_signal_context(struct walker *w)
 	WALK_REPEAT(GENERAL_REGISTERS, restore_signal_register, w);
 	s->known_registers = s->read_failed ? 0 : (1 << GENERAL_REGISTERS) - 1;
 	return !s->read_failed;
-}
-
-/* Offsets in Go's `g`, which have not changed since Go 1.5. */
-#define GO_G_M 48
-#define GO_G_SCHED_SP 56
-#define GO_G_SCHED_PC 64
-
-/* False with `read_failed` clear means that the thread runs no goroutine. */
-WALK_FUNCTION int restore_goroutine(struct walker *w)
-{
-	WALK_CHECK(w);
-
-	struct walk *s = &w->walk;
-
-	s->read_failed = true;
-	if (!walk_peek(w, s->thread_pointer - 8) || !walk_peek(w, s->loaded + GO_G_M) ||
-	    !walk_peek(w, s->loaded + s->rule.offset))
-		return false;
-
-	const uint64_t goroutine = s->loaded;
-
-	if (!goroutine) {
-		s->read_failed = false;
-		return false;
-	}
-	if (!walk_peek(w, goroutine + GO_G_SCHED_SP) || !s->loaded)
-		return false;
-	s->registers[DWARF_RSP] = s->loaded;
-	s->known_registers = 1 << DWARF_RSP;
-	if (!walk_peek(w, goroutine + GO_G_SCHED_PC))
-		return false;
-	/* The saved pc may be a function's first instruction, which is no return address. */
-	s->candidate = (struct stack_slot){ 0, s->loaded + 1 };
-	return true;
 }

@@ -120,7 +120,11 @@ struct walk {
 	struct rule rule;
 	struct {
 		uint32_t depth, word_count, end;
-	} before_guess;
+	} before_guess; /* the first of those that are not yet believed; depth 0 if there is none */
+	uint32_t depth_after_guess;
+	struct {
+		uint64_t sp, pc;
+	} goroutine; /* where the next switch from Go's system stack leads; sp 0 if unknown */
 
 	/* Its caller, until that is accepted. */
 	struct stack_slot candidate;

@@ -1,11 +1,13 @@
 """Stacks on a machine without LBR: .eh_frame and frame pointers."""
 
+import collections
 import os
 import subprocess
 
 import pytest
 
 from harness import BUILD, WORKLOADS
+from harness.programs import PROGRAMS
 from harness.stacks import paths_to, percent_complete, user_stacks
 
 pytestmark = pytest.mark.bpf
@@ -194,6 +196,31 @@ def test_go_reaches_main_from_the_system_stack(lbrstack, tmp_path):
     lbrstack.record(*WITHOUT_LBR, "--", "./callers")
     switched = [(frames, weight) for frames, weight in user_stacks(lbrstack) if "runtime.gentraceback" in frames]
     assert sum(weight for frames, weight in switched if "main.main" in frames) >= 0.98 * sum(w for _, w in switched) > 0
+
+
+def test_go_and_c_call_each_other(lbrstack, tmp_path):
+    subprocess.run(["go", "build", PROGRAMS / "callbacks.go"], cwd=tmp_path, check=True)
+    lbrstack.record(*WITHOUT_LBR, "--", "./callbacks")
+    ours = {"[truncated]", "[gap]", "runtime.goexit", "runtime.systemstack_switch", "main.main", "main.back", "across", "back", "spin"}
+    paths = collections.Counter()
+    for frames, weight in user_stacks(lbrstack):
+        if frames[-1:] == ["spin"]:
+            paths[";".join(frame for frame in frames if frame in ours)] += weight
+    true_paths = [f"runtime.goexit;main.main;{'across;back;main.back;' * legs}across;spin" for legs in range(3)]
+    assert all(paths.pop(path) > 10 for path in true_paths)
+    # A copy holds only the system stack.
+    assert sum(paths.values()) <= lbrstack.json()["copied"] and all(path.startswith("[truncated]") for path in paths)
+
+
+def test_a_huge_stripped_program_is_walked_by_its_prologues(lbrstack, compile_program, tmp_path):
+    """As a browser is: it has frame pointers, and neither symbols nor unwind data."""
+    built = compile_program("many_stacks.c", "-O0", "-g0", "-fno-asynchronous-unwind-tables", str(PROGRAMS / "ballast.S"))
+    subprocess.run(["objcopy", "--only-keep-debug", built, "huge.debug"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=huge.debug", built, "huge"], cwd=tmp_path, check=True)
+    lbrstack.run("record", "--unwind", "fp,cfi", "--", "./huge", 2)
+    whole = [frames[frames.index("main") + 1 :] for frames, _ in user_stacks(lbrstack) if "main" in frames and "[gap]" not in frames]
+    assert percent_complete(lbrstack.json()) > 95 and max(map(len, whole)) >= 49
+    assert all(set(frames[:49:2]) <= {"descend"} and "descend" not in frames[1::2] for frames in whole if len(frames) > 1)
 
 
 def test_rules_are_cached_and_a_damaged_cache_is_ignored(lbrstack, maze, tmp_path, monkeypatch):

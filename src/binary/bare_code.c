@@ -8,6 +8,9 @@
 
 /* Bounds the time that one binary can take. Beyond it, code is left without rules. */
 #define MAX_INSTRUCTIONS 4000000
+/* Of a browser, that would still be only a small part, and not worth the samples that it costs. */
+#define HOPELESS_SIZE (32 << 20)
+#define MAX_HOPELESS_INSTRUCTIONS 20000
 
 enum byte_state {
 	BYTE_FREE,
@@ -31,6 +34,7 @@ struct survey {
 	struct image *image;
 	struct rule_rows *rows;
 	ARRAY(struct gap) gaps;
+	uint64_t gap_size;
 	ARRAY(struct entry) entries;
 	struct function_flow flow;
 };
@@ -96,6 +100,7 @@ static void add_gap(struct survey *survey, uint64_t start, uint64_t end)
 
 	uint8_t *states = calloc(end - start, 1);
 
+	survey->gap_size += end - start;
 	if (!states || !array_push(&survey->gaps, (struct gap){ range, states })) {
 		free(states);
 		survey->rows->out_of_memory = true;
@@ -313,7 +318,10 @@ static bool survey_function(struct survey *survey, struct entry entry)
 
 static bool may_go_on(const struct survey *survey)
 {
-	return survey->flow.work < MAX_INSTRUCTIONS && !survey->rows->out_of_memory;
+	const size_t limit =
+		survey->gap_size > HOPELESS_SIZE ? MAX_HOPELESS_INSTRUCTIONS : MAX_INSTRUCTIONS;
+
+	return survey->flow.work < limit && !survey->rows->out_of_memory;
 }
 
 static void survey_entries(struct survey *survey)

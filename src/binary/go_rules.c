@@ -64,63 +64,65 @@ static bool switches_stack(const struct instruction *instruction)
 	       instruction->operands[0].reg.value == ZYDIS_REGISTER_RSP;
 }
 
-static uint64_t first_switch(struct image *image, const struct go_function *function)
+/* The address after the first switch from `start` on, or `end`. */
+static uint64_t next_switch(struct image *image, uint64_t start, uint64_t end)
 {
 	struct instruction instruction;
 
-	for (uint64_t at = function->start;
-	     at < function->end && instruction_decode(image, at, &instruction);
+	for (uint64_t at = start; at < end && instruction_decode(image, at, &instruction);
 	     at = instruction.next)
 		if (switches_stack(&instruction))
 			return instruction.next;
-	return function->end;
+	return end;
 }
 
-/* The rule from where a function has moved to another stack. */
-static struct rule rule_after_switch(const struct go_producer *producer,
-				     const struct go_function *function)
+/* The rule while a function is on another stack. `height` is what it would have on its own. */
+static struct rule rule_while_away(const struct go_producer *producer, const char *name,
+				   int32_t height)
 {
 	static const char *const lenders[] = { "runtime.systemstack", "runtime.asmcgocall",
 					       "runtime.morestack", NULL };
 	static const char *const vdso_callers[] = { "runtime.nanotime1", "runtime.walltime",
 						    "runtime.walltime1", "time.now", NULL };
 	static const char *const starters[] = { "runtime.mcall", "runtime.clone", NULL };
-	struct rule rule = rule_of_height(8);
+	struct rule by_rbp = rule_of_height(8);
 
-	if (is_one_of(function->name, lenders) && producer->goroutine_offset)
+	by_rbp.base_register = DWARF_RBP;
+	if (is_one_of(name, lenders) && producer->goroutine_offset)
 		return (struct rule){ .kind = RULE_GO_SWITCH,
 				      .offset = producer->goroutine_offset };
-	if (is_one_of(function->name, starters))
+	if (is_one_of(name, starters))
 		return (struct rule){ .kind = RULE_ROOT };
-	if (!is_one_of(function->name, vdso_callers))
+	/* With the frame gone, a function that had one is back on its own stack. */
+	if (is_one_of(name, vdso_callers))
+		return height ? by_rbp : rule_of_height(0);
+	if (strcmp(name, "runtime.cgocallback") != 0 || height <= 0)
 		return (struct rule){ .kind = RULE_UNSUPPORTED };
-	rule.base_register = DWARF_RBP;
-	return rule;
+	by_rbp.kind = RULE_GO_CALLBACK;
+	by_rbp.addend = height + 8;
+	return by_rbp;
 }
 
-static void add_function(const struct go_producer *producer, const struct go_function *function)
+static void add_part(const struct go_producer *producer, const struct go_steps *steps,
+		     uint64_t start, uint64_t end, struct rule rule)
 {
-	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					     NULL };
+	rule_rows_add(producer->rows,
+		      (struct address_range){ MAX(steps->start, start), MIN(steps->end, end) },
+		      &rule);
+}
+
+static void add_heights(const struct go_producer *producer, const struct go_function *function)
+{
 	static const char *const injected[] = { "runtime.asyncPreempt", "runtime.sigpanic", NULL };
-	static const char *const trampolines[] = { "runtime.sigreturn",
-						   "runtime.sigreturn__sigaction", NULL };
-	const struct address_range whole = { function->start, function->end };
-
-	if (is_one_of(function->name, roots)) {
-		rule_rows_add(producer->rows, whole, &(struct rule){ .kind = RULE_ROOT });
-		return;
-	}
-	if (is_one_of(function->name, trampolines)) {
-		rule_rows_add(producer->rows, (struct address_range){ whole.start - 1, whole.end },
-			      &(struct rule){ .kind = RULE_SIGNAL, .flags = RULE_NOT_CALLED });
-		return;
-	}
-
-	const uint64_t end = function->flags & GO_WRITES_SP
-				     ? first_switch(producer->image, function)
-				     : whole.end;
-	const struct rule switched = rule_after_switch(producer, function);
+	/* After their second switch, these have paths that made no first one. */
+	static const char *const returners[] = { "runtime.systemstack", "runtime.asmcgocall",
+						 "runtime.cgocallback", NULL };
+	const uint64_t away = function->flags & GO_WRITES_SP
+				      ? next_switch(producer->image, function->start, function->end)
+				      : function->end;
+	const uint64_t back = is_one_of(function->name, returners)
+				      ? next_switch(producer->image, away, function->end)
+				      : function->end;
 
 	for (struct go_steps steps = go_stack_heights(&producer->table, function);
 	     go_steps_next(&steps);) {
@@ -128,13 +130,34 @@ static void add_function(const struct go_producer *producer, const struct go_fun
 
 		if (is_one_of(function->name, injected))
 			rule.flags |= RULE_INTERRUPTS;
-		rule_rows_add(producer->rows,
-			      (struct address_range){ steps.start, MIN(steps.end, end) }, &rule);
-		/* With the frame gone, a function that had one is back on its own stack. */
-		rule_rows_add(producer->rows,
-			      (struct address_range){ MAX(steps.start, end), steps.end },
-			      switched.kind == RULE_OFFSET && !steps.value ? &rule : &switched);
+		if (rule.kind == RULE_OFFSET &&
+		    strcmp(function->name, "runtime.systemstack_switch") == 0)
+			rule.kind = RULE_GO_STAND_IN;
+		add_part(producer, &steps, function->start, away, rule);
+		add_part(producer, &steps, away, back,
+			 rule_while_away(producer, function->name, steps.value));
+		/* asmcgocall moves rsp there in ways that the heights leave out. */
+		if (strcmp(function->name, "runtime.asmcgocall") == 0)
+			rule = (struct rule){ .kind = RULE_UNSUPPORTED };
+		add_part(producer, &steps, back, function->end, rule);
 	}
+}
+
+static void add_function(const struct go_producer *producer, const struct go_function *function)
+{
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
+					     NULL };
+	static const char *const trampolines[] = { "runtime.sigreturn",
+						   "runtime.sigreturn__sigaction", NULL };
+	const struct address_range whole = { function->start, function->end };
+
+	if (is_one_of(function->name, roots))
+		rule_rows_add(producer->rows, whole, &(struct rule){ .kind = RULE_ROOT });
+	else if (is_one_of(function->name, trampolines))
+		rule_rows_add(producer->rows, (struct address_range){ whole.start - 1, whole.end },
+			      &(struct rule){ .kind = RULE_SIGNAL, .flags = RULE_NOT_CALLED });
+	else
+		add_heights(producer, function);
 }
 
 struct address_range go_rules_add_rows(struct image *image, struct rule_rows *rows)

@@ -4,6 +4,7 @@
 
 #include "binary/call_fit.h"
 #include "binary/instruction.h"
+#include "binary/prologue.h"
 
 #define VERDICT_CACHE_BITS 12
 
@@ -11,7 +12,7 @@
 struct step {
 	uint64_t word;
 	uint64_t target; /* what the LBR says was called, or 0 */
-	uint64_t newer;	 /* an address inside the newer frame's instruction */
+	uint64_t newer;	 /* the word of the newer frame, or 0 */
 	uint64_t version;
 };
 
@@ -21,6 +22,7 @@ struct verdict {
 	uint8_t rejection;    /* an enum break_reason, if the frame is not believed */
 	bool follows_gap;
 	bool is_generated;
+	bool is_stand_in; /* no frame */
 };
 
 struct judged_step {
@@ -53,15 +55,31 @@ static bool is_exact(uint64_t word)
 	return word_step(word) == STEP_LEAF || word_step(word) == STEP_INTERRUPTED;
 }
 
+/* An address inside the frame's instruction. */
+static uint64_t address_inside(uint64_t word)
+{
+	return word_address(word) - !is_exact(word);
+}
+
+/* A guess out of a function that proves to keep rbp was a plain step by frame pointer. */
+static bool was_sure(const struct step *step, struct code_address newer)
+{
+	return word_step(step->word) == STEP_GUESS && newer.code && newer.code->binary->image &&
+	       code_rule(newer.code, newer.address).kind == RULE_NONE &&
+	       prologue_has_built_frame(newer.code->binary->image, newer.address,
+					!is_exact(step->newer));
+}
+
 /* Applies what the call's target says of the step. */
 static void judge_fit(const struct stack_scope *scope, const struct step *step,
 		      struct code_address called, struct verdict *verdict)
 {
-	const enum step_kind kind = word_step(step->word);
-	const struct code_address newer = scope_find(scope, step->newer);
+	const struct code_address newer = scope_find(scope, address_inside(step->newer));
 	const enum call_fit fit = called.code && newer.code ? call_fit(called.code, called.address,
 								       newer.code, newer.address)
 							    : FIT_UNKNOWN;
+	const enum step_kind kind =
+		fit != FIT_EXACT && was_sure(step, newer) ? STEP_FP : word_step(step->word);
 
 	if (kind == STEP_GUESS || kind == STEP_JIT) {
 		verdict->follows_gap = kind == STEP_GUESS ? fit != FIT_EXACT : fit == FIT_NONE;
@@ -105,7 +123,7 @@ static void judge_call(const struct stack_scope *scope, const struct step *step,
 
 static struct verdict judge(const struct stack_scope *scope, const struct step *step)
 {
-	const uint64_t address = word_address(step->word), inside = address - !is_exact(step->word);
+	const uint64_t inside = address_inside(step->word);
 	const struct mapping *mapping = process_find_mapping(scope->process, inside);
 	struct code_address where = scope_find(scope, inside);
 	struct verdict verdict = { 0 };
@@ -118,6 +136,8 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 		const struct code_address return_addr = { where.code, where.address + 1 };
 		const struct rule rule = code_rule(where.code, where.address);
 
+		if (rule.kind == RULE_GO_STAND_IN)
+			return (struct verdict){ .is_stand_in = true };
 		if (rule.flags & RULE_NOT_CALLED) {
 			where = return_addr;
 			precision = AT_INSTRUCTION;
@@ -155,9 +175,9 @@ static struct verdict judge_once(struct checker *checker, const struct stack_sco
 	struct verdict verdict = known->verdict;
 
 	if (verdict.is_generated && !verdict.rejection)
-		verdict.location = scope_add_location(
-			scope, scope_find(scope, word_address(step.word) - !is_exact(step.word)),
-			is_exact(step.word) ? AT_INSTRUCTION : AT_CALL);
+		verdict.location =
+			scope_add_location(scope, scope_find(scope, address_inside(step.word)),
+					   is_exact(step.word) ? AT_INSTRUCTION : AT_CALL);
 	return verdict;
 }
 
@@ -237,6 +257,8 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 
 		const struct verdict verdict = judge_once(checker, scope, step);
 
+		if (verdict.is_stand_in)
+			continue;
 		rejection = verdict.rejection;
 		if (rejection == REASON_BAD_RETURN_ADDRESS && kind == STEP_GUESS)
 			rejection = reason_for_gap(request, newer.is_generated);
@@ -249,7 +271,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 			frame_list_add(list, verdict.tail_caller, source, REASON_NONE);
 		frame_list_add(list, verdict.location, source, REASON_NONE);
 		is_constant &= !verdict.is_generated;
-		step.newer = word_address(step.word) - !is_exact(step.word);
+		step.newer = step.word;
 		newer = verdict;
 	}
 	if (rejection || request->stack->end != END_ROOT)
@@ -262,8 +284,7 @@ void check_generation(const struct process *process, struct walked_stack *walked
 	for (uint32_t i = 0; walked->generation < process->version && i < walked->words.count;
 	     i++) {
 		const uint64_t word = walked->words.items[i];
-		const struct mapping *mapping =
-			process_find_mapping(process, word_address(word) - !is_exact(word));
+		const struct mapping *mapping = process_find_mapping(process, address_inside(word));
 
 		if (word_step(word) == STEP_TARGET || !mapping ||
 		    mapping->version <= walked->generation)
