@@ -68,11 +68,8 @@ static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 
 static bool descend(struct diff *diff, uint32_t *node, uint32_t label)
 {
-	const void *child =
-		table_add(&diff->shape.nodes, &(struct view_node){ *node, label }, NULL);
-
-	*node = child ? table_index(&diff->shape.nodes, child) : 0;
-	return child;
+	*node = view_add_node(&diff->shape, (struct view_node){ *node, label });
+	return *node;
 }
 
 static bool add_weight(struct diff *diff, enum side side, uint32_t node, uint64_t weight)
@@ -197,8 +194,6 @@ static bool rank_changes(struct diff *diff, bool by_total)
 int diff_build(struct diff *diff, const struct view *before, const struct view *after,
 	       const struct diff_options *options, struct error *err)
 {
-	uint32_t root = 0;
-
 	diff->sides[BEFORE] = before;
 	diff->sides[AFTER] = after;
 	diff->shape.labels = TABLE_OF(struct label, name);
@@ -206,7 +201,8 @@ int diff_build(struct diff *diff, const struct view *before, const struct view *
 	for (int kind = 0; kind < LABEL_KIND_COUNT; kind++)
 		if (!string_pool_init(&diff->names[kind]))
 			return error_no_memory(err);
-	if (!descend(diff, &root, 0) || !merge_side(diff, AFTER, options->from_leaf) ||
+	if (!table_add(&diff->shape.nodes, &(struct view_node){ 0 }, NULL) ||
+	    !merge_side(diff, AFTER, options->from_leaf) ||
 	    !merge_side(diff, BEFORE, options->from_leaf) || !sum_towards_root(diff) ||
 	    !rank_changes(diff, options->by_total))
 		return error_no_memory(err);

@@ -58,26 +58,13 @@ static uint32_t add_label(struct expander *expander, struct label label)
 
 static uint32_t add_node(struct expander *expander, struct view_node key)
 {
-	struct view *view = expander->view;
-	bool added;
-
 	if (!expander->view->display.keep_sources)
 		key.source = key.is_inline = 0;
 
-	struct view_node *node = table_add(&view->nodes, &key, &added);
+	const uint32_t node = view_add_node(expander->view, key);
 
-	if (!node) {
-		expander->out_of_memory = true;
-		return 0;
-	}
-	if (added) {
-		uint32_t ancestor = key.parent;
-
-		while (ancestor && view_node(view, ancestor)->label != key.label)
-			ancestor = view_node(view, ancestor)->parent;
-		node->is_outermost = !ancestor;
-	}
-	return table_index(&view->nodes, node);
+	expander->out_of_memory |= !node;
+	return node;
 }
 
 static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_kind kind,
@@ -95,8 +82,8 @@ bool expander_init(struct expander *expander, struct view *view)
 	view->nodes = TABLE_OF(struct view_node, is_inline);
 	if (!string_pool_init(&expander->strings))
 		return false;
-	add_word(expander, 0, LABEL_ROOT, "all");
-	return !expander->out_of_memory;
+	add_label(expander, (struct label){ .name = "all", .kind = LABEL_ROOT });
+	return !expander->out_of_memory && table_add(&view->nodes, &(struct view_node){ 0 }, NULL);
 }
 
 void expander_deinit(struct expander *expander)

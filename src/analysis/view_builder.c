@@ -15,6 +15,7 @@ struct view_builder {
 	struct view view; /* first, so that a view leads to its builder */
 	struct expander expander;
 	uint32_t profile_resets;
+	uint32_t marked_nodes; /* those below it know whether they are outermost */
 	ARRAY(struct placed_entry) entries;
 	ARRAY(bool) wanted_threads, wanted_locations, wanted_stacks;
 };
@@ -65,6 +66,7 @@ static bool start_afresh(struct view_builder *builder, const struct catalog *cat
 	builder->view.frames = options->filter.frames;
 	builder->profile_resets = profile->resets;
 	builder->entries.count = 0;
+	builder->marked_nodes = 1;
 	if (expander_init(&builder->expander, &builder->view))
 		return true;
 	expander_deinit(&builder->expander);
@@ -202,6 +204,30 @@ static bool clear_weights(struct view *view)
 	return array_extend(&view->node_totals, view->nodes.count);
 }
 
+/* New nodes come in chains, so the way to the root is walked once for each chain. */
+static bool mark_outermost_nodes(struct view_builder *builder)
+{
+	const struct view *view = &builder->view;
+	struct view_node *nodes = (struct view_node *)view->nodes.entries;
+	/* By label: the last chain that holds it, or lies below it. A chain is its first node. */
+	AUTO_FREE uint32_t *chains = calloc(view->labels.count, sizeof(*chains));
+	uint32_t chain = 0;
+
+	if (!chains)
+		return false;
+	for (uint32_t id = builder->marked_nodes; id < view->nodes.count; id++) {
+		if (!chain || nodes[id].parent != id - 1) {
+			chain = id;
+			for (uint32_t above = nodes[id].parent; above; above = nodes[above].parent)
+				chains[nodes[above].label] = chain;
+		}
+		nodes[id].is_outermost = chains[nodes[id].label] != chain;
+		chains[nodes[id].label] = chain;
+	}
+	builder->marked_nodes = view->nodes.count;
+	return true;
+}
+
 static void sum_towards_root(struct view *view)
 {
 	struct label *labels = (struct label *)view->labels.entries;
@@ -225,7 +251,7 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 	    !start_afresh(builder, catalog, profile, options))
 		return error_no_memory(err);
 	if (!expander_catch_up(&builder->expander) || !gather_stacks(builder, &options->filter) ||
-	    !clear_weights(view))
+	    !mark_outermost_nodes(builder) || !clear_weights(view))
 		return error_no_memory(err);
 	choose_events(view, options->filter.event, options->weighing);
 	weigh_stacks(builder, options->filter.event);

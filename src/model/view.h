@@ -142,6 +142,27 @@ static inline bool view_hides_frame(const struct view *view, const struct frame 
 		       (view->frames == FRAMES_KERNEL);
 }
 
+/*
+ * Finds or adds a child, and returns its id, or 0 when memory runs out. A new branch is added in a
+ * row, so most nodes are found next to their parent, with no hashing.
+ */
+static inline uint32_t view_add_node(struct view *view, struct view_node key)
+{
+	const uint32_t next = key.parent + 1;
+	struct view_node *node;
+
+	if (next == view->nodes.count) {
+		node = table_add_unlisted(&view->nodes);
+		if (node)
+			*node = key;
+		return node ? next : 0;
+	}
+	if (memcmp(view_node(view, next), &key, offsetof(struct view_node, is_outermost)) == 0)
+		return next;
+	node = table_add(&view->nodes, &key, NULL);
+	return node ? table_index(&view->nodes, node) : 0;
+}
+
 /* The nodes of a stack, leaf first, without the root. */
 struct view_path {
 	ARRAY(uint32_t) nodes;

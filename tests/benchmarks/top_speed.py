@@ -84,6 +84,8 @@ def measure_redraws(card: Scorecard) -> None:
         "threads": ("", "5", "1"),
         "code": ("", "6", "1"),
         "an update, which weighs every stack": ("f", "\x1b", ""),
+        "regrouping, which expands every stack": ("", "g", "ggggg"),
+        "hiding inlines, which does too": ("", "i", "i"),
     }
     top.press("6")
     top.press("1")
@@ -94,8 +96,6 @@ def measure_redraws(card: Scorecard) -> None:
         wall = statistics.median(wall for wall, _ in times)
         cpu = statistics.median(cpu for _, cpu in times)
         card.at_most(f"ms: {name}", wall, 50, f"{cpu:.1f} ms of CPU")
-    wall, cpu = top.press("g")
-    print(f"Regrouping expands every stack again: {wall:.0f} ms, {cpu:.0f} ms of CPU")
     top.quit()
 
 
