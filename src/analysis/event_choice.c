@@ -4,11 +4,6 @@
 
 #include "base/text.h"
 
-static const char *event_name(const struct view *view, uint32_t event)
-{
-	return catalog_string(view->catalog, catalog_event_type(view->catalog, event)->name);
-}
-
 /*
  * A hybrid CPU has each event once for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/".
  */
@@ -44,8 +39,8 @@ static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
 	    (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU))
 		return true;
 
-	const char *a = without_core_kind(event_name(view, first)),
-		   *b = without_core_kind(event_name(view, second));
+	const char *a = without_core_kind(catalog_event_name(view->catalog, first)),
+		   *b = without_core_kind(catalog_event_name(view->catalog, second));
 	const size_t length = length_without_precision(a);
 
 	return length == length_without_precision(b) && memcmp(a, b, length) == 0;
@@ -86,8 +81,8 @@ void choose_events(struct view *view, const char *pattern, enum weighing weighin
 	for (uint32_t id = 0; id < view->events.count; id++) {
 		struct view_event *event = &view->events.items[id];
 
-		if (!event->samples ||
-		    (pattern && !wants_all && !is_chosen(pattern, event_name(view, id))))
+		if (!event->samples || (pattern && !wants_all &&
+					!is_chosen(pattern, catalog_event_name(view->catalog, id))))
 			continue;
 		if (!first) {
 			first = event;
@@ -106,7 +101,8 @@ void choose_events(struct view *view, const char *pattern, enum weighing weighin
 		first ? catalog_event_type(view->catalog, first_id)->unit : UNIT_NANOSECONDS;
 
 	/* Folded text does not say what it counts. */
-	if (unit == UNIT_HITS && strcmp(event_name(view, first_id), "samples") == 0)
+	if (unit == UNIT_HITS &&
+	    strcmp(catalog_event_name(view->catalog, first_id), "samples") == 0)
 		weighing = WEIGH_SAMPLES;
 	view->unit = choose_unit(view, unit, period_varies, weighing);
 }

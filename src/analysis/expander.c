@@ -188,7 +188,7 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 	if (view_hides_frame(expander->view, frame))
 		return node;
 	if (frame_source_is_mark(frame->source)) {
-		const char *name = frame->source == SOURCE_GAP ? "[gap]" : "[truncated]";
+		const char *name = frame_mark_name(frame->source);
 		const uint32_t label =
 			add_label(expander, (struct label){ .name = name, .kind = LABEL_MARK });
 
@@ -214,7 +214,7 @@ static uint32_t place_groups(struct expander *expander, const struct thread *thr
 	const struct catalog *catalog = expander->view->catalog;
 	const unsigned groups = expander->view->display.groups;
 	const char *comm = known(catalog, thread->comm);
-	const char *process = thread->process_comm ? known(catalog, thread->process_comm) : comm;
+	const char *process = known(catalog, thread_process_name(thread));
 	uint32_t node = 0;
 
 	if (groups & GROUP_HOST)

@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
+#define LONGEST_COMM 15 /* the kernel cuts a thread's name there */
+
 void filter_deinit(struct filter *filter)
 {
 	array_deinit(&filter->cpus);
@@ -44,18 +48,22 @@ bool filter_admit_sample(const struct filter *filter, uint64_t start, struct sam
 
 bool pattern_matches(const char *pattern, const char *name)
 {
-	/* Names such as "operator[]" would not match themselves as wildcards. */
-	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+	/* As wildcards, "operator[]" would not match itself, and "[gap]" would match "g". */
+	const bool is_mark = strcmp(pattern, frame_mark_name(SOURCE_GAP)) == 0 ||
+			     strcmp(pattern, frame_mark_name(SOURCE_TRUNCATED)) == 0;
+
+	return strcmp(pattern, name) == 0 || (!is_mark && fnmatch(pattern, name, 0) == 0);
 }
 
-static bool list_matches(const char *list, const char *name)
+/* If the name `is_cut`, it also matches a pattern that starts with it. */
+static bool list_matches(const char *list, const char *name, bool is_cut)
 {
 	while (*list) {
 		const int length = (int)strcspn(list, ",");
 		char pattern[NAME_MAX + 1];
 
 		snprintf(pattern, sizeof(pattern), "%.*s", length, list);
-		if (pattern_matches(pattern, name))
+		if (pattern_matches(pattern, name) || (is_cut && text_starts_with(pattern, name)))
 			return true;
 		list += length + (list[length] == ',');
 	}
@@ -69,18 +77,20 @@ static bool passes_task(const char *list, uint32_t id, const char *name)
 	if (!list)
 		return true;
 	snprintf(number, sizeof(number), "%u", id);
-	return list_matches(list, number) || list_matches(list, name);
+	return list_matches(list, number, false) ||
+	       list_matches(list, name, id && strlen(name) == LONGEST_COMM);
 }
 
 bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
 			  uint32_t thread)
 {
 	const struct thread *task = catalog_thread(catalog, thread);
-	const uint32_t process_comm = task->process_comm ? task->process_comm : task->comm;
+	const char *process = catalog_string(catalog, thread_process_name(task));
 
-	return passes_task(filter->processes, task->pid, catalog_string(catalog, process_comm)) &&
+	return passes_task(filter->processes, task->pid, process) &&
 	       passes_task(filter->threads, task->tid, catalog_string(catalog, task->comm)) &&
-	       (!filter->hosts || list_matches(filter->hosts, catalog_string(catalog, task->host)));
+	       (!filter->hosts ||
+		list_matches(filter->hosts, catalog_string(catalog, task->host), false));
 }
 
 bool filter_wants_location(const struct filter *filter, const struct catalog *catalog,

@@ -18,7 +18,7 @@ struct filter {
 	const char *threads;   /* a list of tids and patterns */
 	const char *hosts;     /* a list of patterns */
 	const char *event;     /* a pattern, or "all" */
-	const char *function;  /* a pattern: only the stacks that hold such a function pass */
+	const char *function;  /* a pattern: only stacks with such a function or mark pass */
 	unsigned states;       /* a bit for each thread_state that passes; 0 passes all */
 	enum frame_choice frames;
 };

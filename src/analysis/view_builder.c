@@ -96,13 +96,17 @@ static bool find_wanted_stacks(struct view_builder *builder, const struct filter
 		return false;
 
 	bool *locations = builder->wanted_locations.items, *stacks = builder->wanted_stacks.items;
+	bool marks[SOURCE_COUNT] = { 0 };
 
+	for (int mark = SOURCE_GAP; mark <= SOURCE_TRUNCATED; mark++)
+		marks[mark] = pattern_matches(filter->function, frame_mark_name(mark));
 	for (uint32_t id = 1; id < catalog->locations.count; id++)
 		locations[id] = filter_wants_location(filter, catalog, id);
 	for (uint32_t id = 1; id < catalog->frames.count; id++) {
 		const struct frame *frame = catalog_frame(catalog, id);
 
-		stacks[id] = stacks[frame->caller] || locations[frame->location];
+		stacks[id] =
+			stacks[frame->caller] || locations[frame->location] || marks[frame->source];
 	}
 	return true;
 }

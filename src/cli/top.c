@@ -139,7 +139,6 @@ static struct feed_options choose_feed(const struct top_arguments *arguments)
 	/* Reading a large program's debug information can take long enough to lose samples. */
 	display->no_inline |= feed.is_live && !arguments->wants_inlines;
 	display->groups = display->groups ? display->groups : GROUP_COMM;
-	display->states |= arguments->capture.options.mode == MODE_WALL;
 	feed.reads_debug_info = !display->no_inline || display->lines;
 	return feed;
 }

@@ -210,6 +210,14 @@ void catalog_name_location(struct catalog *catalog, const struct naming *naming,
 	location->naming = catalog->namings.count - 1;
 }
 
+bool catalog_has_many_hosts(const struct catalog *catalog)
+{
+	for (uint32_t id = 2; id < catalog->threads.count; id++)
+		if (catalog_thread(catalog, id)->host != catalog_thread(catalog, 1)->host)
+			return true;
+	return false;
+}
+
 const char *catalog_module_name(const struct catalog *catalog, uint32_t module)
 {
 	return text_file_name(catalog_string(catalog, catalog_module(catalog, module)->path));

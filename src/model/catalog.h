@@ -173,6 +173,19 @@ DEFINE_CATALOG_GETTER(frame)
 DEFINE_CATALOG_GETTER(thread)
 DEFINE_CATALOG_GETTER(event_type)
 
+/* A string. Where the process's own name is not known, the thread's stands in. */
+static inline uint32_t thread_process_name(const struct thread *thread)
+{
+	return thread->process_comm ? thread->process_comm : thread->comm;
+}
+
+static inline const char *catalog_event_name(const struct catalog *catalog, uint32_t event_type)
+{
+	return catalog_string(catalog, catalog_event_type(catalog, event_type)->name);
+}
+
+bool catalog_has_many_hosts(const struct catalog *catalog);
+
 /* NULL until the location is named. */
 static inline const struct naming *catalog_naming(const struct catalog *catalog, uint32_t location)
 {

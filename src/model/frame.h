@@ -62,4 +62,9 @@ static inline bool frame_source_is_mark(enum frame_source source)
 /* "lbr", "fp" and so on; "gap" and "truncated" for the marks. */
 const char *frame_source_name(enum frame_source source);
 
+static inline const char *frame_mark_name(enum frame_source mark)
+{
+	return mark == SOURCE_GAP ? "[gap]" : "[truncated]";
+}
+
 const struct reason_text *break_reason_text(enum break_reason reason);

@@ -75,13 +75,22 @@ static bool has_only_probes(const struct catalog *catalog)
 	return catalog->event_types.count > 1;
 }
 
+/* A history keeps entries whose samples lie outside the span that it shows. */
+static bool has_samples(const struct profile *profile)
+{
+	table_for_each(const struct profile_entry, entry, &profile->entries)
+		if (entry->samples)
+			return true;
+	return false;
+}
+
 const char *explain_emptiness(const struct view *view)
 {
 	const struct profile *profile = view->profile;
 
 	if (view->stacks.count)
 		return NULL;
-	if (profile->entries.count || profile->rejected)
+	if (has_samples(profile) || profile->rejected)
 		return "no sample passes the filters; try with fewer";
 	if (run_lost_samples(profile->run))
 		return "every sample was lost; record at a lower rate";

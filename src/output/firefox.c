@@ -308,9 +308,7 @@ static json_t *describe_thread(const struct exporter *exporter, const struct mom
 	return json_pack(
 		"{so so so so sb ss si sn sf sn s[] s{si s[] s[] s[] s[] s[] s[]} s{si s[] s[] s[] s[]}}",
 		"name", json_printable(catalog_string(catalog, thread->comm)), "processName",
-		json_printable(catalog_string(catalog, thread->process_comm ? thread->process_comm
-									    : thread->comm)),
-		"pid",
+		json_printable(catalog_string(catalog, thread_process_name(thread))), "pid",
 		has_ids ? json_sprintf("%u", thread->pid)
 			: json_sprintf("%u.%u", thread->pid,
 				       thread->tid ? track->host : first->track),

@@ -223,9 +223,7 @@ static void gather_labels(struct exporter *exporter, const struct profile_entry 
 
 	find_container(catalog_string(catalog, thread->cgroup), container);
 	add_label(exporter, set, "thread", catalog_string(catalog, thread->comm));
-	add_label(exporter, set, "process",
-		  catalog_string(catalog,
-				 thread->process_comm ? thread->process_comm : thread->comm));
+	add_label(exporter, set, "process", catalog_string(catalog, thread_process_name(thread)));
 	add_number_label(exporter, set, "pid", thread->pid);
 	add_number_label(exporter, set, "tid", thread->tid);
 	add_label(exporter, set, "cgroup", catalog_string(catalog, thread->cgroup));

@@ -29,7 +29,7 @@ const char *location_name(const struct catalog *catalog, uint32_t location)
 const char *frame_name(const struct catalog *catalog, const struct frame *frame)
 {
 	if (!frame->location)
-		return frame->source == SOURCE_GAP ? "[gap]" : "[truncated]";
+		return frame_mark_name(frame->source);
 	return catalog_string(
 		catalog,
 		catalog_function(catalog, catalog_real_function(catalog, frame->location))->name);
@@ -88,12 +88,6 @@ void write_label(FILE *stream, const struct label *label)
 	}
 }
 
-static const char *event_name(const struct view *view, const struct view_event *event)
-{
-	return catalog_string(view->catalog,
-			      catalog_event_type(view->catalog, event - view->events.items)->name);
-}
-
 static void append_command(char headline[HEADLINE_SIZE], const char *command)
 {
 	char start[MAX_COMMAND_LENGTH + 1];
@@ -113,10 +107,12 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 	headline[0] = '\0';
 	append_command(headline, *command ? command : "Profile");
 	array_for_each(event, &view->events) {
+		const char *name = catalog_event_name(view->catalog, event - view->events.items);
+
 		hides_events |= event->samples && !event->is_shown;
-		if (event->is_shown && *event_name(view, event)) {
+		if (event->is_shown && *name) {
 			text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
-				    event_name(view, event));
+				    name);
 			has_details = true;
 		}
 	}

@@ -38,12 +38,11 @@ static size_t list_events(const struct view *view, bool shown, char *list, size_
 
 	list[0] = '\0';
 	array_for_each(event, &view->events) {
-		const struct event_type *type =
-			catalog_event_type(view->catalog, event - view->events.items);
+		const char *name = catalog_event_name(view->catalog, event - view->events.items);
 
 		if (event->samples && event->is_shown == shown && used < size)
 			used += snprintf(list + used, size - used, "%s%s", count++ ? ", " : "",
-					 catalog_string(view->catalog, type->name));
+					 name);
 	}
 	return count;
 }

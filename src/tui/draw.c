@@ -1,6 +1,6 @@
 #include "tui/draw.h"
 
-#include "tui/keys.h"
+#include "tui/prompt.h"
 
 #define BUTTON_WIDTH 8
 
@@ -58,7 +58,7 @@ static void draw_prompt(const struct screen *screen, struct pen pen)
 		[PROMPT_FILTER] = { "Filter:", "Enter keeps, Esc clears" },
 		[PROMPT_SAVE] = { "Save as:", "Enter saves, Esc cancels" },
 	};
-	const char *text = keys_prompt_text(screen);
+	const char *text = prompt_text(screen);
 
 	pen_write(&pen, STYLE_BUTTON, prompts[screen->prompt].question);
 	/* The end of a long text is the part that is being typed. */
@@ -98,6 +98,8 @@ static const char *why_no_rows(const struct screen *screen)
 		return "No row matches the filter. Esc clears it.";
 	if (screen->page == PAGE_LOG)
 		return "Notices and the command's output appear here.";
+	if (!screen->feed->view->total && session_command_status(screen->feed->history.session))
+		return "No samples: the command failed. Page 7 has its output.";
 	if (!screen->feed->view->total)
 		return feed_why_empty(screen->feed);
 	return "Select a function that has samples, on page 1.";

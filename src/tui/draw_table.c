@@ -41,6 +41,18 @@ static struct columns part_line(const struct screen *screen, struct pen pen)
 	return columns;
 }
 
+enum row_order draw_column_at(const struct screen *screen, int x)
+{
+	const struct columns columns =
+		part_line(screen, (struct pen){ .end = screen->layout.width });
+
+	if (x < columns.total.end)
+		return x < columns.self.end ? ORDER_SELF : ORDER_TOTAL;
+	if (x < columns.place.x)
+		return ORDER_NONE;
+	return x < columns.name.x ? ORDER_PLACE : ORDER_NAME;
+}
+
 /* The amount is that of the column by which the rows are sorted. */
 static bool shows_self_amount(const struct screen *screen)
 {

@@ -102,6 +102,8 @@ int feed_refresh(struct feed *feed, struct error *err)
 
 	if (result < 0)
 		return result;
+	/* A file tells its mode only as it is read. */
+	feed->options.view.display.states |= session_run(session)->mode == MODE_WALL;
 	return view_update(feed->view, session_catalog(session), &feed->history.profile,
 			   &feed->options.view, err);
 }

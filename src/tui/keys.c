@@ -1,12 +1,8 @@
 #include "tui/keys.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <wctype.h>
-
 #include "base/clock.h"
 #include "tui/draw.h"
+#include "tui/prompt.h"
 
 /* The choice after the present one. A value that is not among them leads to the first. */
 static uint64_t next_choice(const uint64_t *choices, size_t count, uint64_t present)
@@ -21,153 +17,13 @@ static uint64_t next_choice(const uint64_t *choices, size_t count, uint64_t pres
 	next_choice((const uint64_t[]){ __VA_ARGS__ }, \
 		    COUNT_OF(((const uint64_t[]){ __VA_ARGS__ })), present)
 
-static struct page_state *page_state(struct screen *screen)
-{
-	return &screen->pages[screen->page];
-}
-
-static void find_match(struct screen *screen, size_t from, int step)
-{
-	const size_t count = screen->rows.list.count;
-
-	for (size_t i = 0; i < count; i++) {
-		const size_t index = (from + count + i * step) % count;
-
-		if (row_matches(&screen->rows.list.items[index], screen->search)) {
-			screen_select(screen, index, 1);
-			return;
-		}
-	}
-	if (*screen->search)
-		screen_say(screen, "Nothing here matches \"%s\"", screen->search);
-}
-
-static void search_again(struct screen *screen, int step)
-{
-	find_match(screen, page_state(screen)->selected + step, step);
-}
-
-static void search_afresh(struct screen *screen)
-{
-	struct error err;
-
-	/* The tree unfolds to show the matches. */
-	if (screen->page == PAGE_TREE)
-		screen_mark_stale(screen, STALE_ROWS);
-	if (screen_update(screen, &err) < 0)
-		screen_say(screen, "%s", err.message);
-	else
-		find_match(screen, 0, 1);
-}
-
-/* Makes the wildcard that matches any name with the typed text in it, in either case. */
-static void focus_on_typed(struct focus *focus)
-{
-	char *pattern = focus->function;
-
-	*pattern = '\0';
-	if (!*focus->typed)
-		return;
-	*pattern++ = '*';
-	for (const unsigned char *at = (const unsigned char *)focus->typed; *at; at++) {
-		if (isalpha(*at))
-			pattern += sprintf(pattern, "[%c%c]", tolower(*at), toupper(*at));
-		else
-			pattern += sprintf(pattern, "%s%c", ispunct(*at) ? "\\" : "", *at);
-	}
-	memcpy(pattern, "*", sizeof("*"));
-}
-
-static void apply_filter(struct screen *screen)
-{
-	if (screen_page(screen)->filters_stacks) {
-		focus_on_typed(&screen->focus);
-		screen_mark_stale(screen, STALE_VIEW);
-	}
-	screen_mark_stale(screen, STALE_ROWS);
-}
-
-static void save(struct screen *screen)
-{
-	struct error err;
-	uint64_t saved;
-
-	if (feed_save(screen->feed, screen->save_path, &saved, &err) < 0)
-		screen_say(screen, "Not saved: %s", err.message);
-	else
-		screen_say(screen, "Saved %" PRIu64 " samples to %s", saved, screen->save_path);
-}
-
-const char *keys_prompt_text(const struct screen *screen)
-{
-	if (screen->prompt == PROMPT_SEARCH)
-		return screen->search;
-	if (screen->prompt == PROMPT_SAVE)
-		return screen->save_path;
-	return screen_page(screen)->filters_stacks ? screen->focus.typed
-						   : screen->pages[screen->page].filter;
-}
-
-/* False if the key is not one that edits. */
-static bool edit(char text[TYPED_SIZE], int code)
-{
-	size_t length = strlen(text);
-
-	if (code == PRESS_BACKSPACE) {
-		while (length && (text[--length] & 0xc0) == 0x80)
-			;
-	} else if (code == CONTROL('U')) {
-		length = 0;
-	} else if (code < PRESS_UP && iswprint(code) && length + MB_LEN_MAX < TYPED_SIZE) {
-		const size_t size = wcrtomb(text + length, code, &(mbstate_t){ 0 });
-
-		length += size <= MB_LEN_MAX ? size : 0;
-	} else {
-		return false;
-	}
-	text[length] = '\0';
-	return true;
-}
-
-/* False if the key is left for the page, as arrows are. */
-static bool press_in_prompt(struct screen *screen, int code)
-{
-	const enum prompt prompt = screen->prompt;
-	char *text = (char *)keys_prompt_text(screen);
-
-	if (code == PRESS_ENTER || code == PRESS_ESCAPE)
-		screen->prompt = PROMPT_NONE;
-	if (prompt == PROMPT_SAVE) {
-		if (code == PRESS_ENTER && *text)
-			save(screen);
-		edit(text, code);
-		return true;
-	}
-	if (edit(text, code == PRESS_ESCAPE ? CONTROL('U') : code)) {
-		if (prompt == PROMPT_SEARCH)
-			search_afresh(screen);
-		else
-			apply_filter(screen);
-		return true;
-	}
-	if (prompt == PROMPT_SEARCH && code == PRESS_F(3))
-		search_again(screen, 1);
-	return code < PRESS_UP || code > PRESS_END;
-}
-
 static void clear_narrowest(struct screen *screen)
 {
-	struct focus *focus = &screen->focus;
-
 	if (*screen->search)
 		screen->search[0] = '\0';
-	else if (*page_state(screen)->filter)
-		page_state(screen)->filter[0] = '\0';
-	else if (*focus->function)
-		focus->function[0] = focus->typed[0] = '\0';
-	else if (*focus->process)
-		focus->process[0] = focus->thread[0] = focus->host[0] = '\0';
-	else
+	else if (*screen_page_state(screen)->filter)
+		screen_page_state(screen)->filter[0] = '\0';
+	else if (!focus_widen(&screen->focus))
 		screen_go_to(screen, PAGE_FUNCTIONS);
 	screen_mark_stale(screen, STALE_VIEW);
 }
@@ -176,44 +32,16 @@ static void focus_on_selection(struct screen *screen)
 {
 	const struct view *view = screen->feed->view;
 	const struct row *row = screen_selection(screen);
-	const uint32_t function = row ? view_label(view, row->label)->function : 0;
-	struct focus *focus = &screen->focus;
+	const struct label *label = view_label(view, row ? row->label : 0);
+	/* The label's own name may end in a line's number. */
+	const uint32_t name = catalog_function(view->catalog, label->function)->name;
 
-	if (!function) {
+	if (!row || (!name && label->kind != LABEL_MARK)) {
 		screen_say(screen, "Select a function first");
 		return;
 	}
-
-	const char *name =
-		catalog_string(view->catalog, catalog_function(view->catalog, function)->name);
-
-	/* A name that is too long matches by its start. */
-	if (snprintf(focus->function, sizeof(focus->function), "%s", name) >=
-	    (int)sizeof(focus->function))
-		focus->function[sizeof(focus->function) - 2] = '*';
-	focus->typed[0] = '\0';
-	page_state(screen)->key = row->key;
-}
-
-static void show_next_event(struct screen *screen)
-{
-	const struct view *view = screen->feed->view;
-	const size_t count = view->events.count;
-	size_t shown = 0;
-
-	while (shown < count && !view->events.items[shown].is_shown)
-		shown++;
-	for (size_t i = 1; i <= count; i++) {
-		const uint32_t id = (shown + i) % count;
-
-		if (view->events.items[id].samples && id != shown) {
-			snprintf(screen->focus.event, sizeof(screen->focus.event), "%s",
-				 catalog_string(view->catalog,
-						catalog_event_type(view->catalog, id)->name));
-			return;
-		}
-	}
-	screen_say(screen, "There is no other event");
+	focus_on_name(&screen->focus, name ? catalog_string(view->catalog, name) : label->name);
+	screen_page_state(screen)->key = row->key;
 }
 
 /* The keys that change which samples and frames are shown. */
@@ -226,7 +54,8 @@ static bool change_view(struct screen *screen, int code)
 	if (code == 'f') {
 		focus_on_selection(screen);
 	} else if (code == 'e') {
-		show_next_event(screen);
+		if (!focus_on_next_event(&screen->focus, screen->feed->view))
+			screen_say(screen, "There is no other event");
 	} else if (code == 'K') {
 		filter->frames = NEXT_OF(filter->frames, FRAMES_ALL, FRAMES_USER, FRAMES_KERNEL);
 	} else if (code == 'g') {
@@ -275,23 +104,29 @@ static bool change_window(struct screen *screen, int code)
 	return true;
 }
 
-static void change_order(struct screen *screen, int step)
+static void set_order(struct screen *screen, size_t order)
 {
-	struct page_state *state = page_state(screen);
-	size_t count = 0;
+	struct page_state *state = screen_page_state(screen);
 
-	while (screen_page(screen)->orders[count])
-		count++;
-	if (!count) {
-		screen_say(screen, "This page has one order");
-		return;
-	}
-	state->order = (state->order + count + step) % count;
+	state->order = order;
 	/* A listing opens around the instruction that was selected. Other pages start again. */
 	if (screen->page == PAGE_CODE)
 		screen_select(screen, state->selected, 1);
 	else
 		state->selected = state->key = 0;
+	screen_mark_stale(screen, STALE_ROWS);
+}
+
+static void change_order(struct screen *screen, int step)
+{
+	size_t count = 0;
+
+	while (screen_page(screen)->orders[count])
+		count++;
+	if (count)
+		set_order(screen, (screen_page_state(screen)->order + count + step) % count);
+	else
+		screen_say(screen, "This page has one order");
 }
 
 static void invert(struct screen *screen)
@@ -301,7 +136,7 @@ static void invert(struct screen *screen)
 	screen->is_inverted = !screen->is_inverted;
 	screen->zoom.count = 0;
 	table_deinit(&screen->folds);
-	page_state(screen)->selected = page_state(screen)->key = 0;
+	screen_page_state(screen)->selected = screen_page_state(screen)->key = 0;
 }
 
 /* The keys that change the page, or how it lists its rows. */
@@ -337,7 +172,7 @@ static bool change_page(struct screen *screen, int code)
 
 static bool move(struct screen *screen, int code)
 {
-	const ptrdiff_t index = page_state(screen)->selected;
+	const ptrdiff_t index = screen_page_state(screen)->selected;
 	const int page = MAX(1, screen->layout.body_height - 1);
 
 	if (code == PRESS_UP || code == PRESS_PAGE_UP)
@@ -347,19 +182,39 @@ static bool move(struct screen *screen, int code)
 	else if (code == PRESS_HOME || code == PRESS_END)
 		screen_select(screen, code == PRESS_HOME ? 0 : PTRDIFF_MAX, 1);
 	else if (code == 'n' || code == 'N')
-		search_again(screen, code == 'n' ? 1 : -1);
+		prompt_search_again(screen, code == 'n' ? 1 : -1);
 	else
 		return false;
 	return true;
 }
 
-static void click_on_row(struct screen *screen, struct key key)
+static bool open_prompt(struct screen *screen, int code)
 {
+	if (code == '/')
+		prompt_open(screen, PROMPT_SEARCH);
+	else if (code == '\\')
+		prompt_open(screen, PROMPT_FILTER);
+	else if (code == 's')
+		prompt_open(screen, PROMPT_SAVE);
+	else
+		return false;
+	return true;
+}
+
+/* A click on a row selects it, and one on a heading sorts by that column. */
+static void click_on_table(struct screen *screen, struct key key)
+{
+	const struct page *page = screen_page(screen);
 	const int line = key.y - screen->layout.body;
-	const size_t index = page_state(screen)->top + line;
+	const size_t index = screen_page_state(screen)->top + line;
 
 	if (line >= 0 && line < screen->layout.body_height && index < screen->rows.list.count)
 		screen_select(screen, index, 1);
+	if (key.y != screen->layout.headings || page->draw)
+		return;
+	for (size_t order = 0; page->orders[order]; order++)
+		if (page->orders[order] == draw_column_at(screen, key.x))
+			set_order(screen, order);
 }
 
 /* Of the keys that do the same, the one that the rest of this file knows. */
@@ -386,30 +241,16 @@ void keys_press(struct screen *screen, struct key key)
 	if (!key.code || key.code == PRESS_RESIZE)
 		return;
 	screen->message[0] = '\0';
-	if (screen->prompt && press_in_prompt(screen, key.code))
+	if (screen->prompt && prompt_press(screen, key.code))
 		return;
 	if (key.code == PRESS_CLICK)
 		key.code = draw_key_at(screen, key.x, key.y);
 	key.code = usual_code(key.code);
 	if ((page->press && page->press(screen, key)) || move(screen, key.code) ||
 	    change_page(screen, key.code) || change_view(screen, key.code) ||
-	    change_window(screen, key.code))
+	    change_window(screen, key.code) || open_prompt(screen, key.code))
 		return;
-	switch (key.code) {
-	case '/':
-		screen->search[0] = '\0';
-		screen->prompt = PROMPT_SEARCH;
-		break;
-	case '\\':
-		screen->prompt = PROMPT_FILTER;
-		break;
-	case 's':
-		screen->prompt = PROMPT_SAVE;
-		break;
-	case PRESS_CLICK:
-		click_on_row(screen, key);
-		break;
-	default:
-		screen->wants_quit = key.code == 'q';
-	}
+	if (key.code == PRESS_CLICK)
+		click_on_table(screen, key);
+	screen->wants_quit = key.code == 'q';
 }

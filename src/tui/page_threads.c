@@ -23,8 +23,7 @@ static void listing_deinit(struct listing *listing)
 
 static struct process_row process_key(const struct thread *thread)
 {
-	return (struct process_row){ thread->host, thread->pid,
-				     thread->process_comm ? thread->process_comm : thread->comm };
+	return (struct process_row){ thread->host, thread->pid, thread_process_name(thread) };
 }
 
 static const struct process_row *process_of(const struct listing *listing, uint32_t thread)
@@ -47,18 +46,10 @@ static struct row task_row(struct rows *rows, const char *name, uint32_t number,
 	};
 }
 
-static bool has_many_hosts(const struct catalog *catalog)
-{
-	for (uint32_t id = 2; id < catalog->threads.count; id++)
-		if (catalog_thread(catalog, id)->host != catalog_thread(catalog, 1)->host)
-			return true;
-	return false;
-}
-
 static void add_processes(struct rows *rows, struct listing *listing, const struct ranking *threads)
 {
 	const struct catalog *catalog = listing->catalog;
-	const bool names_hosts = has_many_hosts(catalog);
+	const bool names_hosts = catalog_has_many_hosts(catalog);
 
 	array_for_each(rank, &threads->ranks) {
 		const struct process_row key = process_key(catalog_thread(catalog, rank->id));
@@ -136,39 +127,15 @@ static int build(struct screen *screen, struct error *err)
 	return 0;
 }
 
-/* Folded text has names but no numbers. A comma would part the filter's list. */
-static void name_task(char pattern[TYPED_SIZE], uint32_t number, const char *name)
-{
-	if (number)
-		snprintf(pattern, TYPED_SIZE, "%u", number);
-	else
-		snprintf(pattern, TYPED_SIZE, "%s", name);
-	for (char *comma = strchr(pattern, ','); comma; comma = strchr(comma, ','))
-		*comma = '?';
-}
-
-static void focus_on_task(struct screen *screen, const struct row *row)
-{
-	const struct catalog *catalog = screen->feed->view->catalog;
-	const struct thread *thread = catalog_thread(catalog, row->id);
-	struct focus *focus = &screen->focus;
-
-	name_task(focus->process, thread->pid, catalog_string(catalog, process_key(thread).name));
-	focus->thread[0] = '\0';
-	if (row->depth)
-		name_task(focus->thread, thread->tid, catalog_string(catalog, thread->comm));
-	if (has_many_hosts(catalog))
-		name_task(focus->host, 0, catalog_string(catalog, thread->host));
-	screen_mark_stale(screen, STALE_VIEW);
-}
-
 static bool press(struct screen *screen, struct key key)
 {
 	const struct row *row = screen_selection(screen);
 
 	if (!row || (key.code != PRESS_ENTER && key.code != 'f'))
 		return false;
-	focus_on_task(screen, row);
+	(row->depth ? focus_on_thread : focus_on_process)(&screen->focus,
+							  screen->feed->view->catalog, row->id);
+	screen_mark_stale(screen, STALE_VIEW);
 	screen_go_to(screen, PAGE_FUNCTIONS);
 	return true;
 }

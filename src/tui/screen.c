@@ -25,9 +25,11 @@ void screen_init(struct screen *screen, struct feed *feed, const struct journal 
 		.journal = journal,
 		.given_filter = feed->options.view.filter,
 		.staleness = STALE_VIEW,
-		.save_path = "lbrstack.data",
 		.folds = TABLE_OF(struct fold, path),
 	};
+	/* The usual name is most likely that of the file on screen. */
+	snprintf(screen->save_path, sizeof(screen->save_path), "%s",
+		 feed->options.is_live ? "lbrstack.data" : "selection.data");
 }
 
 void screen_deinit(struct screen *screen)
@@ -71,7 +73,7 @@ const struct row *screen_selection(const struct screen *screen)
 
 static void scroll_to_selection(struct screen *screen)
 {
-	struct page_state *state = &screen->pages[screen->page];
+	struct page_state *state = screen_page_state(screen);
 	const struct row *row = screen_selection(screen);
 	const size_t height = MAX(1, screen->layout.body_height), count = screen->rows.list.count;
 	const bool is_table = !screen_page(screen)->draw;
@@ -120,7 +122,7 @@ void screen_select(struct screen *screen, ptrdiff_t index, int direction)
 
 static int make_rows(struct screen *screen, struct error *err)
 {
-	struct page_state *state = &screen->pages[screen->page];
+	struct page_state *state = screen_page_state(screen);
 	struct rows *rows = &screen->rows;
 
 	rows_clear(rows);
@@ -142,19 +144,6 @@ static int make_rows(struct screen *screen, struct error *err)
 	return 0;
 }
 
-static void apply_focus(struct screen *screen)
-{
-	const struct focus *focus = &screen->focus;
-	const struct filter *given = &screen->given_filter;
-	struct filter *filter = &screen->feed->options.view.filter;
-
-	filter->function = *focus->function ? focus->function : given->function;
-	filter->processes = *focus->process ? focus->process : given->processes;
-	filter->threads = *focus->thread ? focus->thread : given->threads;
-	filter->hosts = *focus->host ? focus->host : given->hosts;
-	filter->event = *focus->event ? focus->event : given->event;
-}
-
 int screen_update(struct screen *screen, struct error *err)
 {
 	const enum staleness staleness = screen->staleness;
@@ -164,7 +153,8 @@ int screen_update(struct screen *screen, struct error *err)
 	if (staleness >= STALE_WINDOW)
 		result = feed_advance(screen->feed, err);
 	if (result >= 0 && staleness >= STALE_VIEW) {
-		apply_focus(screen);
+		focus_apply(&screen->focus, &screen->given_filter,
+			    &screen->feed->options.view.filter);
 		result = feed_refresh(screen->feed, err);
 	}
 	/* A file tells its mode only as it is read. */

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "tui/feed.h"
+#include "tui/focus.h"
 #include "tui/journal.h"
 #include "tui/page.h"
 #include "tui/rows.h"
 
-#define TYPED_SIZE 256
 #define TRAIL_LENGTH 64
 
 struct page_state {
@@ -21,13 +21,6 @@ enum prompt {
 	PROMPT_SEARCH,
 	PROMPT_FILTER,
 	PROMPT_SAVE,
-};
-
-/* The text behind the part of the view's filter that keys have set. "" leaves a part as given. */
-struct focus {
-	char function[4 * TYPED_SIZE + 2]; /* a pattern */
-	char typed[TYPED_SIZE];		   /* what the pattern was made from, if anything */
-	char process[TYPED_SIZE], thread[TYPED_SIZE], host[TYPED_SIZE], event[TYPED_SIZE];
 };
 
 /* Whether the user has opened or closed a node of the tree. */
@@ -97,6 +90,11 @@ int screen_update(struct screen *screen, struct error *err);
 static inline const struct page *screen_page(const struct screen *screen)
 {
 	return all_pages[screen->page];
+}
+
+static inline struct page_state *screen_page_state(struct screen *screen)
+{
+	return &screen->pages[screen->page];
 }
 
 static inline enum row_order screen_order(const struct screen *screen)

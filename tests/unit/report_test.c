@@ -182,6 +182,38 @@ static void hosts_group_and_filter(void **state)
 	assert_string_equal(made_report(made, FORMAT_FOLDED), "west;app-5/6;main 2\n");
 }
 
+static void a_whole_name_finds_a_process_whose_name_was_cut(void **state)
+{
+	struct made_profile *made = *state;
+
+	made_add(made, "a", 1,
+		 (struct sample){ .thread = made_thread(made, "systemd-journal", 5, 5) });
+	made_add(made, "b", 2, (struct sample){ .thread = made_thread(made, "systemd", 1, 1) });
+	made->options.view.filter.processes = "systemd-journald";
+	assert_string_equal(made_report(made, FORMAT_FOLDED), "systemd-journal;a 1\n");
+}
+
+static void a_mark_chooses_stacks_as_a_function_does(void **state)
+{
+	struct made_profile *made = *state;
+
+	made_add(made, "main [gap] work", 1, PLAIN_SAMPLE);
+	made_add(made, "[truncated] work", 2, PLAIN_SAMPLE);
+	made_add(made, "main g t", 4, PLAIN_SAMPLE);
+	made->options.view.filter.function = "[gap]";
+	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;main;[gap];work 1\n");
+	made->options.view.filter.function = "*trunc*";
+	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;[truncated];work 2\n");
+}
+
+static void an_idle_span_does_not_blame_the_filters(void **state)
+{
+	struct made_profile *made = *state;
+
+	assert_non_null(profile_entry_for(&made->profile, &PLAIN_SAMPLE));
+	assert_holds(made_report(made, FORMAT_HTML), "No samples: the target was asleep");
+}
+
 static Pprof__Profile *unpack_pprof(char *gzipped)
 {
 	static uint8_t bytes[4096];
@@ -264,6 +296,9 @@ int main(void)
 		MADE_PROFILE_TEST(reasons_blame_the_library_below_the_mark),
 		MADE_PROFILE_TEST(a_precise_location_stays_out_of_the_stack),
 		MADE_PROFILE_TEST(hosts_group_and_filter),
+		MADE_PROFILE_TEST(a_whole_name_finds_a_process_whose_name_was_cut),
+		MADE_PROFILE_TEST(a_mark_chooses_stacks_as_a_function_does),
+		MADE_PROFILE_TEST(an_idle_span_does_not_blame_the_filters),
 		MADE_PROFILE_TEST(pprof_has_labels_and_a_type_for_time_off_the_cpu),
 		MADE_PROFILE_TEST(every_format_takes_an_empty_profile_and_a_full_one),
 	};

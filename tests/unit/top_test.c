@@ -245,6 +245,29 @@ static void filters_and_focus_narrow_and_escape_widens(void **state)
 	assert_shown("Samples 25 ");
 }
 
+static void a_focus_takes_a_name_to_the_letter(void **state)
+{
+	(void)state;
+	scripted_session_add(session, 30, "calc;main;operator*", 300);
+	scripted_session_add(session, 30, "calc;main;operator+", 200);
+	tick();
+	press('f');
+	assert_shown("Samples 300 ");
+}
+
+static void a_click_on_a_heading_sorts(void **state)
+{
+	(void)state;
+	click(12, screen.layout.headings);
+	assert_selected("main");
+	click(60, screen.layout.headings);
+	assert_selected("blit");
+	click(30, screen.layout.headings);
+	assert_selected("write");
+	click(3, screen.layout.headings);
+	assert_selected("lex");
+}
+
 static void a_pause_loses_nothing_and_a_reset_forgets_all(void **state)
 {
 	(void)state;
@@ -335,6 +358,8 @@ int main(void)
 		TOP_TEST(boxes_are_as_wide_as_their_weight),
 		TOP_TEST(a_zoom_backs_out_when_its_box_has_gone),
 		TOP_TEST(filters_and_focus_narrow_and_escape_widens),
+		TOP_TEST(a_focus_takes_a_name_to_the_letter),
+		TOP_TEST(a_click_on_a_heading_sorts),
 		TOP_TEST(a_pause_loses_nothing_and_a_reset_forgets_all),
 		TOP_TEST(names_stay_text),
 		TOP_TEST(the_log_holds_the_output_and_the_notices),
