@@ -70,39 +70,54 @@ static enum weight_unit choose_unit(const struct view *view, enum event_unit uni
 	return unit == UNIT_NANOSECONDS ? WEIGHT_IN_NANOSECONDS : WEIGHT_IN_EVENTS;
 }
 
+static bool is_wanted(const struct view *view, const char *pattern, uint32_t event)
+{
+	return view->events.items[event].samples &&
+	       (!pattern || is_chosen(pattern, catalog_event_name(view->catalog, event)));
+}
+
+/* The event of exactly that name, or else the first that is wanted. UINT32_MAX if none is. */
+static uint32_t find_leader(const struct view *view, const char *pattern)
+{
+	uint32_t leader = UINT32_MAX;
+
+	for (uint32_t id = 0; id < view->events.count; id++) {
+		if (!is_wanted(view, pattern, id))
+			continue;
+		if (!pattern || strcmp(pattern, catalog_event_name(view->catalog, id)) == 0)
+			return id;
+		leader = MIN(leader, id);
+	}
+	return leader;
+}
+
 void choose_events(struct view *view, const char *pattern, enum weighing weighing)
 {
 	const bool wants_all = pattern && strcmp(pattern, "all") == 0;
-	const struct view_event *first = NULL;
-	uint32_t first_id = 0;
+	const char *wanted = wants_all ? NULL : pattern;
+	const uint32_t leader = find_leader(view, wanted);
 	bool period_varies = false;
 
 	view->mixes_events = false;
+	if (leader == UINT32_MAX) {
+		view->unit = choose_unit(view, UNIT_NANOSECONDS, false, weighing);
+		return;
+	}
 	for (uint32_t id = 0; id < view->events.count; id++) {
 		struct view_event *event = &view->events.items[id];
 
-		if (!event->samples || (pattern && !wants_all &&
-					!is_chosen(pattern, catalog_event_name(view->catalog, id))))
+		if (!is_wanted(view, wanted, id) || !(wants_all || can_add_up(view, leader, id)))
 			continue;
-		if (!first) {
-			first = event;
-			first_id = id;
-		}
-		if (!can_add_up(view, first_id, id)) {
-			if (!wants_all)
-				continue;
-			view->mixes_events = true;
-		}
 		event->is_shown = true;
-		period_varies |= event->period_varies || event->first_period != first->first_period;
+		view->mixes_events |= !can_add_up(view, leader, id);
+		period_varies |= event->period_varies ||
+				 event->first_period != view->events.items[leader].first_period;
 	}
 
-	const enum event_unit unit =
-		first ? catalog_event_type(view->catalog, first_id)->unit : UNIT_NANOSECONDS;
+	const enum event_unit unit = catalog_event_type(view->catalog, leader)->unit;
 
 	/* Folded text does not say what it counts. */
-	if (unit == UNIT_HITS &&
-	    strcmp(catalog_event_name(view->catalog, first_id), "samples") == 0)
+	if (unit == UNIT_HITS && strcmp(catalog_event_name(view->catalog, leader), "samples") == 0)
 		weighing = WEIGH_SAMPLES;
 	view->unit = choose_unit(view, unit, period_varies, weighing);
 }

@@ -89,7 +89,7 @@ bool focus_on_next_event(struct focus *focus, const struct view *view)
 	for (size_t i = 1; i <= count; i++) {
 		const uint32_t id = (shown + i) % count;
 
-		if (view->events.items[id].samples && !view->events.items[id].is_shown) {
+		if (view->events.items[id].samples && id != shown) {
 			quote_name(focus->event, sizeof(focus->event),
 				   catalog_event_name(view->catalog, id));
 			return true;
@@ -104,6 +104,8 @@ bool focus_widen(struct focus *focus)
 		focus->function[0] = focus->typed[0] = '\0';
 	else if (*focus->process)
 		focus->process[0] = focus->thread[0] = focus->host[0] = '\0';
+	else if (*focus->event)
+		focus->event[0] = '\0';
 	else
 		return false;
 	return true;

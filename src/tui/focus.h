@@ -29,5 +29,5 @@ void focus_on_thread(struct focus *focus, const struct catalog *catalog, uint32_
 /* False if the view has no other event. */
 bool focus_on_next_event(struct focus *focus, const struct view *view);
 
-/* Lets go of the function, or else of the process. False if there is neither. */
+/* Lets go of the function, or else the process, or else the event. False if there is none. */
 bool focus_widen(struct focus *focus);

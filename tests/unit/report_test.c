@@ -80,6 +80,8 @@ static void precision_does_not_part_an_event(void **state)
 			 (struct sample){ .event_type = made_event(made, names[i], UNIT_EVENTS) });
 	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;a 7\n");
 	assert_holds(made_report(made, FORMAT_SVG), "other events are not shown");
+	made->options.view.filter.event = "cycles";
+	assert_string_equal(made_report(made, FORMAT_FOLDED), "app;a 48\n");
 }
 
 static void add_sleeps(struct made_profile *made)
