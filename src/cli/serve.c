@@ -176,6 +176,8 @@ static int sample(const struct serve_arguments *arguments, struct http *http,
 
 static int run(struct serve_arguments *arguments, struct error *err)
 {
+	const struct patience patience = { .for_request = 5 * NS_PER_SECOND,
+					   .for_taking_answer = 30 * NS_PER_SECOND };
 	AUTO(secrets_deinit) struct secrets secrets = { 0 };
 	AUTO(exchange_deinit) struct exchange exchange;
 	AUTO(http_release) struct http *http = NULL;
@@ -184,7 +186,7 @@ static int run(struct serve_arguments *arguments, struct error *err)
 	if (result >= 0)
 		result = secrets_load(&secrets, &arguments->secrets, err);
 	if (result >= 0)
-		result = http_new(&arguments->address, &secrets, &exchange, &http, err);
+		result = http_new(&arguments->address, &secrets, patience, &exchange, &http, err);
 	return result < 0 ? result : sample(arguments, http, &exchange, err);
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/scope.h"
 #include "serve/address.h"
-#include "serve/exchange.h"
+#include "serve/clients.h"
 #include "serve/secrets.h"
 
 struct http;
@@ -12,8 +12,8 @@ struct http;
  * Listens, but answers nobody yet. A port of 0 is replaced by the real one. The secrets and the
  * exchange must outlive the server.
  */
-int http_new(union address *address, const struct secrets *secrets, struct exchange *exchange,
-	     struct http **http, struct error *err);
+int http_new(union address *address, const struct secrets *secrets, struct patience patience,
+	     struct exchange *exchange, struct http **http, struct error *err);
 
 int http_start(struct http *http, struct error *err);
 

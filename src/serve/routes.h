@@ -21,7 +21,7 @@ enum route {
 	ROUTE_JOB,
 };
 
-struct verdict {
+struct decision {
 	enum route route;
 	unsigned status;    /* of a refusal */
 	const char *reason; /* likewise */
@@ -29,5 +29,5 @@ struct verdict {
 	uint64_t duration; /* of a job; 0 asks the flame graph for its whole window */
 };
 
-struct verdict route_request(const struct request *request, const struct secrets *secrets,
-			     bool checks_host);
+struct decision route_request(const struct request *request, const struct secrets *secrets,
+			      bool checks_host);

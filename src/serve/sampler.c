@@ -83,9 +83,7 @@ static void end_task(const struct sampler *sampler, struct task *task, uint64_t 
 		task->losses[kind] = sampler->vitals.losses[kind] - task->losses[kind];
 }
 
-/*
- * Starts the new jobs, drops the cancelled ones, and ends those whose time is up, all at one cut.
- */
+/* Starts the new jobs, drops the cancelled ones and ends those that are due, all at one cut. */
 static int follow_orders(struct sampler *sampler, bool is_last, struct error *err)
 {
 	const uint64_t now = clock_now();

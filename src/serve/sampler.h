@@ -1,6 +1,4 @@
-/*
- * The sampling thread: it reads the session all the time, and makes the profiles that are ordered.
- */
+/* The sampling thread: it reads the session all the time, and makes the profiles on order. */
 #pragma once
 
 #include "pipeline/report.h"
