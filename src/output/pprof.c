@@ -1,12 +1,8 @@
 #include "output/pprof.h"
 
 #include "base/scope.h"
-#include "base/text.h"
-#include "output/pprof_stream.h"
-#include "output/wording.h"
-
-#define CONTAINER_ID_LENGTH 64
-#define MAX_LABELS 9
+#include "output/pprof_header.h"
+#include "output/pprof_labels.h"
 
 /* Frames that are only words. Their location ids follow the catalog's. */
 enum word {
@@ -25,11 +21,6 @@ struct module_use {
 	bool has_lines;
 	uint32_t locations;
 	uint64_t last_address;
-};
-
-struct label_set {
-	Pprof__Label labels[MAX_LABELS];
-	size_t count;
 };
 
 struct exporter {
@@ -177,83 +168,22 @@ static void trace_stack(struct exporter *exporter, const struct profile_entry *e
 	}
 }
 
-static void add_label(struct exporter *exporter, struct label_set *set, const char *key,
-		      const char *text)
-{
-	if (!*text)
-		return;
-
-	Pprof__Label *label = &set->labels[set->count++];
-
-	pprof__label__init(label);
-	label->key = pprof_stream_string(&exporter->stream, key);
-	label->text = pprof_stream_string(&exporter->stream, text);
-}
-
-/* As text, since collectors keep only labels of text. */
-static void add_number_label(struct exporter *exporter, struct label_set *set, const char *key,
-			     uint32_t number)
-{
-	char text[sizeof("4294967295")];
-
-	snprintf(text, sizeof(text), "%u", number);
-	add_label(exporter, set, key, number ? text : "");
-}
-
-/* Docker, containerd, CRI-O and Podman all put the container's id in its cgroup's name. */
-static void find_container(const char *cgroup, char id[CONTAINER_ID_LENGTH + 1])
-{
-	id[0] = '\0';
-	while (*cgroup) {
-		const size_t digits = strspn(cgroup, "0123456789abcdef");
-
-		if (digits == CONTAINER_ID_LENGTH)
-			snprintf(id, CONTAINER_ID_LENGTH + 1, "%.*s", CONTAINER_ID_LENGTH, cgroup);
-		cgroup += MAX(digits, 1);
-	}
-}
-
-static void gather_labels(struct exporter *exporter, const struct profile_entry *entry,
-			  struct label_set *set)
-{
-	const struct catalog *catalog = exporter->view->catalog;
-	const struct thread *thread = catalog_thread(catalog, entry->thread);
-	const struct event_type *event = catalog_event_type(catalog, entry->event_type);
-	char container[CONTAINER_ID_LENGTH + 1];
-
-	find_container(catalog_string(catalog, thread->cgroup), container);
-	add_label(exporter, set, "thread", catalog_string(catalog, thread->comm));
-	add_label(exporter, set, "process", catalog_string(catalog, thread_process_name(thread)));
-	add_number_label(exporter, set, "pid", thread->pid);
-	add_number_label(exporter, set, "tid", thread->tid);
-	add_label(exporter, set, "cgroup", catalog_string(catalog, thread->cgroup));
-	add_label(exporter, set, "container", container);
-	add_label(exporter, set, "host", catalog_string(catalog, thread->host));
-	if (exporter->view->profile->run->mode != MODE_ON_CPU)
-		add_label(exporter, set, "state", thread_state_name(entry->state));
-	else if (catalog->event_types.count > 2)
-		add_label(exporter, set, "event", catalog_string(catalog, event->name));
-}
-
 static void write_sample(struct exporter *exporter, const struct profile_entry *entry,
 			 size_t value_count)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 	int64_t values[] = { (int64_t)MIN(entry->samples, INT64_MAX),
 			     (int64_t)MIN(entry->period, INT64_MAX) };
-	struct label_set set = { .count = 0 };
-	Pprof__Label *labels[MAX_LABELS];
+	struct pprof_labels labels;
 
 	trace_stack(exporter, entry);
-	gather_labels(exporter, entry, &set);
-	for (size_t i = 0; i < set.count; i++)
-		labels[i] = &set.labels[i];
+	pprof_labels_gather(&labels, &exporter->stream, exporter->view, entry);
 	sample.locations = exporter->stack.items;
 	sample.n_locations = exporter->stack.count;
 	sample.values = values;
 	sample.n_values = value_count;
-	sample.labels = labels;
-	sample.n_labels = set.count;
+	sample.labels = labels.list;
+	sample.n_labels = labels.count;
 	write_item(exporter, samples, &sample);
 }
 
@@ -295,76 +225,6 @@ static void write_mappings(struct exporter *exporter)
 			write_mapping(exporter, id);
 }
 
-/* What the periods measure, or NULL if they add nothing to the count or have different units. */
-static const struct event_type *period_event(const struct view *view)
-{
-	static const struct event_type time = { .unit = UNIT_NANOSECONDS };
-	const struct event_type *first = NULL;
-
-	array_for_each(event, &view->events) {
-		const struct event_type *type =
-			catalog_event_type(view->catalog, event - view->events.items);
-
-		if (event->is_shown && !first)
-			first = type;
-	}
-	if (view->mixes_events || (first && first->unit == UNIT_HITS))
-		return NULL;
-	return first ? first : &time;
-}
-
-static const char *period_type_name(const struct view *view, const struct event_type *event)
-{
-	if (event->unit != UNIT_NANOSECONDS)
-		return event->name ? catalog_string(view->catalog, event->name) : "events";
-	if (view->profile->run->mode == MODE_ON_CPU)
-		return "cpu";
-	return view->profile->run->mode == MODE_WALL ? "wall" : "off_cpu";
-}
-
-static int64_t mean_period(const struct view *view)
-{
-	uint64_t samples = 0, period = 0;
-
-	array_for_each(event, &view->events) {
-		samples += event->is_shown ? event->samples : 0;
-		period += event->is_shown ? event->period : 0;
-	}
-	return samples ? (int64_t)(period / samples) : 0;
-}
-
-/* Returns how many values each sample has. */
-static size_t write_header(struct exporter *exporter)
-{
-	const struct view *view = exporter->view;
-	const struct event_type *event = period_event(view);
-	struct pprof_stream *stream = &exporter->stream;
-	Pprof__Profile header = PPROF__PROFILE__INIT;
-	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
-	Pprof__ValueType *types[] = { &count, &period };
-	char summary[HEADLINE_SIZE];
-
-	count.type = pprof_stream_string(stream, view->unit == WEIGHT_IN_HITS ? "hits" : "samples");
-	count.unit = period.unit = pprof_stream_string(stream, "count");
-	if (event)
-		period.type = pprof_stream_string(stream, period_type_name(view, event));
-	if (event && event->unit == UNIT_NANOSECONDS)
-		period.unit = pprof_stream_string(stream, "nanoseconds");
-	header.sample_types = types;
-	header.n_sample_types = event && period.type != count.type ? 2 : 1;
-	header.period_type = types[header.n_sample_types - 1];
-	header.period = header.n_sample_types == 2 ? mean_period(view) : 1;
-	header.default_sample_type =
-		view->unit == WEIGHT_IN_SAMPLES ? count.type : header.period_type->type;
-	header.time_nanos = (int64_t)view->profile->run->start_epoch_time;
-	header.duration_nanos = (int64_t)profile_duration(view->profile);
-	run_summarize(view->profile->run, &view->tally, summary, sizeof(summary));
-	header.comments = &(int64_t){ pprof_stream_string(stream, summary) };
-	header.n_comments = 1;
-	pprof_stream_write(stream, &header);
-	return header.n_sample_types;
-}
-
 int pprof_write(FILE *file, const struct view *view, struct error *err)
 {
 	AUTO(exporter_deinit)
@@ -377,7 +237,7 @@ int pprof_write(FILE *file, const struct view *view, struct error *err)
 	    !array_extend(&exporter.modules, view->catalog->modules.count))
 		return error_no_memory(err);
 
-	const size_t value_count = write_header(&exporter);
+	const size_t value_count = pprof_header_write(&exporter.stream, view);
 
 	array_for_each(stack, &view->stacks)
 		write_sample(&exporter, view_entry(view, stack), value_count);

@@ -4,6 +4,8 @@
 #include <pprof.pb-c.h>
 #include <zlib.h>
 
+#include "base/text.h"
+
 static void equal_stacks_fold_into_one_line(void **state)
 {
 	struct made_profile *made = *state;
@@ -264,6 +266,42 @@ static void pprof_has_labels_and_a_type_for_time_off_the_cpu(void **state)
 	pprof__profile__free_unpacked(profile, NULL);
 }
 
+static void assert_pprof_types(struct made_profile *made, const char *expected)
+{
+	char types[128] = "";
+
+	made_report(made, FORMAT_PPROF);
+
+	Pprof__Profile *profile = unpack_pprof(made->report);
+
+	for (size_t i = 0; i < profile->n_sample_types; i++)
+		text_append(types, sizeof(types), "%s/%s ",
+			    profile->strings[profile->sample_types[i]->type],
+			    profile->strings[profile->sample_types[i]->unit]);
+	assert_string_equal(types, expected);
+	pprof__profile__free_unpacked(profile, NULL);
+}
+
+static void pprof_has_an_events_types_even_with_no_samples(void **state)
+{
+	struct made_profile *made = *state;
+	const uint32_t event = made_event(made, "cycles:u", UNIT_EVENTS);
+
+	assert_pprof_types(made, "samples/count cycles_u/count ");
+	made_add(made, "a", 1, (struct sample){ .event_type = event });
+	assert_pprof_types(made, "samples/count cycles_u/count ");
+}
+
+static void pprof_has_a_probes_type_even_with_no_samples(void **state)
+{
+	struct made_profile *made = *state;
+	const uint32_t event = made_event(made, "syscall:write", UNIT_HITS);
+
+	assert_pprof_types(made, "hits/count ");
+	made_add(made, "a", 1, (struct sample){ .event_type = event, .period = 1 });
+	assert_pprof_types(made, "hits/count ");
+}
+
 static void every_format_takes_an_empty_profile_and_a_full_one(void **state)
 {
 	struct made_profile *made = *state;
@@ -302,6 +340,8 @@ int main(void)
 		MADE_PROFILE_TEST(a_mark_chooses_stacks_as_a_function_does),
 		MADE_PROFILE_TEST(an_idle_span_does_not_blame_the_filters),
 		MADE_PROFILE_TEST(pprof_has_labels_and_a_type_for_time_off_the_cpu),
+		MADE_PROFILE_TEST(pprof_has_an_events_types_even_with_no_samples),
+		MADE_PROFILE_TEST(pprof_has_a_probes_type_even_with_no_samples),
 		MADE_PROFILE_TEST(every_format_takes_an_empty_profile_and_a_full_one),
 	};
 
