@@ -181,7 +181,7 @@ def test_filters_divide_a_recording(lbrstack, recordings):
 
     report = lbrstack.json(recordings["cpu"])
     middle = report["run"]["seconds"] / 2
-    assert 0 < samples("--time", f"-{middle}") == report["samples"] - samples("--time", f"{middle}-") < report["samples"]
+    assert 0 < samples("--time", f"-{middle}") == report["samples"] - samples("--time", f"{middle}s-1h") < report["samples"]
     assert samples("--cpu", "0") + samples("--cpu", "1-9999") == report["samples"]
     assert sum(samples("--pid", pid) for pid in {thread["pid"] for thread in report["threads"]}) == report["samples"]
 

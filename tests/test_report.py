@@ -140,6 +140,37 @@ def test_a_bad_value_is_named(lbrstack, small, options):
     assert options[1] in lbrstack.run("report", small, *options, status=2).stderr
 
 
+@pytest.mark.parametrize("option", ["-p", "--thread", "--host", "-e", "--function", "--time"])
+def test_a_second_filter_does_not_replace_the_first_in_silence(lbrstack, small, option):
+    assert '"3-4"' in lbrstack.run("report", small, option, "1-2", option, "3-4", status=2).stderr
+
+
+def test_groups_add_up(lbrstack, small):
+    folded = lbrstack.folded(small, "--group-by", "host", "--group-by", "process", "--process", "worker")
+    assert folded == "[unknown];worker-0;start_thread;[gap];lex 5\n"
+
+
+@pytest.mark.parametrize("command", ["report", "diff", "compare"])
+def test_an_input_is_never_replaced(lbrstack, small, command):
+    other = write(lbrstack.folder, SMALL, "other")
+    assert "which is an input" in lbrstack.run(command, small, other, "-o", "./other", status=2).stderr
+    assert other.read_text() == SMALL
+
+
+@pytest.mark.parametrize("name", ["flame.png", "merged.data", "out.json.gz"])
+def test_a_name_that_promises_another_format_is_refused(lbrstack, small, name):
+    assert "choose from: text" in lbrstack.run("report", small, "-o", name, status=2).stderr
+    assert not (lbrstack.folder / name).exists()
+    lbrstack.run("report", small, "-o", name, "--format", "text")
+
+
+def test_help_comes_by_any_usual_way(lbrstack):
+    ways = [("report", "--help"), ("report", "-h"), ("help", "report")]
+    (text,) = {lbrstack.run(*words).stdout for words in ways}
+    assert text.startswith("Usage: lbrstack report")
+    assert "did you mean report?" in lbrstack.run("reprot", status=2).stderr
+
+
 def test_an_unknown_event_lists_the_known_ones(lbrstack, small):
     assert "choose from: samples" in lbrstack.run("report", small, "-e", "cycles", status=1).stderr
 

@@ -43,6 +43,8 @@ static void check_arguments(const struct argp_state *state,
 		argp_error(state, "name a target, such as -- COMMAND or -p PID, or a file");
 	if (arguments->output.options.view.filter.frames == FRAMES_KERNEL)
 		argp_error(state, "only user stacks are compared, so --kernel would leave nothing");
+	output_arguments_spare(state, &arguments->output, capture->files.items,
+			       capture->files.count);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -85,7 +87,7 @@ static int load(const struct compare_arguments *arguments, struct loaded_profile
 				       &loaded->session, err))
 			return err->code;
 		session_keep_lone_stacks(loaded->session);
-		return load_profile(loaded, filter, false, err);
+		return load_profile(loaded, filter, err);
 	}
 	/* The command's own output would spoil the json. The output file has its own descriptor. */
 	if (arguments->output.options.format == FORMAT_JSON &&
@@ -94,8 +96,9 @@ static int load(const struct compare_arguments *arguments, struct loaded_profile
 	if (session_open_live(&capture->options, symbols, &loaded->session, err))
 		return err->code;
 	stop_session_on_signals(loaded->session);
+	loaded->runs_command = capture->options.target.command;
 
-	const int status = load_profile(loaded, filter, false, err);
+	const int status = load_profile(loaded, filter, err);
 
 	stop_session_on_signals(NULL);
 	return status;

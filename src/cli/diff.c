@@ -57,6 +57,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		else if (!strcmp(arguments->files[BEFORE].items[0], "-") &&
 			 !strcmp(arguments->files[AFTER].items[0], "-"))
 			argp_error(state, "only one profile can come from standard input");
+		for (int side = 0; side < SIDE_COUNT; side++)
+			output_arguments_spare(state, &arguments->view.output,
+					       arguments->files[side].items,
+					       arguments->files[side].count);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -76,7 +80,7 @@ static int load_side(const struct diff_arguments *arguments, enum side side,
 	if (session_open_files(arguments->files[side].items, arguments->files[side].count,
 			       &arguments->view.symbols.options, &loaded->session, err))
 		return err->code;
-	return load_profile(loaded, &arguments->view.output.options.view.filter, false, err);
+	return load_profile(loaded, &arguments->view.output.options.view.filter, err);
 }
 
 static int run_diff(const struct diff_arguments *arguments, struct error *err)

@@ -52,6 +52,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	}
 }
 
+static int print_diagnosis(const struct diagnosis *diagnosis, bool is_json, struct error *err)
+{
+	if (!is_json)
+		diagnosis_write_text(stdout, diagnosis);
+	else if (diagnosis_write_json(stdout, diagnosis, err) < 0)
+		return err->code;
+	return fflush(stdout) == EOF ? error_system(err, -errno, "cannot write the diagnosis") : 0;
+}
+
 int command_doctor(int argc, char **argv)
 {
 	struct doctor_arguments arguments = { 0 };
@@ -72,9 +81,7 @@ int command_doctor(int argc, char **argv)
 		has_passed = doctor_self_test(&diagnosis);
 	else
 		doctor_examine(&diagnosis);
-	if (!arguments.is_json)
-		diagnosis_write_text(stdout, &diagnosis);
-	else if (diagnosis_write_json(stdout, &diagnosis, &err) < 0)
+	if (print_diagnosis(&diagnosis, arguments.is_json, &err) < 0)
 		return command_fail(&err);
 	return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cli/capture_arguments.h"
 #include "cli/word_list.h"
-
-#define MAX_SECONDS 1e9
 
 enum {
 	OPTION_PROCESS = 0x400,
@@ -29,7 +28,7 @@ static const struct argp_option options[] = {
 	{ "only-event", OPTION_EVENT, "NAME", 0,
 	  "Only this event; `all` adds up the samples of every event" },
 	{ "time", OPTION_TIME, "FROM-UNTIL", 0,
-	  "Only these seconds of the run, such as 1.5-3 or 10-" },
+	  "Only these seconds of the run, such as 1.5-3, 200ms-1s or 10-" },
 	{ "function", OPTION_FUNCTION, "NAME", 0, "Only stacks that hold this function" },
 	{ "state", OPTION_STATE, "LIST", 0, "Only time spent running, blocked or preempted" },
 	{ "user", OPTION_USER, NULL, 0, "Only user frames" },
@@ -71,31 +70,20 @@ static bool parse_cpus(char *text, struct filter *filter)
 	return !text[-1];
 }
 
-/* Takes nothing, and leaves the time at 0, where no number starts. */
-static bool take_seconds(char **text, uint64_t *time)
+/* An end that is left out stays 0. */
+static bool parse_time_range(const char *text, struct filter *filter)
 {
-	*time = 0;
-	if (!isdigit((unsigned char)**text) && **text != '.')
-		return true;
+	const int length = (int)strcspn(text, "-,");
+	char from[64];
 
-	const double seconds = strtod(*text, text);
-
-	if (seconds > MAX_SECONDS)
+	if (!text[length] || snprintf(from, sizeof(from), "%.*s", length, text) != length)
 		return false;
-	*time = (uint64_t)(seconds * NS_PER_SECOND);
-	return true;
-}
 
-static bool parse_time_range(char *text, struct filter *filter)
-{
-	if (!take_seconds(&text, &filter->from) || (*text != '-' && *text != ','))
-		return false;
-	text++;
+	const char *until = text + length + 1;
 
-	const bool is_open = !*text;
-
-	return take_seconds(&text, &filter->until) && !*text &&
-	       (is_open || filter->from < filter->until);
+	return (!*from || parse_duration(from, NS_PER_SECOND, &filter->from)) &&
+	       (!*until || (parse_duration(until, NS_PER_SECOND, &filter->until) &&
+			    filter->from < filter->until));
 }
 
 static bool parse_states(const char *list, struct filter *filter)
@@ -116,27 +104,38 @@ static void choose_frames(const struct argp_state *state, enum frame_choice fram
 	filter->frames = frames;
 }
 
+/* If a second one took the first's place, the result would look right and not be. */
+static void set_once(const struct argp_state *state, const char **setting, const char *text,
+		     const char *advice)
+{
+	if (*setting)
+		argp_error(state, "\"%s\" and \"%s\" are for the same filter; %s", *setting, text,
+			   advice);
+	*setting = text;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
+	static const char for_lists[] = "list both in one, with a comma between";
 	struct filter *filter = state->input;
 
 	switch (key) {
 	case 'p':
 	case OPTION_PROCESS:
-		filter->processes = text;
+		set_once(state, &filter->processes, text, for_lists);
 		return 0;
 	case OPTION_THREAD:
-		filter->threads = text;
+		set_once(state, &filter->threads, text, for_lists);
 		return 0;
 	case OPTION_HOST:
-		filter->hosts = text;
+		set_once(state, &filter->hosts, text, for_lists);
 		return 0;
 	case 'e':
 	case OPTION_EVENT:
-		filter->event = text;
+		set_once(state, &filter->event, text, "it takes one event, or all");
 		return 0;
 	case OPTION_FUNCTION:
-		filter->function = text;
+		set_once(state, &filter->function, text, "it takes one name, with any wildcards");
 		return 0;
 	case 'C':
 	case OPTION_CPU:
@@ -144,6 +143,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_error(state, "\"%s\" is not a list of CPUs, such as 0-3,8", text);
 		return 0;
 	case OPTION_TIME:
+		if (filter->from || filter->until)
+			argp_error(state, "--time takes one range, and \"%s\" is a second", text);
 		if (!parse_time_range(text, filter))
 			argp_error(state,
 				   "\"%s\" is not a range of seconds, such as 1.5-3, -3 or 10-",

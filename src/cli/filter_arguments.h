@@ -7,5 +7,5 @@
 
 /* Child parsers, whose input is a zeroed struct filter. Use one or the other. */
 extern const struct argp filter_argp;
-extern const struct argp
-	file_filter_argp; /* adds -p, -C and -e, which live commands need for capture */
+/* This adds -p, -C and -e, which live commands need for capture. */
+extern const struct argp file_filter_argp;

@@ -54,8 +54,7 @@ static bool can_redraw_line(void)
 	return isatty(STDERR_FILENO) && (!terminal || strcmp(terminal, "dumb") != 0);
 }
 
-int load_profile(struct loaded_profile *loaded, const struct filter *filter, bool keeps_timeline,
-		 struct error *err)
+int load_profile(struct loaded_profile *loaded, const struct filter *filter, struct error *err)
 {
 	struct session *session = loaded->session;
 	const struct sample_sink sink = profile_sink(&loaded->profile);
@@ -65,10 +64,10 @@ int load_profile(struct loaded_profile *loaded, const struct filter *filter, boo
 	int more;
 
 	profile_init(&loaded->profile, session_run(session), filter);
-	loaded->profile.keeps_timeline = keeps_timeline;
+	loaded->profile.keeps_timeline = loaded->keeps_timeline;
 	log_redirect(log_over_progress, &progress);
 	while ((more = session_read(session, READ_TIMEOUT_MS, &sink, err)) > 0)
-		if (clock_now() >= progress.next_time)
+		if (!loaded->runs_command && clock_now() >= progress.next_time)
 			progress_show(&progress, "read", session_tally(session)->samples,
 				      "samples");
 	if (more < 0)

@@ -7,10 +7,11 @@
 struct loaded_profile {
 	struct session *session;
 	struct profile profile;
+	bool keeps_timeline;
+	bool runs_command; /* whose output a line of progress would get mixed up with */
 };
 
-/* Set `session` first. Afterwards every location is named. The filter must outlive the profile. */
-int load_profile(struct loaded_profile *loaded, const struct filter *filter, bool keeps_timeline,
-		 struct error *err);
+/* Set all but `profile` first. Afterwards every location is named. The filter must outlive it. */
+int load_profile(struct loaded_profile *loaded, const struct filter *filter, struct error *err);
 
 void loaded_profile_deinit(struct loaded_profile *loaded);

@@ -1,10 +1,11 @@
 #include <argp.h>
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/log.h"
+#include "base/near_match.h"
 #include "cli/command.h"
 
 const char *argp_program_version = "lbrstack " LBRSTACK_VERSION;
@@ -57,8 +58,32 @@ static int run(const struct command *command, int argc, char **argv)
 	return command->run(argc, argv);
 }
 
+static int run_named(const char *name, int argc, char **argv)
+{
+	struct near_match near = { name };
+
+	for (const struct command *command = commands; command->name; command++) {
+		if (strcmp(name, command->name) == 0)
+			return run(command, argc, argv);
+		near_match_offer(&near, command->name);
+	}
+
+	const char *hint = near_match_hint(&near);
+
+	log_notice("there is no command \"%s\"%s", name,
+		   *hint ? hint : "; `lbrstack --help` lists them");
+	return EXIT_USAGE;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
 int main(int argc, char **argv)
 {
+	static char help_option[] = "--help";
+
 	setlocale(LC_CTYPE, "");
 	if (argc < 2) {
 		print_help(stderr);
@@ -67,17 +92,18 @@ int main(int argc, char **argv)
 
 	const char *word = argv[1];
 
-	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
-		print_help(stdout);
-		return EXIT_SUCCESS;
-	}
 	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
 		puts(argp_program_version);
 		return EXIT_SUCCESS;
 	}
-	for (const struct command *command = commands; command->name; command++)
-		if (strcmp(word, command->name) == 0)
-			return run(command, argc - 1, argv + 1);
-	log_notice("there is no command \"%s\"; `lbrstack --help` lists them", word);
-	return EXIT_USAGE;
+	if (strcmp(word, "help") == 0 && argc > 2)
+		return run_named(argv[2], 2, (char *[]){ argv[2], help_option, NULL });
+	if (strcmp(word, "help") == 0 || asks_for_help(word)) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	/* argp knows -? but not -h. */
+	if (argc > 2 && asks_for_help(argv[2]))
+		argv[2] = help_option;
+	return run_named(word, argc - 1, argv + 1);
 }

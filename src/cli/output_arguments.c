@@ -1,7 +1,9 @@
 #include "cli/output_arguments.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 
+#include "base/text.h"
 #include "cli/word_list.h"
 
 #define DEFAULT_LIMIT 30
@@ -25,8 +27,18 @@ static const char *const format_names[] = {
 	[FORMAT_PPROF] = "pprof", [FORMAT_FIREFOX] = "firefox", [FORMAT_COUNT] = NULL,
 };
 
-static enum report_format format_of_path(const char *path)
+static bool has_suffix(const char *path, const char *suffix)
 {
+	const size_t length = strlen(path), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && strcasecmp(path + length - suffix_length, suffix) == 0;
+}
+
+/* The name of the format that a path asks for, which may be one that nothing writes. */
+static const char *format_of_path(const char *path)
+{
+	static const char *const foreign[] = { ".data", ".csv", ".gz", ".jpg",
+					       ".pdf",	".png", ".zst" };
 	static const struct {
 		const char *suffix;
 		enum report_format format;
@@ -39,16 +51,14 @@ static enum report_format format_of_path(const char *path)
 		{ ".pprof.gz", FORMAT_PPROF },	 { ".pb.gz", FORMAT_PPROF },
 		{ ".pb", FORMAT_PPROF },
 	};
-	const size_t length = strlen(path);
 
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-		const size_t suffix_length = strlen(suffixes[i].suffix);
-
-		if (length >= suffix_length &&
-		    strcasecmp(path + length - suffix_length, suffixes[i].suffix) == 0)
-			return suffixes[i].format;
-	}
-	return FORMAT_TEXT;
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+		if (has_suffix(path, suffixes[i].suffix))
+			return format_names[suffixes[i].format];
+	for (size_t i = 0; i < COUNT_OF(foreign); i++)
+		if (has_suffix(path, foreign[i]))
+			return foreign[i];
+	return format_names[FORMAT_TEXT];
 }
 
 static void choose_format(const struct argp_state *state, const char *name)
@@ -61,17 +71,26 @@ static void choose_format(const struct argp_state *state, const char *name)
 	arguments->options.format = format;
 	if (format >= 0 && arguments->formats & FORMAT_BIT(format))
 		return;
-	for (size_t i = 0, used = 0; i < FORMAT_COUNT; i++)
+	for (size_t i = 0; i < FORMAT_COUNT; i++)
 		if (arguments->formats & FORMAT_BIT(i))
-			used += snprintf(known + used, sizeof(known) - used, "%s%s",
-					 used ? ", " : "", format_names[i]);
+			text_append(known, sizeof(known), "%s%s", *known ? ", " : "",
+				    format_names[i]);
 	argp_error(state, "cannot write the format \"%s\"; choose from: %s", name, known);
+}
+
+size_t parse_limit(const struct argp_state *state, const char *text)
+{
+	char *end;
+	const unsigned long limit = strtoul(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || limit > UINT32_MAX)
+		argp_error(state, "--limit takes a number of rows, not \"%s\"", text);
+	return limit;
 }
 
 static error_t parse_output(int key, char *text, struct argp_state *state)
 {
 	struct output_arguments *arguments = state->input;
-	char *end;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -85,13 +104,11 @@ static error_t parse_output(int key, char *text, struct argp_state *state)
 		arguments->path = text;
 		return 0;
 	case OPTION_LIMIT:
-		arguments->options.limit = strtoul(text, &end, 10);
-		if (!isdigit((unsigned char)*text) || *end || arguments->options.limit > UINT32_MAX)
-			argp_error(state, "--limit takes a number of rows, not \"%s\"", text);
+		arguments->options.limit = parse_limit(state, text);
 		return 0;
 	case ARGP_KEY_END:
 		if (!arguments->has_format)
-			choose_format(state, format_names[format_of_path(arguments->path)]);
+			choose_format(state, format_of_path(arguments->path));
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -99,6 +116,23 @@ static error_t parse_output(int key, char *text, struct argp_state *state)
 }
 
 const struct argp output_argp = { output_options, parse_output };
+
+void output_arguments_spare(const struct argp_state *state,
+			    const struct output_arguments *arguments, const char *const *inputs,
+			    size_t count)
+{
+	struct stat output, input;
+
+	if (strcmp(arguments->path, "-") == 0 || stat(arguments->path, &output) < 0 ||
+	    !S_ISREG(output.st_mode))
+		return;
+	for (size_t i = 0; i < count; i++)
+		if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			argp_error(state,
+				   "-o would replace %s, which is an input; name another file",
+				   inputs[i]);
+}
 
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
 			  struct error *err)

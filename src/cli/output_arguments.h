@@ -16,5 +16,12 @@ struct output_arguments {
 /* A child parser, whose input is a struct output_arguments. */
 extern const struct argp output_argp; /* --format, -o and --limit */
 
+size_t parse_limit(const struct argp_state *state, const char *text);
+
+/* Refuses an output that is one of the inputs. Call it when all arguments are parsed. */
+void output_arguments_spare(const struct argp_state *state,
+			    const struct output_arguments *arguments, const char *const *inputs,
+			    size_t count);
+
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
 			  struct error *err);

@@ -47,6 +47,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		return array_push(&arguments->files, text) ? 0 : ENOMEM;
 	case ARGP_KEY_NO_ARGS:
 		return array_push(&arguments->files, DEFAULT_RECORDING) ? 0 : ENOMEM;
+	case ARGP_KEY_END:
+		output_arguments_spare(state, &arguments->view.output, arguments->files.items,
+				       arguments->files.count);
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -62,12 +66,13 @@ static int run_report(const struct report_arguments *arguments, struct error *er
 {
 	const struct report_options *report = &arguments->view.output.options;
 	AUTO(output_file_release) struct output_file *file = NULL;
-	AUTO(loaded_profile_deinit) struct loaded_profile loaded = { 0 };
+	AUTO(loaded_profile_deinit)
+	struct loaded_profile loaded = { .keeps_timeline = report->format == FORMAT_FIREFOX };
 
 	if (output_arguments_open(&arguments->view.output, &file, err) ||
 	    session_open_files(arguments->files.items, arguments->files.count,
 			       &arguments->view.symbols.options, &loaded.session, err) ||
-	    load_profile(&loaded, &report->view.filter, report->format == FORMAT_FIREFOX, err) ||
+	    load_profile(&loaded, &report->view.filter, err) ||
 	    report_write(output_file_stream(file), session_catalog(loaded.session), &loaded.profile,
 			 report, err) ||
 	    output_file_finish(file, err))

@@ -1,5 +1,4 @@
-#include <ctype.h>
-
+#include "tui/top.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/capture_arguments.h"
@@ -7,7 +6,6 @@
 #include "cli/filter_arguments.h"
 #include "cli/view_arguments.h"
 #include "tui/terminal.h"
-#include "tui/top.h"
 
 #define DEFAULT_LIMIT 20
 #define DEFAULT_WINDOW (30 * NS_PER_SECOND)
@@ -60,7 +58,6 @@ static void check_arguments(const struct argp_state *state, struct top_arguments
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct top_arguments *arguments = state->input;
-	char *end;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -91,9 +88,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 				   text);
 		return 0;
 	case OPTION_LIMIT:
-		arguments->limit = strtoul(text, &end, 10);
-		if (!isdigit((unsigned char)*text) || *end)
-			argp_error(state, "--limit takes a number of rows, not \"%s\"", text);
+		arguments->limit = parse_limit(state, text);
 		return 0;
 	case ARGP_KEY_SUCCESS:
 		check_arguments(state, arguments);

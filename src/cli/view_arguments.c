@@ -22,17 +22,18 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static unsigned parse_groups(const struct argp_state *state, const char *list)
+static void add_groups(const struct argp_state *state, const char *list,
+		       struct display_options *display)
 {
 	/* In the order of their bits. */
 	static const char *const names[] = { "host", "cgroup", "process", "thread", "comm", NULL };
-	unsigned groups = 0;
+	unsigned groups = display->groups;
 
 	if (!parse_word_set(list, names, &groups))
 		argp_error(state,
 			   "--group-by takes host, cgroup, process, thread or comm, not \"%s\"",
 			   list);
-	return groups & (GROUP_PROCESS | GROUP_THREAD) ? groups : groups | GROUP_COMM;
+	display->groups = groups;
 }
 
 static bool is_first_of(const struct argp_state *state, const char *text, const char *first,
@@ -46,10 +47,16 @@ static bool is_first_of(const struct argp_state *state, const char *text, const 
 static error_t parse_shape(int key, char *text, struct argp_state *state)
 {
 	struct report_options *report = state->input;
+	struct display_options *display = &report->view.display;
 
 	switch (key) {
 	case OPTION_GROUP_BY:
-		report->view.display.groups = parse_groups(state, text);
+		add_groups(state, text, display);
+		return 0;
+	case ARGP_KEY_END:
+		/* A host or a cgroup alone would not tell whose stack it is. */
+		if (display->groups && !(display->groups & (GROUP_PROCESS | GROUP_THREAD)))
+			display->groups |= GROUP_COMM;
 		return 0;
 	case OPTION_WEIGHT:
 		report->view.weighing = is_first_of(state, text, "samples", "period")
@@ -61,7 +68,7 @@ static error_t parse_shape(int key, char *text, struct argp_state *state)
 			is_first_of(state, text, "self", "total") ? ORDER_BY_SELF : ORDER_BY_TOTAL;
 		return 0;
 	case OPTION_STATES:
-		report->view.display.states = true;
+		display->states = true;
 		return 0;
 	case OPTION_INVERT:
 		report->from_leaf = true;

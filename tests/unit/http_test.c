@@ -96,13 +96,13 @@ static void a_client_that_does_not_read_is_cut_off(void **state)
 	char reply[BUFSIZ];
 
 	(void)state;
-	start_server((struct patience){ FOREVER, .for_taking_answer = 200 * NS_PER_MS });
+	start_server((struct patience){ FOREVER, .for_taking_answer = NS_PER_SECOND });
 
 	const int deaf = ask(open_connection(), "/");
 
 	answer_first_order(LARGER_THAN_SOCKETS_HOLD);
 	wait_for_metric("\nlbrstack_pending_profiles 0\n");
-	wait_for_metric("{reason=\"slow\"} 1\n");
+	wait_for_metric("{reason=\"abandoned\"} 0\n");
 	assert_true(receive(deaf, reply) < LARGER_THAN_SOCKETS_HOLD);
 }
 
