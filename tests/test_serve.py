@@ -53,7 +53,7 @@ def is_closed(connection):
 
 @pytest.fixture(scope="module")
 def busy(maze):
-    with subprocess.Popen(["nice", maze("libc").program, *FOREVER]) as process:
+    with subprocess.Popen(["nice", "-n5", maze("libc").program, *FOREVER]) as process:
         yield process.pid
         process.kill()
 
@@ -69,15 +69,17 @@ def server(tmp_path_factory, busy):
 
 @pytest.mark.bpf
 def test_pprof_fetches_named_and_labelled_stacks(server, maze, busy, tmp_path):
-    traces = pprof(tmp_path, "-traces", "-sample_index=samples", f"{server.url}{PROFILE}?seconds=2")
+    folded = ""
+    for _ in range(15):  # a loaded machine gives the maze little time
+        traces = pprof(tmp_path, "-traces", "-sample_index=samples", f"{server.url}{PROFILE}?seconds=2")
+        for trace in re.split(r"-+\+-+\n", traces)[1:-1]:
+            count, *frames = (word for line in trace.splitlines() if ": " not in line for word in line.split())
+            folded += f"maze;{';'.join(reversed(frames))} {count}\n"
+        if folded and (score := maze("libc").score(folded)).judged >= 100:
+            break
+    assert score.judged >= 100 and score.exact >= 99 and score.wrong == 0
     assert re.search(r"Duration: 2(\.\d+)?s", traces)
     assert re.search(rf"pid: +{busy}\n", traces) and "process:  maze" in traces and "cgroup:  /" in traces
-    folded = ""
-    for trace in re.split(r"-+\+-+\n", traces)[1:-1]:
-        count, *frames = (word for line in trace.splitlines() if ": " not in line for word in line.split())
-        folded += f"maze;{';'.join(reversed(frames))} {count}\n"
-    score = maze("libc").score(folded)
-    assert score.judged >= 20 and score.exact >= 99 and score.wrong == 0
 
 
 @pytest.mark.bpf
@@ -176,15 +178,15 @@ def test_fifty_clients_some_stalled_lose_no_sample(server, tmp_path):
 
 @pytest.mark.bpf
 def test_overlapping_requests_hold_every_sample_and_outlive_the_server(lbrstack, tmp_path, maze):
-    os.mkfifo(tmp_path / "go")
-    with subprocess.Popen(["sh", "-c", f"read _ <go; exec {maze('libc').program} 8 2000000"], cwd=tmp_path) as target:
-        time.sleep(0.2)
+    command = ["sh", "-c", 'echo; read _; exec "$0" 8 2000000 >/dev/null', maze("libc").program]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
         server = start(lbrstack, "-F", 999, "-p", target.pid)
         with ThreadPoolExecutor(3) as pool:
             replies = [pool.submit(server.get, f"{PROFILE}?seconds=600") for _ in range(3)]
             server.wait_for("lbrstack_pending_profiles", 3)
-            time.sleep(1)
-            (tmp_path / "go").write_text("\n")
+            server.get("/")  # by its answer, the earlier requests have started
+            target.stdin.close()
     total = int(re.search(r"(\d+) samples, ", server.process.stderr.read())[1])
     assert server.process.wait() == 0 and total > 20
     assert [sample_count(raw_profile(tmp_path, reply.result().body)) for reply in replies] == [total] * 3
@@ -212,11 +214,15 @@ def test_token_and_tls(lbrstack, tmp_path, busy):
         cwd=tmp_path,
         check=True,
     )
+    trust = ssl.create_default_context(cafile=tmp_path / "cert")
     options = ["--token-file", "token", "--tls-cert", "cert", "--tls-key", "key"]
-    server = start(lbrstack, *options, "-p", busy, tls=ssl.create_default_context(cafile=tmp_path / "cert"))
+    server = start(lbrstack, *options, "-p", busy, tls=trust)
     for path in ("/", "/metrics", "/healthz", "/unknown", PROFILE):
         assert server.get(path).status == server.get(path, {"Authorization": "Bearer s3cre"}).status == 401
-    raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=2", {"Authorization": "Bearer s3cret"}).body)
+    for _ in range(30):  # at 19 Hz, a loaded machine may give no sample in a second
+        raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=1", {"Authorization": "Bearer s3cret"}).body)
+        if sample_count(raw):
+            break
     assert f"Period: {10**9 // 19}" in raw or "cycles" in raw
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import time
@@ -13,13 +14,14 @@ from harness.product import BINARY
 from harness.terminal import Terminal
 
 FOLDED = "web;main;parse;lex 40\nweb;main;parse 10\nweb;main;render;write_[k] 30\ndb;main;sort 20\n"
+TOP = f"{shlex.quote(str(BINARY))} top"
 COLOUR = re.compile(r"\x1b\[(\d+;)*(3[0-8]|4[0-8])[;m]")
 
 
 def top(folder, arguments, before="", **size):
     """Says afterwards how top ended, and whether the terminal's modes are as they were."""
     return Terminal(
-        f"trap : INT; ulimit -c 0; modes=$(stty -g); {before} {BINARY} top {arguments}; status=$?;"
+        f"trap : INT; ulimit -c 0; modes=$(stty -g); {before} {TOP} {arguments}; status=$?;"
         ' [ "$modes" = "$(stty -g)" ] && echo "restored after $status"',
         folder,
         **size,
@@ -68,10 +70,10 @@ def browse_functions_and_calls(terminal):
         terminal.press(*[up] * 5)
         terminal.expect(r"^\d.*\) crunch")
     terminal.press("Enter")
-    heavy, light = terminal.expect(r"Callers\n *(\S+)%.* heavy_caller\n *(\S+)%.* light_caller\n Function").groups()
+    heavy, light = terminal.expect(r"Callers\n *(\S+)%.* heavy_errand\n *(\S+)%.* light_errand\n Function").groups()
     assert 2 < float(heavy) / float(light) < 4.5
     terminal.press("Up", "Enter")
-    terminal.expect(r"Function\n.* light_caller\n")
+    terminal.expect(r"Function\n.* light_errand\n")
     terminal.press("BSpace", "F9")
     terminal.expect(r"Lines of crunch\n.*busy_and_idle\.c:\d+ +sink = scramble\(sink\);")
     terminal.press(">")
@@ -82,36 +84,36 @@ def browse_functions_and_calls(terminal):
 
 def browse_tree_and_flame(terminal):
     terminal.press("F5")
-    terminal.expect(r"▾ main\n.*▾ heavy_caller\n.* crunch\n")
+    terminal.expect(r"▾ main\n.*▾ heavy_errand\n.* crunch\n")
     terminal.press("F3", "heavy", "Enter", "-")
-    terminal.expect(r"▸ heavy_caller\n")
+    terminal.expect(r"▸ heavy_errand\n")
     terminal.press("+", "Escape", "*", "*")
     terminal.expect("▸ busy_and_idle", without="main")
     terminal.press("*", "I")
-    terminal.expect(r"inverted\n.*\n.*▾ crunch\n.*heavy_caller")
+    terminal.expect(r"inverted\n.*\n.*▾ crunch\n.*heavy_errand")
     terminal.press("I", "g")
     terminal.expect(r"By process(.*\n)+.*busy_and_idle-\d+")
     terminal.press("Tab")
-    terminal.expect(r"▏heavy_caller +▏light_caller")
+    terminal.expect(r"▏heavy_errand +▏light_errand")
     terminal.press("/", "heavy", "Enter", "Right", "Enter")
-    terminal.expect(r"^▏light_caller\n▏crunch", without="▏heavy")
+    terminal.expect(r"^▏light_errand\n▏crunch", without="▏heavy")
     terminal.press("BSpace", "Left", "Escape")
-    terminal.expect(r"▏heavy_caller +▏light_caller(.*\n)+.*\) heavy_caller")
-    terminal.press("\\", "LIGHT", "Enter")
-    terminal.expect(r"Through LIGHT", without="▏heavy")
+    terminal.expect(r"▏heavy_errand +▏light_errand(.*\n)+.*\) heavy_errand")
+    terminal.press("\\", "LIGHT_ERR", "Enter")
+    terminal.expect(r"Through LIGHT_ERR", without="▏heavy")
     terminal.press("Escape", "BTab", "t")
     terminal.expect("Self▾", without="Through")
 
 
 def narrow_down(terminal):
-    terminal.press("F4", "_caller", "Enter")
-    terminal.expect(r"Function\n.*_caller\n.*_caller\n\n")
-    terminal.press("Escape", ">", "/", "_caller", "Enter")
-    terminal.expect(r"\) heavy_caller")
+    terminal.press("F4", "_errand", "Enter")
+    terminal.expect(r"Function\n.*_errand\n.*_errand\n\n")
+    terminal.press("Escape", ">", "/", "_errand", "Enter")
+    terminal.expect(r"\) heavy_errand")
     terminal.press("n")
-    terminal.expect(r"\) light_caller")
+    terminal.expect(r"\) light_errand")
     terminal.press("N", "f")
-    terminal.expect("Through heavy_caller", without="light_caller")
+    terminal.expect("Through heavy_errand", without="light_errand")
     terminal.press("Escape", "Escape", "<", "5")
     terminal.expect(r"▾ busy_and_idle\n.*busy_and_idle\n.*dozer")
     terminal.press("H")
@@ -132,7 +134,7 @@ def narrow_down(terminal):
 
 @pytest.mark.bpf
 def test_every_key_a_resize_and_ctrl_c_on_a_live_program(tmp_path, program, lbrstack):
-    with top(tmp_path, f"--interval 200ms -- {program} 120", height=40) as terminal:
+    with top(tmp_path, f"--interval 200ms -- {program} 900", height=40) as terminal:
         terminal.expect(r"LIVE\n Samples \d{4,} +Lost 0 +Own CPU [\d.]+%", without="hello")
         assert float(terminal.expect(r"Complete\[[| ]*([\d.]+)%\] lbr\[.*fp\[.*cfi\[\|+")[1]) > 95
         browse_functions_and_calls(terminal)
@@ -144,13 +146,13 @@ def test_every_key_a_resize_and_ctrl_c_on_a_live_program(tmp_path, program, lbrs
         terminal.press("F1")
         terminal.expect("Pause the screen")
         terminal.press("q", "1", "F7")
-        terminal.expect("PAUSED")
+        terminal.expect(r"PAUSED(.*\n)+.*F7Resume")
         shown = samples(terminal)
         time.sleep(0.6)
         terminal.press("F2", "C-u", "paused.data", "Enter")
         terminal.expect(f"Saved {shown} samples to paused.data")
         assert lbrstack.json("paused.data")["samples"] == shown == samples(terminal)
-        assert "heavy_caller;crunch" in lbrstack.folded("paused.data")
+        assert "heavy_errand;crunch" in lbrstack.folded("paused.data")
         terminal.press("F8")
         terminal.expect("Samples 0 ")
         terminal.press("Space", "w", "C-l")
@@ -182,9 +184,9 @@ def test_time_off_the_cpu(tmp_path, program, mode):
 @pytest.mark.bpf
 def test_the_screen_stays_when_the_command_ends(tmp_path, program):
     with top(tmp_path, f"-e cpu-clock -e task-clock -- {program} 2") as terminal:
-        terminal.expect(r"ENDED, status 3(.*\n)+.* crunch")
+        both = int(terminal.expect(r"ENDED, status 3\n Samples (\d+)(.*\n)+.* crunch")[1])
         terminal.press("e")
-        terminal.expect("crunch", without="no other event")
+        assert 0 < int(terminal.expect(rf"Samples (?!{both} )(\d+) ")[1]) < both
         terminal.press("r")
         terminal.expect("only while samples arrive")
 
@@ -197,14 +199,32 @@ def test_a_flood_of_output_neither_blocks_the_command_nor_reaches_the_screen(tmp
         terminal.expect(r"command +999999\n command +1000000\n")
 
 
+@pytest.mark.bpf
+def test_a_command_that_fails_at_once_is_not_called_idle(tmp_path):
+    with top(tmp_path, "--probe syscall:sync -- cat missing") as terminal:
+        terminal.expect("the command failed. Page 7")
+        terminal.press("7")
+        terminal.expect("command +cat: missing")
+
+
+@pytest.mark.bpf
+def test_a_recording_of_wall_time_shows_its_states(tmp_path, lbrstack):
+    with top(tmp_path, lbrstack.record("--wall", "--", "sleep", 0.2).name) as terminal:
+        terminal.expect("FILE")
+        terminal.press("I")
+        terminal.expect(r"\[blocked\]$")
+        terminal.press("s")
+        terminal.expect("Save as: selection.data")
+
+
 def test_suspending_gives_the_shell_its_terminal(tmp_path, folded):
     with Terminal("HISTFILE= bash --norc -i", tmp_path) as terminal:
-        terminal.press(f"{BINARY} top {folded}", "Enter")
-        terminal.expect("lex")
+        terminal.press(f"{TOP} {folded}", "Enter")
+        terminal.expect("F10Quit")
         terminal.press("C-z")
         terminal.expect("Stopped", without="F10Quit")
         terminal.press("fg", "Enter")
-        terminal.expect("F10Quit")
+        terminal.expect(r"FILE(.*\n)+.* lex$")
         terminal.press("Down")
         terminal.expect(r"\(30\) write")
 
@@ -239,7 +259,7 @@ def test_names_and_counts_survive_a_stream_of_new_stacks(lbrstack, compile_progr
 @pytest.mark.bpf
 def test_batch_ends_its_command_when_the_reader_leaves(lbrstack, program):
     process = lbrstack.start("top", "--interval", "100ms", "--", program, 60)
-    pid = process.stdout.readline().split()[-1]
+    pid = next(line for line in process.stdout if "hello" in line).split()[-1]
     process.stdout.close()
     assert process.wait(30) == 0
     assert not is_running(pid)

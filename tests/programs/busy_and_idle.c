@@ -1,5 +1,9 @@
-/* Spins in one thread and sleeps in another, for SECONDS. Its greeting would clear a screen. */
+/*
+ * Spins in one thread and sleeps in another, for SECONDS. The first wakes the second, so that their
+ * shares are the same under any load. Its greeting would clear a screen.
+ */
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -8,6 +12,7 @@
 #define APART __attribute__((noinline, noclone))
 
 static volatile unsigned long sink;
+static sem_t alarm_clock;
 
 static inline __attribute__((always_inline)) unsigned long scramble(unsigned long value)
 {
@@ -20,13 +25,13 @@ static APART void crunch(int steps)
 		sink = scramble(sink);
 }
 
-static APART void heavy_caller(void)
+static APART void heavy_errand(void)
 {
 	crunch(300000);
 	sink++;
 }
 
-static APART void light_caller(void)
+static APART void light_errand(void)
 {
 	crunch(100000);
 	sink++;
@@ -35,7 +40,7 @@ static APART void light_caller(void)
 static APART void *doze(void *unused)
 {
 	pthread_setname_np(pthread_self(), "dozer");
-	while (usleep(2000) == 0)
+	while (sem_wait(&alarm_clock) == 0)
 		for (int i = 0; i < 50000; i++)
 			sink++;
 	return unused;
@@ -48,10 +53,12 @@ int main(int argc, char **argv)
 
 	printf("\033[2Jhello from %d\n", getpid());
 	fflush(stdout);
+	sem_init(&alarm_clock, 0, 0);
 	pthread_create(&thread, NULL, doze, NULL);
 	while (time(NULL) < end) {
-		heavy_caller();
-		light_caller();
+		heavy_errand();
+		light_errand();
+		sem_post(&alarm_clock);
 	}
 	return 3;
 }
