@@ -37,9 +37,7 @@ void comparison_deinit(struct comparison *comparison)
 	array_deinit(&comparison->exhibits);
 }
 
-/*
- * The entry point, and the C library's frames that lead from it to main or to a thread's routine.
- */
+/* The entry point, and the C library's frames from there to main or to a thread's routine. */
 static size_t count_start_up_frames(const struct catalog *catalog, const struct user_frames *stack)
 {
 	const size_t count = stack->list.count;

@@ -4,9 +4,7 @@
 
 #include "base/text.h"
 
-/*
- * A hybrid CPU has each event once for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/".
- */
+/* A hybrid CPU has each event for each kind of core: "cpu_core/cycles/", "cpu_atom/cycles/". */
 static const char *without_core_kind(const char *name)
 {
 	const char *slash = strchr(name, '/');

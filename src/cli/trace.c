@@ -14,8 +14,7 @@ struct trace_arguments {
 };
 
 static const struct argp_option options[] = {
-	{ "inline", OPTION_INLINE, NULL, 0, "Read debug information and show inlined functions",
-	  13 },
+	{ "inline", OPTION_INLINE, NULL, 0, "Read debug information and show inlined functions" },
 	{ 0 },
 };
 
@@ -72,7 +71,7 @@ static int trace(const struct trace_arguments *arguments, struct error *err)
 
 int command_trace(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &capture_argp },
+	static const struct argp_child children[] = { { &capture_argp, 0, NULL, 1 },
 						      { &symbol_argp, 0, "Names:", 13 },
 						      { 0 } };
 	const struct argp argp = { options, parse_option, "TARGET", help, children };

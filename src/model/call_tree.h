@@ -19,10 +19,6 @@ struct call_tree {
 	ARRAY(struct call_node) nodes;
 };
 
-#define call_tree_for_each_child(child, tree, parent)                                  \
-	for (uint32_t child = (parent) + 1; (child) < (tree)->nodes.items[parent].end; \
-	     (child) = (tree)->nodes.items[child].end)
-
 static inline void call_tree_deinit(struct call_tree *tree)
 {
 	array_deinit(&tree->nodes);

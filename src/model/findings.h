@@ -38,10 +38,7 @@ struct findings {
 	struct ranking waker_threads;
 	struct ranking precise_locations;
 	bool has_skid; /* some precise location is not the leaf of its stack */
-	/*
-	 * Modules. `self` weighs the stacks whose leaf has no name, `total` those with any such
-	 * frame.
-	 */
+	/* Modules. `self` weighs the stacks with an unnamed leaf, `total` with any such frame. */
 	struct ranking unnamed;
 	struct ranking missing; /* modules that could not be read, weighed in the same way */
 	ARRAY(struct stack_finding) stacks;

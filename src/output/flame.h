@@ -12,9 +12,7 @@ struct flame {
 
 #define CAPTION_LINES 3
 
-/*
- * A title, then what was recorded and how far to trust it. Lines may be empty, or hold any bytes.
- */
+/* A title, then how far to trust the graph. Lines may be empty, or hold any bytes. */
 struct caption {
 	char lines[CAPTION_LINES][HEADLINE_SIZE];
 };

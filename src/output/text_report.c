@@ -50,7 +50,7 @@ static void write_events(const struct page *page)
 		count += event->samples > 0;
 	if (count < 2 || view->profile->run->mode != MODE_ON_CPU)
 		return;
-	fputs("\nEvents (choose with --event)\n", page->stream);
+	fputs("\nEvents (choose with --only-event)\n", page->stream);
 	array_for_each(event, &view->events) {
 		if (!event->samples)
 			continue;

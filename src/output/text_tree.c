@@ -32,9 +32,7 @@ int text_tree_write(FILE *stream, const struct view *view, const struct call_tre
 		    struct error *err)
 {
 	const struct strokes *strokes = choose_strokes();
-	/*
-	 * What each ancestor adds to the margin. An only child adds nothing, so chains stay narrow.
-	 */
+	/* What each ancestor adds to the margin. An only child adds nothing. */
 	AUTO_ARRAY ARRAY(const char *) margin = { 0 };
 
 	write_preamble(stream, view);

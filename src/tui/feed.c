@@ -73,9 +73,7 @@ int feed_advance(struct feed *feed, struct error *err)
 	}
 
 	int result = feed->has_ended ? 0 : history_cut(history, &now, err);
-	/*
-	 * Cuts are about an interval apart, so this reaches the one nearest to the window's edge.
-	 */
+	/* Cuts are an interval apart, so this reaches the one nearest to the window's edge. */
 	const uint64_t reach = feed->options.window + feed->options.interval / 2;
 	const uint64_t edge = feed->options.window && now > reach ? now - reach : 0;
 	const struct span held = feed->is_paused ? history->selected : (struct span){ 0 };

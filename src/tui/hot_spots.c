@@ -9,9 +9,7 @@ struct finder {
 	uint64_t *frame_weights;
 };
 
-/*
- * The location's line in the function, or NULL. Builds of one library count as one, as in a view.
- */
+/* The location's line in the function, or NULL. As in a view, a library's builds are one. */
 static const struct source_line *line_in(const struct catalog *catalog, uint32_t location,
 					 const struct function *wanted)
 {

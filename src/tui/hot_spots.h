@@ -5,10 +5,9 @@
 
 struct hot_spot {
 	uint32_t location;
-	struct source_line
-		line;	/* the function's own, where the location is in an inlined callee */
-	uint64_t self;	/* the samples that were taken here */
-	uint64_t total; /* those, and the ones below a call that is made here */
+	struct source_line line; /* the function's own, even in an inlined callee */
+	uint64_t self;		 /* the samples that were taken here */
+	uint64_t total;		 /* those, and the ones below a call that is made here */
 };
 
 struct hot_spots {

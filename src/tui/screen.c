@@ -83,9 +83,7 @@ static void scroll_to_selection(struct screen *screen)
 		state->top = MIN(state->top, count > height ? count - height : 0);
 	else
 		line = row ? row->depth : 0;
-	/*
-	 * The line above stays in view: it may be a heading, which nothing else would bring back.
-	 */
+	/* The line above stays in view, since no key could bring a heading back. */
 	state->top = MIN(state->top, line ? line - 1 : 0);
 	if (line >= state->top + height)
 		state->top = line - height + 1;

@@ -104,9 +104,7 @@ int top_run_batch(struct feed *feed, size_t limit, bool resets, struct error *er
 	for (bool is_first = true; result >= 0 && !feed->has_ended; is_first = false) {
 		result = wait_for_update(feed, err);
 
-		/*
-		 * The sliver of time after the last full table is worth one only if it has samples.
-		 */
+		/* The sliver of time after the last full table gets one only if it has samples. */
 		if (result >= 0 &&
 		    (is_first || !feed->has_ended || feed->history.profile.last_time))
 			result = print_table(feed, limit, err);
