@@ -45,6 +45,7 @@ void clients_note_connection(void *context, struct MHD_Connection *connection,
 	} else if (client) {
 		release_job(clients, client);
 		*client = (struct client){ 0 };
+		clients->needs_run |= clients->traffic.connections == MAX_CLIENTS;
 		clients->traffic.connections--;
 	}
 }
@@ -79,7 +80,7 @@ static void resume(struct clients *clients, struct client *client)
 {
 	client->is_waiting = false;
 	client->deadline = clock_now() + clients->patience.for_taking_answer;
-	clients->has_resumed = true;
+	clients->needs_run = true;
 	MHD_resume_connection(client->connection);
 }
 

@@ -29,7 +29,8 @@ struct clients {
 	struct exchange *exchange;
 	struct patience patience;
 	struct traffic traffic;
-	bool has_resumed; /* a connection, which the library only notices in its next run */
+	/* Only in its next run does the library see a resumed connection, or room for a new one. */
+	bool needs_run;
 	struct client places[MAX_CLIENTS];
 };
 

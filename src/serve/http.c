@@ -26,7 +26,7 @@ static int timeout_ms(struct http *http, uint64_t deadline)
 	MHD_UNSIGNED_LONG_LONG own_ms;
 	uint64_t wait = deadline > now ? deadline - now : 0;
 
-	if (http->handler.clients.has_resumed)
+	if (http->handler.clients.needs_run)
 		return 0;
 	if (MHD_get_timeout(http->daemon, &own_ms) == MHD_YES && own_ms < wait / NS_PER_MS)
 		return own_ms;
@@ -63,7 +63,7 @@ static void *serve_clients(void *context)
 	uint64_t last_moment = NEVER;
 
 	for (;;) {
-		clients->has_resumed = false;
+		clients->needs_run = false;
 		MHD_run(http->daemon);
 
 		const uint64_t deadline = clients_tend(clients);
