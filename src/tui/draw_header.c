@@ -190,6 +190,8 @@ static void draw_groups(unsigned groups, struct pen *pen)
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (groups != GROUP_COMM && groups & names[i].group)
 			draw_field(pen, "By", STYLE_PLAIN, names[i].name);
+	if (!groups)
+		draw_field(pen, "By", STYLE_PLAIN, "nothing");
 }
 
 void draw_header(const struct screen *screen, struct canvas *canvas)
