@@ -56,14 +56,17 @@ static uint32_t add_label(struct expander *expander, struct label label)
 	return table_index(labels, entry);
 }
 
-static uint32_t add_node(struct expander *expander, struct view_node key)
+static inline uint32_t add_node(struct expander *expander, uint32_t parent, uint32_t label,
+				enum frame_source source, bool is_inline)
 {
-	if (!expander->view->display.keep_sources)
-		key.source = key.is_inline = 0;
+	struct view *view = expander->view;
+	const bool is_apart = view->display.keep_sources;
+	const uint32_t node =
+		view_add_node(view, (struct view_node){ parent, label, is_apart ? source : 0,
+							is_apart && is_inline });
 
-	const uint32_t node = view_add_node(expander->view, key);
-
-	expander->out_of_memory |= !node;
+	if (!node)
+		expander->out_of_memory = true;
 	return node;
 }
 
@@ -72,24 +75,35 @@ static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_
 {
 	const uint32_t label = add_label(expander, (struct label){ .name = name, .kind = kind });
 
-	return add_node(expander, (struct view_node){ parent, label });
+	return add_node(expander, parent, label, 0, false);
 }
 
-bool expander_init(struct expander *expander, struct view *view)
+void expander_init(struct expander *expander, struct view *view)
 {
 	*expander = (struct expander){ .view = view };
 	view->labels = TABLE_OF(struct label, kind);
 	view->nodes = TABLE_OF(struct view_node, is_inline);
-	if (!string_pool_init(&expander->strings))
-		return false;
-	add_label(expander, (struct label){ .name = "all", .kind = LABEL_ROOT });
-	return !expander->out_of_memory && table_add(&view->nodes, &(struct view_node){ 0 }, NULL);
+}
+
+/* Faulting new memory in would cost as much as a third of the work, so the old is used again. */
+bool expander_restart(struct expander *expander)
+{
+	struct view *view = expander->view;
+
+	table_clear(&view->labels);
+	table_clear(&view->nodes);
+	expander->span_labels.count = expander->spans.count = 0;
+	expander->placed.count = expander->group_nodes.count = 0;
+	string_pool_deinit(&expander->strings);
+	expander->out_of_memory = !string_pool_init(&expander->strings) ||
+				  !table_add(&view->nodes, &(struct view_node){ 0 }, NULL);
+	if (!expander->out_of_memory)
+		add_label(expander, (struct label){ .name = "all", .kind = LABEL_ROOT });
+	return !expander->out_of_memory;
 }
 
 void expander_deinit(struct expander *expander)
 {
-	if (!expander->view)
-		return;
 	table_deinit(&expander->view->labels);
 	table_deinit(&expander->view->nodes);
 	string_pool_deinit(&expander->strings);
@@ -98,7 +112,6 @@ void expander_deinit(struct expander *expander)
 	array_deinit(&expander->placed);
 	array_deinit(&expander->group_nodes);
 	array_deinit(&expander->pending);
-	expander->view = NULL;
 }
 
 bool expander_is_stale(const struct expander *expander)
@@ -151,13 +164,9 @@ static void extend_span(struct expander *expander, struct label_span *span, uint
 		expander->out_of_memory = true;
 }
 
-static struct label_span label_location(struct expander *expander, uint32_t id)
+static void label_location(struct expander *expander, uint32_t id)
 {
 	struct label_span *span = &expander->spans.items[id];
-
-	if (span->count)
-		return *span;
-
 	const struct catalog *catalog = expander->view->catalog;
 	const struct location *location = catalog_location(catalog, id);
 	const struct naming *naming = catalog_naming(catalog, id);
@@ -171,7 +180,7 @@ static struct label_span label_location(struct expander *expander, uint32_t id)
 		label.name =
 			intern_format(expander, "%s+0x%" PRIx64, label.library, location->address);
 		extend_span(expander, span, add_label(expander, label));
-		return *span;
+		return;
 	}
 
 	const struct source_line *lines = &catalog->lines.items[naming->first_line];
@@ -180,7 +189,6 @@ static struct label_span label_location(struct expander *expander, uint32_t id)
 	for (uint32_t i = 1; i <= shown; i++)
 		extend_span(expander, span,
 			    label_line(expander, &lines[naming->line_count - i], label));
-	return *span;
 }
 
 static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame)
@@ -192,15 +200,16 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 		const uint32_t label =
 			add_label(expander, (struct label){ .name = name, .kind = LABEL_MARK });
 
-		return add_node(expander, (struct view_node){ node, label, frame->source });
+		return add_node(expander, node, label, frame->source, false);
 	}
 
-	const struct label_span span = label_location(expander, frame->location);
+	const struct label_span *span = &expander->spans.items[frame->location];
 
-	for (uint32_t i = 0; i < span.count; i++)
-		node = add_node(expander, (struct view_node){
-						  node, expander->span_labels.items[span.first + i],
-						  frame->source, i > 0 });
+	if (!span->count)
+		label_location(expander, frame->location);
+	for (uint32_t i = 0; i < span->count; i++)
+		node = add_node(expander, node, expander->span_labels.items[span->first + i],
+				frame->source, i > 0);
 	return node;
 }
 
@@ -237,17 +246,23 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 {
 	const struct catalog *catalog = expander->view->catalog;
 	struct placed_frame *placed = expander->placed.items;
+	size_t count = 0;
 
-	expander->pending.count = 0;
+	if (!array_reserve(&expander->pending, catalog_frame(catalog, stack)->depth)) {
+		expander->out_of_memory = true;
+		return group_node;
+	}
+
+	uint32_t *pending = expander->pending.items;
+
 	for (; stack && placed[stack].group_node != group_node + 1;
 	     stack = catalog_frame(catalog, stack)->caller)
-		if (!array_push(&expander->pending, stack))
-			expander->out_of_memory = true;
+		pending[count++] = stack;
 
 	uint32_t node = stack ? placed[stack].node : group_node;
 
-	while (expander->pending.count) {
-		const uint32_t frame = expander->pending.items[--expander->pending.count];
+	while (count) {
+		const uint32_t frame = pending[--count];
 
 		node = place_frame(expander, node, catalog_frame(catalog, frame));
 		placed[frame] = (struct placed_frame){ group_node + 1, node };

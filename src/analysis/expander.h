@@ -32,9 +32,12 @@ struct expander {
 
 #define NODE_HIDDEN UINT32_MAX
 
-/* Starts the view's labels and nodes afresh. False when memory runs out. */
-bool expander_init(struct expander *expander, struct view *view);
+/* It owns the view's labels and nodes. Restart it before the first use. */
+void expander_init(struct expander *expander, struct view *view);
 void expander_deinit(struct expander *expander);
+
+/* Forgets all labels and nodes but the root. False when memory runs out. */
+bool expander_restart(struct expander *expander);
 
 /* Whether a location that it has expanded has had a new name since. */
 bool expander_is_stale(const struct expander *expander);

@@ -24,7 +24,10 @@ struct view *view_new(void)
 {
 	struct view_builder *builder = calloc(1, sizeof(*builder));
 
-	return builder ? &builder->view : NULL;
+	if (!builder)
+		return NULL;
+	expander_init(&builder->expander, &builder->view);
+	return &builder->view;
 }
 
 void view_free(struct view *view)
@@ -49,7 +52,7 @@ static bool can_reuse(const struct view_builder *builder, const struct catalog *
 {
 	const struct expander *expander = &builder->expander;
 
-	return expander->view && !expander->out_of_memory && builder->view.catalog == catalog &&
+	return !expander->out_of_memory && builder->view.catalog == catalog &&
 	       builder->view.profile == profile && builder->profile_resets == profile->resets &&
 	       builder->view.frames == options->filter.frames &&
 	       memcmp(&builder->view.display, &options->display, sizeof(options->display)) == 0 &&
@@ -59,7 +62,6 @@ static bool can_reuse(const struct view_builder *builder, const struct catalog *
 static bool start_afresh(struct view_builder *builder, const struct catalog *catalog,
 			 const struct profile *profile, const struct view_options *options)
 {
-	expander_deinit(&builder->expander);
 	builder->view.catalog = catalog;
 	builder->view.profile = profile;
 	builder->view.display = options->display;
@@ -67,10 +69,7 @@ static bool start_afresh(struct view_builder *builder, const struct catalog *cat
 	builder->profile_resets = profile->resets;
 	builder->entries.count = 0;
 	builder->marked_nodes = 1;
-	if (expander_init(&builder->expander, &builder->view))
-		return true;
-	expander_deinit(&builder->expander);
-	return false;
+	return expander_restart(&builder->expander);
 }
 
 static bool find_wanted_threads(struct view_builder *builder, const struct filter *filter)
@@ -129,8 +128,15 @@ static uint32_t place_entry(struct view_builder *builder, uint32_t index)
 		return placed->node;
 	placed->node =
 		expander_place(&builder->expander, entry->thread, entry->stack, entry->state);
-	if (placed->node != NODE_HIDDEN)
-		placed->leaf_label = view_node(view, view_leaf_frame(view, placed->node))->label;
+	if (placed->node == NODE_HIDDEN)
+		return NODE_HIDDEN;
+
+	const struct view_node *leaf = view_node(view, placed->node);
+
+	/* Self time is a frame's, and not that of the state below it. */
+	if (view->display.states && entry->state != STATE_RUNNING)
+		leaf = view_node(view, leaf->parent);
+	placed->leaf_label = leaf->label;
 	return placed->node;
 }
 

@@ -18,6 +18,13 @@ void table_deinit(struct table *table)
 	*table = (struct table){ .key_size = table->key_size, .entry_size = table->entry_size };
 }
 
+void table_clear(struct table *table)
+{
+	if (table->slots)
+		memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
+	table->count = table->unlisted_count = 0;
+}
+
 static uint32_t load_word(const void *bytes)
 {
 	uint32_t word;

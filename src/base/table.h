@@ -34,6 +34,9 @@ struct table {
 /* Frees the memory, and leaves the table empty and usable. */
 void table_deinit(struct table *table);
 
+/* Empties the table, and keeps the memory for as many entries again. */
+void table_clear(struct table *table);
+
 void *table_find(const struct table *table, const void *key);
 
 /* Finds the entry, or adds it with a zeroed value. `added` may be NULL. NULL means no memory. */

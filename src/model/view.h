@@ -127,13 +127,6 @@ static inline bool label_is_function(const struct label *label)
 	return label->kind == LABEL_USER || label->kind == LABEL_KERNEL;
 }
 
-/* The node itself, or its parent if it only tells the thread's state. */
-static inline uint32_t view_leaf_frame(const struct view *view, uint32_t node)
-{
-	return view_node_label(view, node)->kind == LABEL_STATE ? view_node(view, node)->parent
-								: node;
-}
-
 /* Marks belong to the user frames. */
 static inline bool view_hides_frame(const struct view *view, const struct frame *frame)
 {
@@ -149,17 +142,24 @@ static inline bool view_hides_frame(const struct view *view, const struct frame 
 static inline uint32_t view_add_node(struct view *view, struct view_node key)
 {
 	const uint32_t next = key.parent + 1;
-	struct view_node *node;
 
 	if (next == view->nodes.count) {
-		node = table_add_unlisted(&view->nodes);
+		struct view_node *node = table_add_unlisted(&view->nodes);
+
 		if (node)
 			*node = key;
 		return node ? next : 0;
 	}
-	if (memcmp(view_node(view, next), &key, offsetof(struct view_node, is_outermost)) == 0)
+
+	const struct view_node *node = view_node(view, next);
+
+	if (node->parent == key.parent && node->label == key.label && node->source == key.source &&
+	    node->is_inline == key.is_inline)
 		return next;
-	node = table_add(&view->nodes, &key, NULL);
+	/* A copy, so that the key itself can stay in registers. */
+	node = table_add(&view->nodes,
+			 &(struct view_node){ key.parent, key.label, key.source, key.is_inline },
+			 NULL);
 	return node ? table_index(&view->nodes, node) : 0;
 }
 
