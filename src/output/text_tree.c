@@ -28,32 +28,36 @@ static void write_weights(FILE *stream, const struct view *view, const struct ca
 		fprintf(stream, "%10s", "");
 }
 
+static bool is_last_child(const struct call_tree *tree, const struct call_node *node)
+{
+	return node->end == tree->nodes.items[node->parent].end;
+}
+
 int text_tree_write(FILE *stream, const struct view *view, const struct call_tree *tree,
 		    struct error *err)
 {
 	const struct strokes *strokes = choose_strokes();
-	/* What each ancestor adds to the margin. An only child adds nothing. */
-	AUTO_ARRAY ARRAY(const char *) margin = { 0 };
+	/* The ancestors that have siblings. An only child adds no margin, so chains stay narrow. */
+	AUTO_ARRAY ARRAY(const struct call_node *) forks = { 0 };
 
 	write_preamble(stream, view);
 	fprintf(stream, "\n%8s %9s %8s  Function\n", "Total", weight_heading(view->unit), "Self");
 	for (uint32_t index = 1; index < tree->nodes.count; index++) {
 		const struct call_node *node = &tree->nodes.items[index];
-		const bool is_last = node->end == tree->nodes.items[node->parent].end;
-		const bool is_only = is_last && index == node->parent + 1;
+		const bool is_only = is_last_child(tree, node) && index == node->parent + 1;
 
-		margin.count = node->depth - 1;
+		while (forks.count && (*array_last(&forks))->end <= index)
+			forks.count--;
 		write_weights(stream, view, node);
-		array_for_each(piece, &margin)
-			fputs_unlocked(*piece, stream);
+		array_for_each(fork, &forks)
+			fputs_unlocked(is_last_child(tree, *fork) ? strokes->blank : strokes->trunk,
+				       stream);
 		if (!is_only)
-			fputs(is_last ? strokes->last_fork : strokes->fork, stream);
+			fputs(is_last_child(tree, node) ? strokes->last_fork : strokes->fork,
+			      stream);
 		write_label(stream, view_label(view, node->label));
 		fputc('\n', stream);
-
-		const char *below = is_last ? strokes->blank : strokes->trunk;
-
-		if (!array_push(&margin, is_only ? "" : below))
+		if (!is_only && !array_push(&forks, node))
 			return error_no_memory(err);
 	}
 	return 0;
