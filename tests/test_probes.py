@@ -33,6 +33,18 @@ def test_every_kind_of_probe_counts_exactly(lbrstack, sleepy):
         assert paths_to(leaf[1:] or "probed", stacks) == {CALLERS + leaf} and len(stacks) == 1
 
 
+@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]], ids=["pie", "fixed"])
+def test_a_name_stands_for_every_function_that_has_it(lbrstack, compile_program, tmp_path, flags):
+    built = compile_program("namesakes.cc", "-O3", *flags)
+    subprocess.run(["objcopy", "--only-keep-debug", built, "namesakes.debug"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=namesakes.debug", built, "stripped"], cwd=tmp_path, check=True)
+    assert "cloned.constprop" in subprocess.check_output(["nm", built], text=True)
+    for program in (built, "./stripped"):
+        calls = {f"uprobe:{program}:{name}": count for name, count in {"shapes::Pen::draw": 20, "cloned": 10, "chosen": 10}.items()}
+        lbrstack.record(*(f"--probe={probe}" for probe in calls), "--", program)
+        assert {event["name"]: event["samples"] for event in lbrstack.json()["events"]} == calls
+
+
 def test_the_direct_caller_is_there_without_unwind_data(lbrstack, compile_program):
     program = compile_program("sleepy.c", "-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
     lbrstack.record("--probe", f"uprobe:{program}:probed", "--", program, "calls", 5)

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "binary/image.h"
 #include "capture/command.h"
+#include "capture/probe_function.h"
 
 struct binary_search {
 	const char *name;
@@ -100,18 +101,25 @@ static int add_site(struct probe *probe, const struct image *image, uint64_t add
 static int find_function(struct probe *probe, struct image *image, const char *name,
 			 struct error *err)
 {
-	struct near_match match = { name };
-	const struct image_symbol *symbols;
-	uint64_t address;
+	AUTO_ARRAY entry_list entries = { 0 };
+	char *end;
 
-	if (text_starts_with(name, "0x"))
-		return add_site(probe, image, strtoull(name, NULL, 16), 0, err);
-	if (image_find_function(image, name, &address))
-		return add_site(probe, image, address, 0, err);
-	for (size_t i = 0, count = image_symbols(image, &symbols); i < count; i++)
-		near_match_offer(&match, symbols[i].name);
-	return error_set(err, -ENOENT, "%s has no function \"%s\"%s", probe->path, name,
-			 near_match_hint(&match));
+	if (text_starts_with(name, "0x")) {
+		const uint64_t address = strtoull(name, &end, 16);
+
+		return *end ? error_usage(err, "\"%s\" is no address; give one such as 0x1a40",
+					  name)
+			    : add_site(probe, image, address, 0, err);
+	}
+
+	AUTO_FREE char *whole_path = realpath(probe->path, NULL);
+
+	if (probe_function_find(image, whole_path ?: probe->path, name, &entries, err) < 0)
+		return err->code;
+	array_for_each(entry, &entries)
+		if (add_site(probe, image, *entry, 0, err) < 0)
+			return err->code;
+	return 0;
 }
 
 #define NOTE_STAPSDT 3

@@ -1,0 +1,145 @@
+#include "capture/probe_function.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+
+#include <libiberty/demangle.h>
+
+#include "base/near_match.h"
+#include "base/text.h"
+#include "binary/debug_file.h"
+#include "binary/instruction.h"
+
+struct search {
+	struct image *image; /* that holds the code */
+	const char *name;
+	entry_list *entries;
+	struct near_match near;
+	bool out_of_memory;
+};
+
+static void add_entry(struct search *search, uint64_t address)
+{
+	array_for_each(known, search->entries)
+		if (*known == address)
+			return;
+	search->out_of_memory |= !array_push(search->entries, address);
+}
+
+/* Which variant a resolver picks depends on the CPU, so this takes all that it refers to. */
+static void add_variants(struct search *search, const GElf_Sym *resolver)
+{
+	struct instruction instruction;
+
+	for (uint64_t at = resolver->st_value; at - resolver->st_value < resolver->st_size &&
+					       instruction_decode(search->image, at, &instruction);
+	     at = instruction.next) {
+		const ZydisDecodedOperand *from = &instruction.operands[1];
+		uint64_t address = 0;
+
+		if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_LEA &&
+		    from->mem.base == ZYDIS_REGISTER_RIP)
+			address = instruction.next + from->mem.disp.value;
+		else if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+			 from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			address = from->imm.value.u;
+		if (address && image_has_code_at(search->image, address))
+			add_entry(search, address);
+	}
+}
+
+static bool find_ifunc(Elf *elf, const char *wanted, GElf_Sym *symbol)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+			continue;
+
+		Elf_Data *symbols = elf_getdata(section, NULL);
+
+		for (int i = 0; gelf_getsym(symbols, i, symbol); i++)
+			if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC &&
+			    strcmp(elf_strptr(elf, header.sh_link, symbol->st_name) ?: "",
+				   wanted) == 0)
+				return true;
+	}
+	return false;
+}
+
+/* A part that the compiler has split off is entered from its function, which was counted then. */
+static bool is_part(const char *symbol)
+{
+	return strstr(symbol, ".cold") || strstr(symbol, ".part.") || strstr(symbol, ".resolver") ||
+	       strstr(symbol, "@plt");
+}
+
+/* A copy that the compiler has made is called in the function's place. */
+static bool marks_copy(const char *suffix)
+{
+	static const char *const marks[] = { ".constprop.", ".isra.", ".lto_priv.", ".llvm.",
+					     ".__uniq." };
+
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (text_starts_with(suffix, marks[i]))
+			return true;
+	return false;
+}
+
+static bool is_named(const char *symbol, const char *name)
+{
+	if (text_starts_with(symbol, name))
+		return !symbol[strlen(name)] ||
+		       (marks_copy(symbol + strlen(name)) && !is_part(symbol));
+
+	AUTO_FREE char *demangled =
+		*symbol == '_' && !is_part(symbol) ? cplus_demangle(symbol, DMGL_AUTO) : NULL;
+
+	return demangled && strcmp(demangled, name) == 0;
+}
+
+static void search_in(struct search *search, struct image *names)
+{
+	const struct image_symbol *symbols;
+	GElf_Sym resolver;
+	uint64_t address;
+
+	if (find_ifunc(image_elf(names), search->name, &resolver)) {
+		add_variants(search, &resolver);
+		return;
+	}
+	if (image_find_function(names, search->name, &address))
+		add_entry(search, address);
+	for (size_t i = 0, count = image_symbols(names, &symbols); i < count; i++) {
+		if (is_named(symbols[i].name, search->name))
+			add_entry(search, symbols[i].start);
+		else
+			near_match_offer(&search->near, symbols[i].name);
+	}
+}
+
+int probe_function_find(struct image *image, const char *path, const char *name,
+			entry_list *entries, struct error *err)
+{
+	struct search search = { image, name, entries, { name } };
+	AUTO(debug_file_deinit) struct debug_file debug = { 0 };
+
+	search_in(&search, image);
+	if (!entries->count) {
+		AUTO_CLOSE const int root = open("/", O_PATH | O_CLOEXEC);
+
+		debug = debug_file_find(
+			&(struct debug_places){ .roots = &root, .root_count = root >= 0 }, path,
+			image_build_id(image), image);
+	}
+	if (debug.image)
+		search_in(&search, debug.image);
+	if (search.out_of_memory)
+		return error_no_memory(err);
+	if (entries->count)
+		return 0;
+	return error_set(err, -ENOENT, "%s has no function \"%s\"%s", path, name,
+			 near_match_hint(&search.near));
+}
