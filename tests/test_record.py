@@ -39,7 +39,7 @@ def test_the_commands_status_is_passed_on(lbrstack, script, status):
 
 
 def test_each_sample_keeps_its_event_and_period(lbrstack, compile_program):
-    lbrstack.record("-e", "cpu-clock", "-e", "task-clock:u", "-c", 500000, "--", compile_program("work_for.c"), 200, 0)
+    lbrstack.record("-g", "-e", "cpu-clock,task-clock:u", "-c", 500000, "--", compile_program("work_for.c"), 200, 0)
     events = lbrstack.json()["events"]
     assert [event["name"] for event in events] == ["cpu-clock", "task-clock:u"]
     assert all(event["samples"] > 200 and event["period"] == 500000 * event["samples"] for event in events)
@@ -92,6 +92,12 @@ def test_short_programs_get_their_share(lbrstack, compile_program):
         ratio = samples[name] / sum(samples.values()) / (times[name] / sum(times.values()))
         print(name, samples[name], times[name], ratio)
         assert 0.75 <= ratio <= 1.25
+
+
+def test_a_period_of_one_misses_nothing_of_short_programs(lbrstack):
+    lbrstack.record("--buffer", 65536, "-e", "page-faults:u", "-c", 1, "--", "sh", "-c", "for i in $(seq 100); do /bin/true; done")
+    faults = sorted(thread["weight"] for thread in lbrstack.json()["threads"] if thread["comm"] == "true")
+    assert len(faults) == 100 and faults[0] >= 0.8 * faults[50]
 
 
 def test_a_storm_of_forks_and_execs_with_reused_pids_keeps_names_apart(lbrstack, maze):
@@ -195,6 +201,9 @@ def test_a_killed_recorder_leaves_the_target_running_and_nothing_loaded(lbrstack
     [
         ("-e cpu-clok -- touch ran", 2, "did you mean cpu-clock"),
         ("-e cycles:pp -- touch ran", 2, "precise"),
+        ("-e cpu-clock,sched:sched_switch -- touch ran", 2, "--probe tracepoint:"),
+        ("--call-graph dwarf -- touch ran", 2, "--unwind"),
+        ("--probe uprobe:libc:0x12g -- touch ran", 2, "is no address"),
         ("-p 4194303", 1, "no process 4194303"),
         ("-p nvim", 2, "--comm takes a name"),
         ("-- no-such-program", 1, "cannot run no-such-program"),

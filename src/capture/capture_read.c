@@ -10,10 +10,13 @@
 /* A thread that lives for fewer periods than this loses a tenth of its samples or more. */
 #define SHORT_LIFE_PERIODS 5
 
+/* 0 where every event is a sample: no life is too short then, and a changeover would miss some. */
 static uint64_t short_life(const struct capture *capture)
 {
 	const struct perf_event_attr *attr = &capture->plan.events.items[0].attr;
 
+	if (!attr->freq && attr->sample_period == 1)
+		return 0;
 	return SHORT_LIFE_PERIODS * NS_PER_SECOND /
 	       (attr->freq ? attr->sample_freq : DEFAULT_FREQUENCY);
 }

@@ -8,6 +8,14 @@
 
 #include "base/near_match.h"
 
+static const char *usual_remedy(const char *name)
+{
+	/* Without tracefs, libpfm4 knows no tracepoint. */
+	return strchr(name, ':')
+		       ? "; give a libpfm4 name, or for a tracepoint --probe tracepoint:GROUP:NAME"
+		       : "; give a libpfm4 name, such as cycles or cpu-clock";
+}
+
 static int unknown_event(const char *name, int cause, struct error *err)
 {
 	struct near_match match = { name };
@@ -30,8 +38,7 @@ static int unknown_event(const char *name, int cause, struct error *err)
 	for (char *letter = match.text; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
 	return error_usage(err, "unknown event \"%s\" (%s)%s", name, pfm_strerror(cause),
-			   match.text[0] ? match.text
-					 : "; give a libpfm4 name, such as cycles or cpu-clock");
+			   match.text[0] ? match.text : usual_remedy(name));
 }
 
 /* perf's own spelling: a last field of modifiers with a p in it. */

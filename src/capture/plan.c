@@ -107,11 +107,14 @@ int plan_init(struct plan *plan, const struct capture_options *options, struct e
 			err, -EOPNOTSUPP,
 			"--unwind names lbr, but there is no LBR to be had: %s; leave lbr out, or use --unwind auto",
 			obstacle);
+
+	const bool has_default_event = plan->events.count && !options->events.count;
+
 	if (obstacle)
 		snprintf(plan->fallback, sizeof(plan->fallback),
 			 "no LBR (%s): falling back to %s%s.eh_frame and frame pointers", obstacle,
-			 plan->events.count ? plan->events.items[0].name : "",
-			 plan->events.count ? " with " : "");
+			 has_default_event ? plan->events.items[0].name : "",
+			 has_default_event ? " with " : "");
 	/* Only a stack that the LBR took through frameless code ever needs stitching. */
 	if (obstacle || !plan_has_lbr(plan))
 		plan->sources &= ~LBR_SOURCES;

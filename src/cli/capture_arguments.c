@@ -22,6 +22,7 @@ enum {
 	OPTION_MIN_SLEEP,
 	OPTION_WAKER_STACKS,
 	OPTION_BUFFER,
+	OPTION_CALL_GRAPH,
 };
 
 static const struct argp_option option_list[] = {
@@ -36,7 +37,8 @@ static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "Capture:", 2 },
 	{ "frequency", 'F', "HZ", 0, "Samples a second (999)" },
 	{ "period", 'c', "PERIOD", 0, "One sample in this many events" },
-	{ "event", 'e', "EVENT", 0, "Sample this event, by its libpfm4 name (repeatable)" },
+	{ "event", 'e', "EVENT[,EVENT...]", 0,
+	  "Sample these events, by their libpfm4 names (repeatable)" },
 	{ "unwind", OPTION_UNWIND, "SOURCES", 0, "auto, or any of lbr,fp,cfi,stitch" },
 	{ "off-cpu", OPTION_OFF_CPU, NULL, 0, "Time off the CPU, by the stack that left it" },
 	{ "wall", OPTION_WALL, NULL, 0, "Time both on and off the CPU" },
@@ -46,6 +48,9 @@ static const struct argp_option option_list[] = {
 	{ "probe", OPTION_PROBE, "PROBE", 0,
 	  "Take a stack at each uprobe:BINARY:SYMBOL, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
 	{ "buffer", OPTION_BUFFER, "KB", 0, "The size of each CPU's buffer" },
+	/* perf's, which its users type out of habit. */
+	{ NULL, 'g', NULL, OPTION_HIDDEN },
+	{ "call-graph", OPTION_CALL_GRAPH, "MODE", OPTION_HIDDEN },
 	{ 0 },
 };
 
@@ -165,7 +170,16 @@ static error_t parse_capture(int key, char *text, const struct argp_state *state
 		options->period = parse_count(state, "-c", text, INT64_MAX);
 		return 0;
 	case 'e':
-		return array_push(&options->events, text) ? 0 : ENOMEM;
+		while (text)
+			if (!array_push(&options->events, strsep(&text, ",")))
+				return ENOMEM;
+		return 0;
+	case 'g':
+		return 0;
+	case OPTION_CALL_GRAPH:
+		refuse(state,
+		       "every sample has its stack, so leave out --call-graph; --unwind picks among lbr,fp,cfi,stitch");
+		return 0;
 	case OPTION_UNWIND:
 		options->sources = parse_sources(state, text);
 		return 0;
