@@ -23,27 +23,13 @@
 #pragma once
 
 #include "bpf/walk_go.h"
+#include "bpf/walk_jit.h"
 #include "bpf/walk_stride.h"
 
 static inline int finish(struct walk *s, enum walk_end end)
 {
 	s->end = end;
 	return WALK_STOP;
-}
-
-/* Whether the bytes before an address in generated code can be a call. No file holds them. */
-static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
-{
-	if (!walk_peek(w, return_addr - 8))
-		return true;
-
-	const uint64_t bytes = w->walk.loaded;
-
-#define INDIRECT_CALL_AT(distance) (((bytes >> (64 - 8 * (distance))) & 0x38ff) == 0x10ff)
-	return (uint8_t)(bytes >> 24) == 0xe8 || INDIRECT_CALL_AT(2) || INDIRECT_CALL_AT(3) ||
-	       INDIRECT_CALL_AT(4) || INDIRECT_CALL_AT(6) || INDIRECT_CALL_AT(7) ||
-	       INDIRECT_CALL_AT(8);
-#undef INDIRECT_CALL_AT
 }
 
 /* Makes the candidate the current frame, if it lies in code. The registers are the caller's. */
@@ -63,7 +49,7 @@ static inline int enter_frame(struct walker *w, enum step_kind kind)
 	if (kind != STEP_LEAF && s->rule.kind == RULE_UNMAPPED)
 		return finish(s, END_BAD_ADDRESS);
 	if (s->rule.kind == RULE_JIT && !s->pc_is_exact && kind != STEP_CFI &&
-	    !may_follow_call(w, address))
+	    !may_follow_call(w, address) && !is_hotspot_return_entry(w, address))
 		return finish(s, END_NOT_A_CALL);
 
 	add_frame(w, kind, s->candidate, s->matched_branch);

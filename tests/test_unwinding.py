@@ -158,6 +158,12 @@ def test_generated_code_never_hides_a_caller(tricky, keeps_frame, callers):
     assert frames[-3:-1] == callers
 
 
+@pytest.mark.parametrize("kind, older", [(2, ["main", "run_generated", "[jit]"]), (3, ["[truncated]"])])
+def test_only_javas_interpreter_may_return_where_no_call_precedes(tricky, kind, older):
+    frames, _ = max(tricky("generated", kind, flags=["-fno-omit-frame-pointer"]), key=lambda stack: stack[1])
+    assert [frame.split("+")[0] for frame in frames[-len(older) - 1 :]] == [*older, "[jit]"]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_damaged_unwind_data_costs_only_frames(lbrstack, maze, tmp_path, seed):
     built, program = maze("deep"), tmp_path / "maze"

@@ -146,17 +146,25 @@ static APART void jump_out(long depth)
 	sink++;
 }
 
-/* With or without `push %rbp; mov %rsp, %rbp`, then: dec %rdi; jg .-3; ret */
-static APART void run_generated(long keeps_frame)
+/* dec %rdi; jg .-3; ret, without and with `push %rbp; mov %rsp, %rbp` */
+#define FRAMELESS "\x48\xff\xcf\x7f\xfb\xc3"
+#define FRAMED \
+	"\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3"
+/* Builds a frame, saves rsp in it, pushes the address of what follows, and jumps 14 bytes past it.
+ */
+#define PUSH_AND_JUMP \
+	"\x55\x48\x89\xe5\x6a\0\x6a\0\x48\x89\x65\xf0\x48\x8d\x05\x03\0\0\0\x50\xeb\x0e"
+#define JAVA_RETURN_ENTRY "\x48\x8b\x65\xf0\x48\xc7\x45\xf0\0\0\0\0\xc9\xc3"
+#define OTHER_RETURN_ENTRY "\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\xc9\xc3"
+
+static APART void run_generated(long kind)
 {
-	static const char framed[] =
-		"\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3";
-	static const char frameless[] = "\x48\xff\xcf\x7f\xfb\xc3";
+	static const char kinds[][64] = { FRAMELESS, FRAMED, PUSH_AND_JUMP JAVA_RETURN_ENTRY FRAMED,
+					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	memcpy(code, keeps_frame ? framed : frameless,
-	       keeps_frame ? sizeof(framed) : sizeof(frameless));
+	memcpy(code, kinds[kind], sizeof(kinds[kind]));
 	((void (*)(long))code)(spins);
 	sink++;
 }
