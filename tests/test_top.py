@@ -80,6 +80,8 @@ def browse_functions_and_calls(terminal):
     terminal.expect(r"Instructions\n(.*\n)+.* imul (.*\n)+.* ret$")
     terminal.press("c")
     terminal.expect("Callees")
+    terminal.press("Home", "a")
+    terminal.expect(r"Lines of heavy_errand(.*\n)+.* call 0x\w+ <crunch>\n(.*\n)*.* call 0x\w+ <chores::finish>$")
 
 
 def browse_tree_and_flame(terminal):

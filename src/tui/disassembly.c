@@ -2,7 +2,9 @@
 
 #include <Zydis/Zydis.h>
 #include <inttypes.h>
-#include <stdio.h>
+
+#include "base/text.h"
+#include "symbol/demangle.h"
 
 const struct image_symbol *symbol_around(struct image *image, uint64_t address)
 {
@@ -23,13 +25,16 @@ const struct image_symbol *symbol_around(struct image *image, uint64_t address)
 static void name_target(struct image *image, uint64_t target, struct instruction_text *instruction)
 {
 	const struct image_symbol *symbol = symbol_around(image, target);
-	const size_t length = strlen(instruction->text), room = sizeof(instruction->text) - length;
+	struct demangled names;
 
-	if (symbol && symbol->start == target)
-		snprintf(instruction->text + length, room, " <%s>", symbol->name);
-	else if (symbol)
-		snprintf(instruction->text + length, room, " <%s+0x%" PRIx64 ">", symbol->name,
-			 target - symbol->start);
+	if (!symbol)
+		return;
+	text_append(instruction->text, sizeof(instruction->text), " <%s",
+		    demangle(symbol->name, &names) ? names.name : symbol->name);
+	if (target != symbol->start)
+		text_append(instruction->text, sizeof(instruction->text), "+0x%" PRIx64,
+			    target - symbol->start);
+	text_append(instruction->text, sizeof(instruction->text), ">");
 }
 
 static bool format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,

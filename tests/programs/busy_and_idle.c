@@ -25,9 +25,18 @@ static APART void crunch(int steps)
 		sink = scramble(sink);
 }
 
+/* To a profiler, it is in C++. */
+static void finish_errand(void) __asm__("_ZN6chores6finishEv");
+
+static APART void finish_errand(void)
+{
+	sink++;
+}
+
 static APART void heavy_errand(void)
 {
 	crunch(300000);
+	finish_errand();
 	sink++;
 }
 
