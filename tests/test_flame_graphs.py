@@ -120,6 +120,15 @@ def test_html_diff_is_red_where_it_grew(show):
     assert name_at(page, 0.9, 3) == "vanished" and "75.00% → 0.00% (-75.00 points)" in page.text("#tooltip")
 
 
+def test_a_small_change_is_pale_even_if_it_is_the_largest(show):
+    slight, strong = ("app;a 50\napp;b 50\n", "app;a 51\napp;b 49\n"), ("app;a 50\napp;b 50\n", "app;a 70\napp;b 30\n")
+    assert colour_at(show("html", *slight), 0.3, 2)[1] > colour_at(show("html", *strong), 0.3, 2)[1] + 50
+    assert "grown by 20 points" in show("html", *strong).text("#legend")
+    fill = "document.querySelector('[data-name=a] rect').getAttribute('fill')"
+    greens = [int(show("svg", *sides).evaluate(fill)[3:5], 16) for sides in (slight, strong)]
+    assert greens[0] > greens[1] + 50
+
+
 def test_svg_zooms_and_searches(show):
     page = show("svg", SMALL)
     whole = page.bounds("[data-name=all] rect")["width"]

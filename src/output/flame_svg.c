@@ -15,6 +15,9 @@
 #define FOOTER_HEIGHT 52
 #define GRAPH_WIDTH (SVG_WIDTH - 2 * MARGIN)
 
+/* As in web/colours.js: a diff's deepest colour stands for at least this change. */
+#define LEAST_FULL_POINTS 10
+
 EMBED_TEXT(picture_css, "src/output/web/picture.css");
 EMBED_TEXT(picture_matcher_js, "src/output/web/matcher.js");
 EMBED_TEXT(picture_js, "src/output/web/picture.js");
@@ -98,7 +101,7 @@ static void write_fill(const struct painter *painter, const struct call_node *no
 
 	if (painter->flame->diff) {
 		const double points = points_of(painter->flame->diff, node);
-		const double strength = sqrt(fabs(points) / fmax(painter->largest_points, 1));
+		const double strength = sqrt(fabs(points) / painter->largest_points);
 
 		write_hsl(stream, points > 0 ? 4 : 214, 0.85 * fmin(1, 4 * strength),
 			  0.9 - 0.25 * strength);
@@ -242,7 +245,8 @@ static void write_legend(struct painter *painter, uint32_t y)
 int flame_svg_write(FILE *stream, const struct flame *flame, const struct call_tree *tree,
 		    struct error *err)
 {
-	AUTO(painter_deinit) struct painter painter = { stream, flame };
+	AUTO(painter_deinit)
+	struct painter painter = { stream, flame, .largest_points = LEAST_FULL_POINTS };
 
 	if (!flame->diff && !palette_init(&painter.palette, flame->view))
 		return error_no_memory(err);

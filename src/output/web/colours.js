@@ -27,9 +27,12 @@ function sourceColouring(profile) {
   };
 }
 
+// The deepest colour stands for at least this change, so that noise between like runs stays pale.
+const LEAST_FULL_CHANGE = 0.1;
+
 function changeColouring(stacks) {
   const [before, after] = stacks.totals;
-  let largest = 0.01;
+  let largest = LEAST_FULL_CHANGE;
   for (let node = 0; node < stacks.count; node++) {
     largest = Math.max(largest, Math.abs(stacks.change([before[node], after[node]])));
   }
@@ -40,9 +43,9 @@ function changeColouring(stacks) {
   return {
     colourOf: (box) => colourOfChange(stacks.change(box.weights)),
     legend: [
-      ["shrunk", colourOfChange(-largest)],
+      [`shrunk by ${(100 * largest).toFixed(0)} points`, colourOfChange(-largest)],
       ["unchanged", colourOfChange(0)],
-      ["grown", colourOfChange(largest)],
+      [`grown by ${(100 * largest).toFixed(0)} points`, colourOfChange(largest)],
     ],
   };
 }
