@@ -126,6 +126,12 @@ def test_pprof_has_build_ids_and_labels(lbrstack, recordings, maze):
 
 
 @needs_go
+def test_pprof_lasts_as_long_as_the_time_range(lbrstack, recordings):
+    lbrstack.run("report", recordings["cpu"], "--time", "10ms-30ms", "-o", "out.pb.gz")
+    assert "Duration: 20ms" in pprof(lbrstack, "-raw")
+
+
+@needs_go
 def test_pprof_reads_hostile_names(lbrstack):
     lbrstack.run("report", write(lbrstack.folder, HOSTILE), "-o", "out.pb.gz")
     assert pprof_top(lbrstack)["new\\x0aline\\x0d"] == (1, 1)

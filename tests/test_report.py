@@ -122,6 +122,27 @@ def test_an_empty_profile_says_why(lbrstack, small, name):
 
 
 @pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--function", "pars"], "'*pars*' matches a part"),
+        (["--time", "1-2"], "folded text has neither"),
+        (["--state", "blocked"], "only --off-cpu and --wall"),
+    ],
+)
+def test_a_filter_that_could_never_pass_is_named(lbrstack, small, options, advice):
+    assert advice in lbrstack.run("report", small, *options).stderr
+
+
+def test_the_title_says_whether_samples_were_left_out(lbrstack, small):
+    titles = [lbrstack.run("report", small, "--process", name).stdout.splitlines()[0] for name in ("*", "app")]
+    assert titles == ["Profile (samples)", "Profile (samples), filtered"]
+
+
+def test_an_empty_filter_is_refused(lbrstack, small):
+    assert "a filter is empty" in lbrstack.run("report", small, "--function", "", status=2).stderr
+
+
+@pytest.mark.parametrize(
     "options",
     [
         ["--format", "xml"],

@@ -156,6 +156,7 @@ static bool gather_stacks(struct view_builder *builder, const struct filter *fil
 	const uint32_t count = view->profile->entries.count;
 
 	view->stacks.count = view->events.count = 0;
+	view->is_filtered = view->profile->rejected;
 	if (!array_extend(&builder->entries, count) || !array_reserve(&view->stacks, count) ||
 	    !array_extend(&view->events, view->catalog->event_types.count) ||
 	    !find_wanted_threads(builder, filter) ||
@@ -163,9 +164,10 @@ static bool gather_stacks(struct view_builder *builder, const struct filter *fil
 		return false;
 	for (uint32_t index = 0; index < count; index++) {
 		const struct profile_entry *entry = profile_entry(view->profile, index);
-		const uint32_t node =
-			passes(builder, filter, entry) ? place_entry(builder, index) : NODE_HIDDEN;
+		const bool is_kept = passes(builder, filter, entry);
+		const uint32_t node = is_kept ? place_entry(builder, index) : NODE_HIDDEN;
 
+		view->is_filtered |= entry->samples && !is_kept;
 		if (node == NODE_HIDDEN)
 			continue;
 		count_event(&view->events.items[entry->event_type], entry);
@@ -252,6 +254,23 @@ static void sum_towards_root(struct view *view)
 	labels[0].total = view->total;
 }
 
+static void measure_time(struct view *view)
+{
+	const struct filter *filter = view->profile->filter;
+	const struct run *run = view->profile->run;
+	const uint64_t whole = profile_duration(view->profile);
+	const uint64_t until = filter && filter->until ? MIN(filter->until, whole) : whole;
+
+	/* A run that does not know its ends is as long as the samples that were kept. */
+	if (!filter || run->end_time <= run->start_time) {
+		view->skipped_time = 0;
+		view->duration = whole;
+		return;
+	}
+	view->skipped_time = MIN(filter->from, until);
+	view->duration = until - view->skipped_time;
+}
+
 int view_update(struct view *view, const struct catalog *catalog, const struct profile *profile,
 		const struct view_options *options, struct error *err)
 {
@@ -266,6 +285,7 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 	choose_events(view, options->filter.event, options->weighing);
 	weigh_stacks(builder, options->filter.event);
 	sum_towards_root(view);
+	measure_time(view);
 	return 0;
 }
 

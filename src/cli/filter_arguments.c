@@ -108,6 +108,8 @@ static void choose_frames(const struct argp_state *state, enum frame_choice fram
 static void set_once(const struct argp_state *state, const char **setting, const char *text,
 		     const char *advice)
 {
+	if (!*text)
+		argp_error(state, "a filter is empty; %s", advice);
 	if (*setting)
 		argp_error(state, "\"%s\" and \"%s\" are for the same filter; %s", *setting, text,
 			   advice);
@@ -116,7 +118,7 @@ static void set_once(const struct argp_state *state, const char **setting, const
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-	static const char for_lists[] = "list both in one, with a comma between";
+	static const char for_lists[] = "it takes one list of names, with commas between";
 	struct filter *filter = state->input;
 
 	switch (key) {

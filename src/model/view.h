@@ -95,6 +95,9 @@ struct view {
 	ARRAY(struct view_stack) stacks;
 	ARRAY(struct view_event) events; /* by event type */
 
+	bool is_filtered; /* the filter has left out some samples */
+	uint64_t skipped_time,
+		duration;  /* nanoseconds of the run: before the time range, and in it */
 	bool mixes_events; /* those shown have nothing in common but that they are samples */
 	enum weight_unit unit;
 	uint64_t total, complete, by_state[THREAD_STATE_COUNT]; /* weights */

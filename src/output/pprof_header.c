@@ -51,6 +51,7 @@ size_t pprof_header_write(struct pprof_stream *stream, const struct view *view)
 	const struct event_type *event = main_event(view);
 	const bool is_probe = event->unit == UNIT_HITS && !view->mixes_events;
 	const bool counts_hits = view->stacks.count ? view->unit == WEIGHT_IN_HITS : is_probe;
+	const uint64_t epoch_time = view->profile->run->start_epoch_time;
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
 	Pprof__ValueType *types[] = { &count, &period };
@@ -67,8 +68,8 @@ size_t pprof_header_write(struct pprof_stream *stream, const struct view *view)
 	header.period = header.n_sample_types == 2 ? mean_period(view) : 1;
 	header.default_sample_type =
 		view->unit == WEIGHT_IN_SAMPLES ? count.type : header.period_type->type;
-	header.time_nanos = (int64_t)view->profile->run->start_epoch_time;
-	header.duration_nanos = (int64_t)profile_duration(view->profile);
+	header.time_nanos = epoch_time ? (int64_t)(epoch_time + view->skipped_time) : 0;
+	header.duration_nanos = (int64_t)view->duration;
 	run_summarize(view->profile->run, &view->tally, summary, sizeof(summary));
 	header.comments = &(int64_t){ pprof_stream_string(stream, summary) };
 	header.n_comments = 1;

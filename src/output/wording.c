@@ -100,7 +100,7 @@ static void append_command(char headline[HEADLINE_SIZE], const char *command)
 void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 {
 	const char *command = view->profile->run->command;
-	const uint64_t duration = profile_duration(view->profile);
+	const uint64_t duration = view->duration;
 	bool has_details = false, hides_events = false;
 	char time[WEIGHT_TEXT_SIZE];
 
@@ -122,6 +122,8 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 	if (has_details || duration)
 		text_append(headline, HEADLINE_SIZE, "%s)",
 			    hides_events ? "; other events are not shown" : "");
+	if (view->is_filtered)
+		text_append(headline, HEADLINE_SIZE, ", filtered");
 }
 
 /* Rounded down, so that 100% means all. */

@@ -4,6 +4,7 @@
 
 #include "analysis/call_trees.h"
 #include "analysis/findings.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "output/firefox.h"
 #include "output/flame_html.h"
@@ -47,6 +48,33 @@ static size_t list_events(const struct view *view, bool shown, char *list, size_
 	return count;
 }
 
+static bool knows_function(const struct catalog *catalog, const struct filter *filter)
+{
+	for (uint32_t location = 1; location < catalog->locations.count; location++)
+		if (filter_wants_location(filter, catalog, location))
+			return true;
+	return false;
+}
+
+/* The mistakes that leave a view empty, whatever the other filters are. */
+static void advise_on_filter(const struct view *view, const struct filter *filter)
+{
+	const struct profile *profile = view->profile;
+
+	if (profile->rejected && !profile->entries.count && profile_duration(profile))
+		log_notice("no sample is from that time and those CPUs; the run took %.3g s",
+			   (double)profile_duration(profile) / NS_PER_SECOND);
+	else if (profile->rejected && !profile->entries.count)
+		log_notice("no sample is from that time and those CPUs; folded text has neither");
+	else if (filter->function && !strpbrk(filter->function, "*[") &&
+		 !knows_function(view->catalog, filter))
+		log_notice("no function has the whole name \"%s\"; '*%s*' matches a part",
+			   filter->function, filter->function);
+	else if (filter->states && !(filter->states & 1U << STATE_RUNNING) &&
+		 profile->run->mode == MODE_ON_CPU)
+		log_notice("only --off-cpu and --wall record time that is not spent running");
+}
+
 int report_check_view(const struct view *view, const struct filter *filter, struct error *err)
 {
 	char shown[256], hidden[256];
@@ -58,8 +86,11 @@ int report_check_view(const struct view *view, const struct filter *filter, stru
 				 filter->event, hidden);
 	if (hidden_count && !filter->event)
 		log_notice("showing %s, and not %s; choose with --only-event", shown, hidden);
-	if (!view->stacks.count)
-		log_notice("no samples: %s", explain_emptiness(view));
+	if (view->stacks.count)
+		return 0;
+	log_notice("no samples: %s", explain_emptiness(view));
+	if (view->is_filtered)
+		advise_on_filter(view, filter);
 	return 0;
 }
 

@@ -134,6 +134,7 @@ static int write_profile(struct sampler *sampler, const struct task *task, FILE 
 
 	memcpy(run.losses, task->losses, sizeof(run.losses));
 	profile.run = &run;
+	profile.filter = NULL; /* its times count from the server's start, not from this run's */
 	return report_write(stream, session_catalog(history->session), &profile, &options, err);
 }
 

@@ -182,6 +182,10 @@ static void cpus_and_times_filter_samples_and_trim_sleeps(void **state)
 	assert_weights(made_view(made), "across", 100, 100);
 	assert_int_equal(made->view->total, 107);
 	assert_int_equal(made->view->tally.samples, 2);
+	made->run.end_time = 9000;
+	assert_holds(made_report(made, FORMAT_TEXT), "100 ns), filtered\n");
+	made->run.end_time = 1160;
+	assert_int_equal(made_view(made)->duration, 60);
 }
 
 int main(void)
