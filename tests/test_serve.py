@@ -223,7 +223,12 @@ def test_token_and_tls(lbrstack, tmp_path, busy):
         raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=1", {"Authorization": "Bearer s3cret"}).body)
         if sample_count(raw):
             break
-    assert f"Period: {10**9 // 19}" in raw or "cycles" in raw
+    assert f"Period: {10**9 // 19}" in raw and "cpu/nanoseconds[dflt]" in raw or "cycles/count[dflt]" in raw
+
+
+@pytest.mark.bpf
+def test_a_command_that_fails_is_not_passed_over_in_silence(lbrstack):
+    assert "ended with status 7" in lbrstack.run("serve", "--listen", "127.0.0.1:0", "--", "sh", "-c", "exit 7").stderr
 
 
 def test_a_port_in_use_stops_the_command_from_running(lbrstack, tmp_path):

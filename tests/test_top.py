@@ -242,7 +242,7 @@ def test_a_command_that_cannot_run_is_reported_on_a_restored_terminal(tmp_path):
 def test_batch_tables_add_up_to_the_run(lbrstack, program):
     result = lbrstack.run("top", "--interval", "500ms", "--limit", 2, "--", program, 3)
     counts = re.findall(r"^\d\d:\d\d:\d\d, [\d.]+ s, (\d+) samples, .* 0 lost.*, own CPU", result.stdout, re.M)
-    assert len(counts) >= 3
+    assert len(counts) >= 3 and "the command ended with status 3" in result.stderr
     assert sum(map(int, counts)) == int(re.search(r"(\d+) samples", result.stderr.splitlines()[-1])[1])
     assert re.search(r"Function\n *[\d.]+% +[\d.]+% +\d+  busy_and_idle +crunch\n.*\n\n", result.stdout)
 

@@ -10,6 +10,11 @@
 /* Prints the error, and returns the exit status that goes with it. */
 int command_fail(const struct error *err);
 
+struct session;
+
+/* The last lines of a command that does not pass the profiled command's status on. */
+void command_sum_up(const struct session *session);
+
 int command_compare(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_diff(int argc, char **argv);

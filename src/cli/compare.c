@@ -1,5 +1,4 @@
 #include "pipeline/compare.h"
-#include "base/log.h"
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/filter_arguments.h"
@@ -115,10 +114,7 @@ static int run_compare(const struct compare_arguments *arguments, struct error *
 			  &arguments->output.options, err) ||
 	    output_file_finish(file, err))
 		return err->code;
-	if (session_command_status(loaded.session))
-		log_notice("the command ended with status %d",
-			   session_command_status(loaded.session));
-	session_log_summary(loaded.session);
+	command_sum_up(loaded.session);
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/near_match.h"
 #include "cli/command.h"
+#include "pipeline/session.h"
 
 const char *argp_program_version = "lbrstack " LBRSTACK_VERSION;
 
@@ -31,6 +32,13 @@ int command_fail(const struct error *err)
 {
 	log_notice("%s", err->message);
 	return err->is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void command_sum_up(const struct session *session)
+{
+	if (session_command_status(session))
+		log_notice("the command ended with status %d", session_command_status(session));
+	session_log_summary(session);
 }
 
 static void print_help(FILE *stream)

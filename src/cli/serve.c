@@ -169,7 +169,7 @@ static int sample(const struct serve_arguments *arguments, struct http *http,
 		stop_session_on_signals(NULL);
 	}
 	if (result >= 0)
-		session_log_summary(session);
+		command_sum_up(session);
 	session_free(session);
 	return result;
 }

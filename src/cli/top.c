@@ -171,7 +171,7 @@ static int run(const struct top_arguments *arguments, struct journal *journal, s
 	if (result >= 0)
 		result = watch(arguments, session, journal, err);
 	if (result >= 0)
-		session_log_summary(session);
+		command_sum_up(session);
 	session_free(session);
 	return result;
 }

@@ -116,7 +116,7 @@ static int write_profile(struct sampler *sampler, const struct task *task, FILE 
 			 struct error *err)
 {
 	struct history *history = &sampler->history;
-	const struct report_options options = {
+	struct report_options options = {
 		.format = task->order.kind == JOB_PPROF ? FORMAT_PPROF : FORMAT_HTML,
 		.view = sampler->options->view,
 		.is_quiet = true,
@@ -125,6 +125,9 @@ static int write_profile(struct sampler *sampler, const struct task *task, FILE 
 
 	if (result < 0)
 		return result;
+	/* As with Go's own profiles, pprof then opens on time rather than on samples. */
+	if (task->order.kind == JOB_PPROF)
+		options.view.weighing = WEIGH_PERIOD;
 	history_select(history, (struct span){ MIN(MAX(task->span.from, history->whole_since),
 						   task->span.until),
 					       task->span.until });
