@@ -156,6 +156,24 @@ def split_off(program, debug_file, *flags):
     run("strip", program)
 
 
+@pytest.mark.parametrize("flags", ["-gdwarf-5", "-gdwarf-3 -fuse-ld=gold", "-gdwarf64 -gz -fuse-ld=lld", "-fuse-ld=mold"])
+def test_a_discarded_function_lends_no_lines(tmp_path, flags):
+    statements = 'sink++; __asm__(".fill 5, 1, 0x90");\n' * 1000
+    (tmp_path / "unused.h").write_text(f"static volatile unsigned long sink; void unused(void) {{ {statements} }}")
+    build = ["gcc", "-O2", "-g", "-ffunction-sections", "-Wl,--gc-sections", *flags.split(), PROGRAMS / "inlined.c"]
+    run(*build, "-o", "plain", cwd=tmp_path)
+    run(*build, "-include", "unused.h", "-o", "collected", cwd=tmp_path)
+    plain, collected = (name_addresses(path, addresses_of(path, "outer")) for path in (tmp_path / "plain", tmp_path / "collected"))
+    assert collected == plain and all(chain[0].file.endswith("inlined.c") for chain in collected[0])
+
+
+def test_the_parts_that_clang_splits_off_have_names():
+    program = compile_program("inlined.c", "-g0", "-fbasic-block-sections=all", compiler="clang")
+    parts = [symbol for symbol in naming.functions(program) if symbol.name.startswith("outer.")]
+    chains, _ = name_addresses(program, [part.start + part.size - 1 for part in parts])
+    assert [chain[0].name for chain in chains] == [part.name for part in parts] != []
+
+
 def test_a_function_with_no_symbol_is_one_name(program):
     addresses = addresses_of(program, "outer")
     run("strip", program)

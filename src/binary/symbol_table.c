@@ -91,7 +91,7 @@ static bool is_untyped_code(Elf *elf, const GElf_Sym *entry)
 	       (home.sh_flags & SHF_EXECINSTR) && entry->st_value - home.sh_addr < home.sh_size;
 }
 
-/* Assembly often leaves its entry points without a type. */
+/* Assembly often gives its entry points no type, nor does clang the parts that it splits off. */
 static bool is_function(Elf *elf, const GElf_Sym *entry)
 {
 	const int type = GELF_ST_TYPE(entry->st_info);
@@ -99,7 +99,7 @@ static bool is_function(Elf *elf, const GElf_Sym *entry)
 	if (entry->st_shndx == SHN_UNDEF || entry->st_value + entry->st_size < entry->st_value)
 		return false;
 	return type == STT_FUNC || type == STT_GNU_IFUNC ||
-	       (GELF_ST_BIND(entry->st_info) != STB_LOCAL && is_untyped_code(elf, entry));
+	       ((GELF_ST_BIND(entry->st_info) != STB_LOCAL || entry->st_size) && is_untyped_code(elf, entry));
 }
 
 /* In .symtab the version is part of the name: "old@V1", "current@@V2". */

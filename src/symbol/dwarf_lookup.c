@@ -5,6 +5,7 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "binary/elf_section.h"
+#include "binary/line_program.h"
 #include "binary/split_unit.h"
 #include "symbol/dwarf_function.h"
 
@@ -250,11 +251,22 @@ static void claim_queries(struct lookup *lookup, Dwarf_Die *root)
 	}
 }
 
+static void read_lines(struct lookup *lookup, Dwarf_Die *root)
+{
+	Dwarf_Files *files;
+
+	if (!dwarf_hasattr(root, DW_AT_stmt_list))
+		return;
+	line_program_hide_discarded(&lookup->file, read_number(root, DW_AT_stmt_list),
+				    lookup->code_start);
+	if (dwarf_getsrcfiles(root, &files, NULL) != 0)
+		note(lookup, DWARF_WAS_DAMAGED);
+}
+
 static void search_unit(struct lookup *lookup, Dwarf_Die *root, bool is_split)
 {
 	Dwarf_Die *entries = is_split ? &lookup->split.root : root;
 	Dwarf_Attribute folder;
-	Dwarf_Files *files;
 
 	claim_queries(lookup, root);
 	if (!lookup->unit_queries.count)
@@ -265,8 +277,7 @@ static void search_unit(struct lookup *lookup, Dwarf_Die *root, bool is_split)
 		.lacks_entries = is_split && !split_unit_open(&lookup->split, root),
 		.folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &folder)),
 	};
-	if (dwarf_hasattr(root, DW_AT_stmt_list) && dwarf_getsrcfiles(root, &files, NULL) != 0)
-		note(lookup, DWARF_WAS_DAMAGED);
+	read_lines(lookup, root);
 	lookup->scopes.count = 1;
 	if (lookup->unit.lacks_entries) {
 		note(lookup, DWARF_LACKED_FILES);
