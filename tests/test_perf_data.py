@@ -202,6 +202,14 @@ def test_threads_keep_the_host_of_their_file(lbrstack, tmp_path):
     assert sorted(stack[0] for stack, _ in stacks) == ["north", "south"]
 
 
+def test_a_folder_of_perf_s_is_read_by_its_main_file(lbrstack, tmp_path):
+    data = started()
+    data.sample(0x1010, STACK)
+    (tmp_path / "perf.data/kcore_dir").mkdir(parents=True)
+    (tmp_path / "perf.data/data").write_bytes(data.as_file())
+    assert lbrstack.folded("perf.data") == "app;[truncated];app+0x10 1\n"
+
+
 def with_trace():
     data = started()
     data.records.append(record(71, words(24, 0, 0, 0, 0)) + b"\x02\x82" * 12)

@@ -163,3 +163,12 @@ def test_a_stream_from_this_machine_has_kernel_names_without_a_build_id(lbrstack
     command = "perf record -q -N -g -e cpu-clock -o - -- dd if=/dev/zero of=/dev/null bs=1M count=2000"
     stream = subprocess.run(command.split(), cwd=lbrstack.folder, capture_output=True, check=True).stdout
     assert b"vfs_read_[k]" in lbrstack.run("report", "--format", "folded", "-", input=stream, text=False).stdout
+
+
+@pytest.mark.bpf
+def test_a_compressed_file_from_this_machine_is_walked_through_the_vdso(lbrstack):
+    perf_data.perf_record(lbrstack.folder, "-z", "--call-graph", "dwarf", compile_program("tiny_calls.c", "-fno-builtin"))
+    stacks = [stack["frames"] for stack in lbrstack.json("perf.data")["stacks"]]
+    in_vdso = [[frame["name"] for frame in frames] for frames in stacks if frames[-1].get("library") == "[vdso]"]
+    assert any("call_vdso" in names and "clock_gettime" in names[-1] for names in in_vdso)
+    assert all(names[0] == "_start" and "[gap]" not in names for names in in_vdso)

@@ -153,9 +153,10 @@ static int try_process(struct image_search *search, const struct wanted_image *w
 
 static void explain_refusal(struct image_search *search, const char *path)
 {
-	AUTO_CLOSE const int fd = search->has_warned ? -1 : untrusted_open(OWN_ROOT, path);
+	AUTO(image_release) struct image *unproven = NULL;
 
-	if (fd < 0)
+	if (search->has_warned ||
+	    try_file(&(struct wanted_image){ path }, untrusted_open(OWN_ROOT, path), &unproven) < 0)
 		return;
 	search->has_warned = true;
 	log_notice(
@@ -206,20 +207,36 @@ static int try_perf_cache(const struct wanted_image *wanted, struct image **imag
 	return result;
 }
 
-/* Every 64-bit process has the same vDSO as this one. A 32-bit process has it below 4 GB. */
-static int try_own_vdso(const struct wanted_image *wanted, struct image **image)
+/* NULL if it cannot be had. */
+static struct image *open_own_vdso(void)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 	const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	AUTO(image_release) struct image *opened = NULL;
+	struct image *image = NULL;
 	struct error err;
 
-	if (!vdso || (!wanted->build_id.size && (!wanted->pid || wanted->mapped.end <= UINT32_MAX)))
+	if (vdso)
+		image_open_memory(vdso, vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize,
+				  &image, &err);
+	return image;
+}
+
+struct build_id own_vdso_build_id(void)
+{
+	AUTO(image_release) struct image *vdso = open_own_vdso();
+
+	return vdso ? *image_build_id(vdso) : (struct build_id){ 0 };
+}
+
+/* Every 64-bit process has the same vDSO as this one. A 32-bit process has it below 4 GB. */
+static int try_own_vdso(const struct wanted_image *wanted, struct image **image)
+{
+	if (!wanted->build_id.size && (!wanted->pid || wanted->mapped.end <= UINT32_MAX))
 		return -ENOENT;
 
-	const size_t size = vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize;
+	AUTO(image_release) struct image *opened = open_own_vdso();
 
-	if (image_open_memory(vdso, size, &opened, &err) < 0 || !is_wanted(wanted, opened))
+	if (!opened || !is_wanted(wanted, opened))
 		return -ENOENT;
 	*image = take_pointer(opened);
 	return 0;

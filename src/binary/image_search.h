@@ -39,5 +39,8 @@ void image_search_forget_containers(struct image_search *search, uint32_t kept);
 int image_search_open(struct image_search *search, const struct wanted_image *wanted,
 		      struct image **image);
 
+/* That of the running kernel's vDSO for 64-bit processes, or an empty one. */
+struct build_id own_vdso_build_id(void);
+
 /* Opens a file, such as "/elf", that perf keeps for a build. Returns a negative errno if none. */
 int perf_cache_open(const struct build_id *id, const char *leaf);

@@ -99,7 +99,8 @@ static bool is_function(Elf *elf, const GElf_Sym *entry)
 	if (entry->st_shndx == SHN_UNDEF || entry->st_value + entry->st_size < entry->st_value)
 		return false;
 	return type == STT_FUNC || type == STT_GNU_IFUNC ||
-	       ((GELF_ST_BIND(entry->st_info) != STB_LOCAL || entry->st_size) && is_untyped_code(elf, entry));
+	       ((GELF_ST_BIND(entry->st_info) != STB_LOCAL || entry->st_size) &&
+		is_untyped_code(elf, entry));
 }
 
 /* In .symtab the version is part of the name: "old@V1", "current@@V2". */

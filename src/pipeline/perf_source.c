@@ -1,5 +1,7 @@
 #include "pipeline/perf_source.h"
 
+#include "binary/image_search.h"
+
 void perf_source_deinit(struct perf_source *source)
 {
 	resolver_free(source->resolver);
@@ -29,6 +31,9 @@ static struct resolver *new_resolver(struct perf_source *source)
 	source->kernel_module = symbolizer_add_recorded_kernel(
 		source->session->symbolizer, source->session->catalog, source->run,
 		&kernel->build_id, kernel->text_start);
+	source->vdso =
+		symbolizer_vdso_of(source->session->symbolizer,
+				   catalog_module(source->session->catalog, source->kernel_module));
 	return resolver_new(source->session,
 			    &(struct resolver_options){ .kernel_module = source->kernel_module });
 }
@@ -45,14 +50,27 @@ static bool pass_on_kernel_parts(struct perf_source *source)
 	return true;
 }
 
+/* perf often stores no build id for it. A 32-bit process has another vDSO, below 4 GB. */
+static bool is_unidentified_vdso(const struct event *event)
+{
+	return event->kind == EVENT_MAPPING && !event->mapping.build_id.size &&
+	       event->mapping.end > UINT32_MAX && strcmp(event->mapping.path, VDSO_PATH) == 0;
+}
+
 static int take_event(void *context, const struct event *event, struct error *err)
 {
 	struct perf_source *source = context;
+	struct event identified;
 
 	if (!source->resolver)
 		source->resolver = new_resolver(source);
 	if (!source->resolver || !pass_on_kernel_parts(source))
 		return error_no_memory(err);
+	if (is_unidentified_vdso(event)) {
+		identified = *event;
+		identified.mapping.build_id = source->vdso;
+		event = &identified;
+	}
 	return resolver_take(source->resolver, event, &(struct sample_sink){ take_sample, source },
 			     err);
 }

@@ -11,6 +11,7 @@ struct perf_source {
 	struct perf_reader *reader;
 	uint32_t kernel_module;
 	size_t kernel_parts_seen;
+	struct build_id vdso; /* as the kernel implies it */
 	struct resolver *resolver;
 	const struct sample_sink *sink;
 };

@@ -22,6 +22,18 @@ static int explain_open_failure(const char *path, int code, struct error *err)
 	return error_set(err, code, "cannot read %s: %s; %s", path, strerror(-code), remedy);
 }
 
+/* With --kcore or --threads, perf writes a folder, whose main file is "data". */
+static int open_path(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	const int inner = fd < 0 ? -1 : openat(fd, "data", O_RDONLY | O_NOCTTY | O_CLOEXEC);
+
+	if (inner < 0)
+		return fd;
+	close(fd);
+	return inner;
+}
+
 int input_open(struct input *input, const char *path, struct error *err)
 {
 	const bool is_standard = strcmp(path, "-") == 0;
@@ -29,7 +41,7 @@ int input_open(struct input *input, const char *path, struct error *err)
 
 	*input = (struct input){ .name = is_standard ? "standard input" : path };
 	input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-				: open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+				: open_path(path);
 	if (input->fd < 0 || fstat(input->fd, &status) < 0)
 		return explain_open_failure(input->name, -errno, err);
 	if (S_ISDIR(status.st_mode))

@@ -396,7 +396,7 @@ static int read_file_form(struct perf_header *header, struct input *input, struc
 	if (file.features[0] >> FEATURE_DIR_FORMAT & 1)
 		return error_set(
 			err, -ENOTSUP,
-			"%s is part of a folder written by `perf record --threads`; join it first with `perf inject -i FOLDER -o FILE`",
+			"%s was written by `perf record --threads`; read it with `perf inject -i FOLDER -o - | lbrstack report -`",
 			input->name);
 	header->is_unfinished = !file.data.size;
 	if (file.data.size && file.data.size < UINT64_MAX - file.data.offset) {

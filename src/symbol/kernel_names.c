@@ -86,6 +86,12 @@ struct build_id kernel_names_guess_build(struct kernel_names *names, const struc
 	return (struct build_id){ 0 };
 }
 
+bool kernel_names_is_running_build(struct kernel_names *names, const struct build_id *id)
+{
+	identify(names);
+	return id->size && build_id_equal(id, &names->build_id);
+}
+
 uint64_t kernel_text_start(const struct module *kernel)
 {
 	/* The kernel lies in the highest 2 GB. */
@@ -237,7 +243,7 @@ static void offer_from_perf_cache(const struct kernel_names *names, const struct
 }
 
 /* False unless the sampled kernel is the running one, at this boot or another. */
-static bool relate_to_running(const struct kernel_names *names, const struct module *module,
+static bool relate_to_running(struct kernel_names *names, const struct module *module,
 			      struct source *source)
 {
 	const uint32_t boot = module->variant >> 32;
@@ -248,8 +254,7 @@ static bool relate_to_running(const struct kernel_names *names, const struct mod
 				   boot ? boot == names->boot : !shift };
 	if (boot == names->boot)
 		return true;
-	return knows_text && module->build_id.size &&
-	       build_id_equal(&module->build_id, &names->build_id);
+	return knows_text && kernel_names_is_running_build(names, &module->build_id);
 }
 
 void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,

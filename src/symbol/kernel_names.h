@@ -33,6 +33,8 @@ uint32_t kernel_names_add_recorded(struct catalog *catalog, const struct build_i
 struct build_id kernel_names_guess_build(struct kernel_names *names, const struct run *run,
 					 uint64_t text_start);
 
+bool kernel_names_is_running_build(struct kernel_names *names, const struct build_id *id);
+
 /* Where a kernel had its symbol "_text", or 0 if that is unknown. */
 uint64_t kernel_text_start(const struct module *kernel);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "binary/elf_section.h"
+#include "binary/image_search.h"
 #include "symbol/elf_names.h"
 #include "symbol/finding.h"
 #include "symbol/jit_names.h"
@@ -261,6 +262,13 @@ uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct ca
 		id->size ? *id : kernel_names_guess_build(&symbolizer->kernel, run, text_start);
 
 	return kernel_names_add_recorded(catalog, &known, text_start);
+}
+
+struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct module *kernel)
+{
+	return kernel_names_is_running_build(&symbolizer->kernel, &kernel->build_id)
+		       ? own_vdso_build_id()
+		       : (struct build_id){ 0 };
 }
 
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,

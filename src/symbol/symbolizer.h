@@ -50,6 +50,9 @@ uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct ca
 					const struct run *run, const struct build_id *id,
 					uint64_t text_start);
 
+/* The build id of that kernel's 64-bit vDSO. It is known only if the same build runs here. */
+struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct module *kernel);
+
 /* Tells where that kernel had a module or a BPF function. False when memory runs out. */
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
 				 const struct kernel_part *part);
