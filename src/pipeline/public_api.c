@@ -12,6 +12,10 @@
 #define CATALOG_LIMIT (1 << 20)
 #define READ_TIMEOUT_MS 100
 
+/* Each naming reads the DWARF anew, so a file's samples wait until there are many. */
+#define LARGE_BATCH (1 << 16)
+#define BATCH_PATIENCE NS_PER_SECOND
+
 _Static_assert(LBRSTACK_SOURCE_LBR == SOURCE_BIT(SOURCE_LBR) &&
 		       LBRSTACK_SOURCE_TRUNCATED == SOURCE_BIT(SOURCE_COUNT - 1),
 	       "a public source is the SOURCE_BIT of an internal one");
@@ -185,17 +189,31 @@ static int add_to_batch(void *context, const struct sample *sample, struct error
 	return array_push(&session->batch, *sample) ? 0 : error_no_memory(err);
 }
 
+/* Returns as session_read does. */
+static int fill_batch(struct lbrstack_session *session, int timeout_ms)
+{
+	const struct sample_sink sink = { add_to_batch, session };
+	const bool wants_many = !session->is_live && session->naming == NAMED_BY_DEBUG_INFO;
+	const uint64_t deadline = clock_now() + BATCH_PATIENCE;
+	int more;
+
+	do
+		more = session_read(session->inner, timeout_ms, &sink, &last_error);
+	while (more > 0 && wants_many && session->batch.count < LARGE_BATCH &&
+	       clock_now() < deadline);
+	return more;
+}
+
 static int read_batch(struct lbrstack_session *session, int timeout_ms)
 {
 	const struct catalog *catalog = session_catalog(session->inner);
-	const struct sample_sink sink = { add_to_batch, session };
 
 	session->batch.count = session->next_sample = 0;
 	if (session->is_live && catalog->frames.count + catalog->threads.count > CATALOG_LIMIT &&
 	    session_renew_catalog(session->inner, &last_error))
 		return last_error.code;
 
-	const int more = session_read(session->inner, timeout_ms, &sink, &last_error);
+	const int more = fill_batch(session, timeout_ms);
 
 	session->has_ended = more <= 0;
 	if (more < 0 || session_name(session->inner, session->naming, &last_error)) {
