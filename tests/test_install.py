@@ -138,6 +138,7 @@ def test_the_packages_build_with_clang_and_pass_lintian(tmp_path):
     for name in ("lbrstack", "liblbrstack0", "liblbrstack-dev"):
         run("dpkg-deb", "--extract", tmp_path / f"deb/{name}_{version}_amd64.deb", tmp_path / "root")
     assert run(tmp_path / "root/usr/bin/lbrstack", "--version").split()[1] == version
+    assert run("dpkg-deb", "--field", tmp_path / f"deb/lbrstack_{version}_amd64.deb", "Built-Using").startswith("libiberty (= 2")
     assert "usr/lib/x86_64-linux-gnu/pkgconfig/lbrstack.pc" in files_under(tmp_path / "root")
 
 

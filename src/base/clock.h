@@ -17,7 +17,7 @@ static inline uint64_t clock_read(clockid_t clock)
 	struct timespec time;
 
 	clock_gettime(clock, &time);
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+	return nanoseconds_of(time);
 }
 
 /* The clock of every live event's time, in BPF and in perf's rings alike. */

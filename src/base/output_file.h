@@ -44,9 +44,7 @@ void output_file_hurry_when(struct output_file *file, const volatile sig_atomic_
 /* Puts the file at its path now, for one that should be found there while it still grows. */
 int output_file_commit(struct output_file *file, struct error *err);
 
-/*
- * Flushes, closes and commits the file, and reports any write that failed. It must still be freed.
- */
+/* Flushes, closes and commits it, and reports any write that failed. It must still be freed. */
 int output_file_finish(struct output_file *file, struct error *err);
 
 /* The path, or "standard output". */

@@ -262,9 +262,7 @@ struct debug_file debug_file_find_shared(const struct debug_places *places, cons
 	struct search search = {
 		.places = places, .id = id, .accept = accept_shared_file, .context = &wanted
 	};
-	/*
-	 * A file under .build-id is often a symbolic link, and its own links start at the target.
-	 */
+	/* A file under .build-id is often a symlink, and its own links start at the target. */
 	AUTO_FREE char *real_path = realpath(user_path, NULL);
 
 	try_build_id(&search);

@@ -87,10 +87,7 @@ static Elf_Data *load_section(Elf_Scn *section, const char *name, void **unpacke
 	return elf_section_data(section);
 }
 
-/*
- * Loads the sections that we use. The others lose their names and bytes, in our copy of the
- * headers.
- */
+/* Loads the sections that we use. In our copy of the headers the rest lose names and bytes. */
 static bool load_sections(struct dwarf_file *file)
 {
 	GElf_Shdr header;

@@ -3,9 +3,7 @@
 
 #define POINTER_SIZE 8
 
-/*
- * In words: of the table's header, and of the runtime's moduledata, which starts with its address.
- */
+/* In words: of the table's header, and of the runtime's moduledata, which first points to it. */
 #define HEADER_TEXT_FIELD 3
 #define MODULE_TEXT_FIELD 22
 #define MODULE_FUNCTION_DATA_FIELD(version) ((version) >= 20 ? 40 : 38)

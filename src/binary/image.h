@@ -88,9 +88,7 @@ size_t image_symbols(struct image *image, const struct image_symbol **symbols);
 /* Local labels of assembly code, by address. They need not be the starts of functions. */
 size_t image_labels(struct image *image, const struct image_symbol **labels);
 
-/*
- * The address of the function with this name or alias. False if there is none, or it is an ifunc.
- */
+/* The address of the function with this name or alias. False if it is missing or an ifunc. */
 bool image_find_function(struct image *image, const char *name, uint64_t *address);
 
 /* Ignores the sizes, because old perf.data files pad every id to the full length. */

@@ -165,9 +165,7 @@ static bool function_holds(struct code *code, uint64_t address, uint64_t other)
 	return !function.end || call_fit(code, function.start, code, other) == FIT_EXACT;
 }
 
-/*
- * If a function made one of the older calls and is running again, the calls since then have ended.
- */
+/* If a function that made an older call is running again, the calls since then have ended. */
 static bool made_an_older_call(const struct lbr_entries *entries, struct code_address where)
 {
 	for (uint32_t i = 0; image_of(where) && i < entries->count; i++) {

@@ -18,10 +18,7 @@ struct lbr_call {
 	bool follows_gap;
 };
 
-/*
- * Uses up the entry that called the code at `newer`, and dead ones above it. False if there is
- * none.
- */
+/* Uses up the entry that called the code at `newer`, and dead ones above it. False if none did. */
 bool lbr_entries_take_caller(struct lbr_entries *entries, uint64_t newer, struct lbr_call *call);
 
 /* Uses up the entry that returns to this address, and those above it. Gives its target, or 0. */

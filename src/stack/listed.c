@@ -232,10 +232,7 @@ static bool step_by_guess(struct merge *merge)
 		return false;
 	if (fit != FIT_EXACT || is_frameless)
 		add_gap(merge, blame_code(merge, REASON_NO_FRAME_POINTER));
-	/*
-	 * What that call went to leaves only by returning, so it is the function that owns the
-	 * frame.
-	 */
+	/* What that call went to leaves only by returning, so it owns the frame. */
 	if (fit == FIT_NONE && is_frameless)
 		add_function(merge, site.target, SOURCE_FP);
 	if (!lbr_entries_take_return(&merge->entries, site.address))

@@ -35,9 +35,7 @@ void open_module_prepare(struct open_module *module);
 /* The file with its DWARF, or NULL. */
 struct image *open_module_dwarf(const struct open_module *module, const char **path);
 
-/*
- * The symbol of the function at the address, or NULL. `start` may be known even so, or else is 0.
- */
+/* The symbol of the function at the address, or NULL. `start` may be known even so, or is 0. */
 const char *open_module_function(struct open_module *module, uint64_t address, uint64_t *start);
 
 /* At most one warning is given for a module. */
