@@ -158,10 +158,22 @@ def test_generated_code_never_hides_a_caller(tricky, keeps_frame, callers):
     assert frames[-3:-1] == callers
 
 
-@pytest.mark.parametrize("kind, older", [(2, ["main", "run_generated", "[jit]"]), (3, ["[truncated]"])])
-def test_only_javas_interpreter_may_return_where_no_call_precedes(tricky, kind, older):
+@pytest.mark.parametrize(
+    "kind, older",
+    [
+        pytest.param(2, ["main", "run_generated", "[jit]"], id="as in Java's interpreter"),
+        pytest.param(3, ["[truncated]"], id="with no call and no such sign"),
+        pytest.param(4, ["main", "run_generated", "[jit]"], id="as in Python's trampoline"),
+    ],
+)
+def test_generated_code_that_calls_generated_code(tricky, kind, older):
     frames, _ = max(tricky("generated", kind, flags=["-fno-omit-frame-pointer"]), key=lambda stack: stack[1])
     assert [frame.split("+")[0] for frame in frames[-len(older) - 1 :]] == [*older, "[jit]"]
+
+
+def test_a_stale_frame_that_generated_code_points_at_is_not_shown(lbrstack, tricky):
+    frames, _ = max(tricky("mislead"), key=lambda stack: stack[1])
+    assert [frame.split("+")[0] for frame in frames] == ["[truncated]", "[jit]"] and "jit-code" in reasons(lbrstack)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -235,6 +235,17 @@ static enum break_reason reason_for_gap(const struct check_request *request, boo
 	return request->sources & USE_CFI ? REASON_NO_UNWIND_INFO : REASON_NO_FRAME_POINTER;
 }
 
+/* Generated code may not have kept rbp. A dead end past it shows that what rbp led to was stale. */
+static void add_truncation(struct frame_list *list, enum break_reason reason,
+			   uint32_t up_to_generated)
+{
+	if (reason == REASON_BAD_RETURN_ADDRESS && up_to_generated) {
+		list->count = up_to_generated;
+		reason = REASON_JIT_CODE;
+	}
+	frame_list_add(list, 0, SOURCE_TRUNCATED, reason);
+}
+
 bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		   const struct check_request *request, struct frame_list *list)
 {
@@ -242,6 +253,8 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	struct step step = { .version = scope->process->version };
 	struct verdict newer = { 0 };
 	enum break_reason rejection = REASON_NONE;
+	uint32_t up_to_generated =
+		0; /* the frames before the last step by rbp into compiled code */
 	bool is_constant = true;
 
 	for (uint32_t i = 0; i < words.count; i += 1 + !!step.target) {
@@ -264,6 +277,8 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 			rejection = reason_for_gap(request, newer.is_generated);
 		if (rejection)
 			break;
+		if (kind == STEP_JIT && !verdict.is_generated)
+			up_to_generated = list->count;
 		if (verdict.follows_gap)
 			frame_list_add(list, 0, SOURCE_GAP,
 				       reason_for_gap(request, newer.is_generated));
@@ -275,7 +290,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		newer = verdict;
 	}
 	if (rejection || request->stack->end != END_ROOT)
-		frame_list_add(list, 0, SOURCE_TRUNCATED, rejection ?: reason_of(request));
+		add_truncation(list, rejection ?: reason_of(request), up_to_generated);
 	return is_constant;
 }
 

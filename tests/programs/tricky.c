@@ -156,17 +156,38 @@ static APART void jump_out(long depth)
 	"\x55\x48\x89\xe5\x6a\0\x6a\0\x48\x89\x65\xf0\x48\x8d\x05\x03\0\0\0\x50\xeb\x0e"
 #define JAVA_RETURN_ENTRY "\x48\x8b\x65\xf0\x48\xc7\x45\xf0\0\0\0\0\xc9\xc3"
 #define OTHER_RETURN_ENTRY "\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\xc9\xc3"
+/* Python 3.12's trampoline, which calls what follows it: sub $8, %rsp; call; add $8, %rsp; ret */
+#define FRAMELESS_STUB "\x48\x83\xec\x08\xe8\x05\0\0\0\x48\x83\xc4\x08\xc3"
 
 static APART void run_generated(long kind)
 {
 	static const char kinds[][64] = { FRAMELESS, FRAMED, PUSH_AND_JUMP JAVA_RETURN_ENTRY FRAMED,
-					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED };
+					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED,
+					  FRAMELESS_STUB FRAMED };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(code, kinds[kind], sizeof(kinds[kind]));
 	((void (*)(long))code)(spins);
 	sink++;
+}
+
+static APART void *return_address(void)
+{
+	return __builtin_return_address(0);
+}
+
+/* Points rbp at what a finished call has left behind: mov %rsi, %rbp, saved and restored. */
+static APART void mislead_by_rbp(long unused)
+{
+	static const char text[] = "\x55\x48\x89\xf5\x48\xff\xcf\x7f\xfb\x5d\xc3";
+	void *stale[64] = { NULL, return_address() };
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(code, text, sizeof(text));
+	((void (*)(long, void *))code)(spins, stale);
+	sink += unused;
 }
 
 /* Drops the pages that hold its own callers, and so can never return. */
@@ -185,11 +206,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long);
 	} modes[] = {
-		{ "recurse", recurse },	      { "big-frame", big_frame },
-		{ "vfork", vfork_often },     { "signal", take_signal },
-		{ "rootless", run_rootless }, { "tail", call_tail_caller },
-		{ "longjmp", jump_out },      { "generated", run_generated },
-		{ "lose-stack", lose_stack },
+		{ "mislead", mislead_by_rbp },	{ "recurse", recurse },
+		{ "big-frame", big_frame },	{ "vfork", vfork_often },
+		{ "signal", take_signal },	{ "rootless", run_rootless },
+		{ "tail", call_tail_caller },	{ "longjmp", jump_out },
+		{ "generated", run_generated }, { "lose-stack", lose_stack },
 #ifdef __GLIBC__
 		{ "context", run_context },
 #endif
