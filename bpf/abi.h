@@ -36,9 +36,7 @@ struct settings {
 	uint16_t tracepoint_events[MAX_TRACEPOINTS];
 };
 
-/*
- * A perf event's sig_data holds a tag: its index and these. Unlike a BPF cookie, it is inherited.
- */
+/* An event's sig_data holds its index and these. Unlike a BPF cookie, it is inherited. */
 #define EVENT_INDEX_MASK 0xffff
 #define EVENT_HAS_BRANCHES (1 << 16)
 #define EVENT_IS_SOFTWARE (1 << 17)
@@ -125,8 +123,7 @@ struct copy_words {
 /* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
 struct stack_record {
 	struct record_head head;
-	uint64_t period; /* RECORD_SWITCH_OUT: the thread's CPU time. RECORD_WAKING: the woken
-			    thread */
+	uint64_t period; /* at a switch, the thread's CPU time; at a waking, the woken thread */
 	char comm[TASK_NAME_SIZE];
 	uint32_t generation, sequence, joins;
 	uint16_t held_count, user_count, chain_count;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/*
- * The few kernel structures that the programs read. libbpf finds their real offsets at load time.
- */
+/* The few kernel structures that the programs read. libbpf finds their real offsets. */
 #pragma once
 
 #include <stdbool.h>

@@ -79,8 +79,7 @@ struct trail_slot {
 	uint64_t is_busy;
 	uint64_t owner;
 	uint32_t last_sequence;
-	uint32_t
-		copies_left; /* while user space has a trail with the root, and this one lacks it */
+	uint32_t copies_left; /* while only user space's trail has the root */
 	struct trail trail;
 };
 
@@ -300,9 +299,7 @@ WALK_LOOP_BODY(try_learned)
 	return w->is_learned ? WALK_STOP : WALK_GO_ON;
 }
 
-/*
- * Leaves the rule as it is unless a learned mapping has one. They serve too briefly to be cached.
- */
+/* Sets the rule only if a learned mapping has one. They serve too briefly to be cached. */
 WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
 {
 	WALK_CHECK(w);

@@ -53,9 +53,7 @@ static inline void count(uint64_t *counter)
 	__sync_fetch_and_add(counter, 1);
 }
 
-/*
- * The verifier allows no arithmetic on most pointers, but forgets one that has been through a map.
- */
+/* The verifier allows no sums on most pointers, but forgets one that has been in a map. */
 static inline uint64_t as_number(const void *pointer, uint64_t *scratch)
 {
 	*(const void *volatile *)scratch = pointer;

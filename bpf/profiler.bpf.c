@@ -78,9 +78,7 @@ static inline bool is_interrupt(struct task_struct *task, const void *kernel_loc
 
 	if (!task->pid || address - as_number(task->stack, &scratch->woken) >= THREAD_SIZE)
 		return true;
-	/*
-	 * One that strikes in user mode stays on the thread's stack, with no system call under way.
-	 */
+	/* One that strikes in user mode uses the thread's stack, outside any system call. */
 	return has_user_stack(task) && (int64_t)user_state(task)->orig_ax < 0;
 }
 
@@ -105,9 +103,7 @@ int on_waking(uint64_t *args)
 	if (!settings.keeps_waker_stacks)
 		return 0;
 
-	/*
-	 * Only a target's user stack is looked at. Any other is sent under the woken thread's ids.
-	 */
+	/* Only a target shows its user stack. Any other waker goes by the woken one's ids. */
 	const uint32_t pid = is_thread ? target_pid(task) : 0;
 	struct walker *w =
 		begin_stack(pid ? task : woken, pid ?: task_pid(woken), RECORD_WAKING, 0);
@@ -207,10 +203,7 @@ int on_syscall(uint64_t *args)
 	return take_hit(args, event - 1, USER_PART);
 }
 
-/*
- * Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: each needs its own
- * program.
- */
+/* Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: hence a program each. */
 #define TRACEPOINT(index)                                                                         \
 	SEC("?raw_tp")                                                                            \
 	int on_tracepoint_##index(void *ctx)                                                      \

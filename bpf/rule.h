@@ -51,9 +51,8 @@ enum rule_flag {
 	RULE_IS_CFI = 1 << 0,	 /* from unwind data, or the known shape of a toolchain's stub */
 	RULE_KEEPS_FP = 1 << 1,	 /* the function keeps a frame pointer */
 	RULE_HAS_INDEX = 1 << 2, /* `extra_register` is the index of RULE_LOAD */
-	RULE_RETURN_IN_REGISTER = 1
-				  << 3, /* `extra_register` holds the return address, as in vfork */
-	RULE_RBP_BY_RBP = 1 << 4,	/* `saved_rbp` counts from rbp, as in a realigned frame */
+	RULE_RETURN_IN_REGISTER = 1 << 3, /* it is in `extra_register`, as in vfork */
+	RULE_RBP_BY_RBP = 1 << 4,	  /* `saved_rbp` counts from rbp, as in a realigned frame */
 	RULE_RBX_BY_RBP = 1 << 5,
 	RULE_NOT_CALLED = 1 << 6, /* reached by a return, so no call precedes it */
 	RULE_INTERRUPTS = 1 << 7, /* its "return address" is an interrupted instruction */

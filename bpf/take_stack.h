@@ -90,9 +90,7 @@ static inline bool lacks_rules(const struct walker *w)
 	       (w->walk.end == END_BAD_ADDRESS && !w->process.has_rootless_stacks);
 }
 
-/*
- * Ends a walk that has gone as far as it is sure. Returns whether the stack must be copied instead.
- */
+/* Ends a walk that is no longer sure. Returns whether the stack must be copied instead. */
 static inline bool stitch_and_guess(struct walker *w, const struct task_struct *task)
 {
 	struct walk *walk = &w->walk;
@@ -105,9 +103,7 @@ static inline bool stitch_and_guess(struct walker *w, const struct task_struct *
 	if (slot && walk_is_stuck(walk) && (slot->trail.is_rooted || !slot->copies_left) &&
 	    walk_join_trail(w))
 		w->record.joins = slot->trail.sequence;
-	/*
-	 * After a copy, the root may be only in user space's trail, until a walk here reaches it.
-	 */
+	/* After a copy, only user space's trail may have the root, until a walk reaches it. */
 	if (slot && slot->copies_left && walk->end == END_LBR) {
 		slot->copies_left--;
 		w->missing_pc = 0;

@@ -98,9 +98,7 @@ static inline uint32_t switch_count(const struct task_struct *task)
 /* Its size differs between kernels. */
 static inline bool is_on_cpu(const struct task_struct *task)
 {
-	/*
-	 * NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's switch has every size
-	 */
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): every size has a case */
 	return BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 

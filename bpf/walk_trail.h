@@ -39,9 +39,7 @@ WALK_FUNCTION int walk_join_trail(struct walker *w)
 
 	if (!trail || !trail->sequence || s->has_guessed || !confirm_slot(w))
 		return false;
-	/*
-	 * The oldest slot that is located: the caller's if a rule names it, else the frame's own.
-	 */
+	/* The oldest slot that is known: the caller's if a rule names it, else our own. */
 	s->scan_address = s->has_candidate ? s->candidate.address
 					   : s->slots[(s->depth - 1) % MAX_DEPTH].address;
 	s->trail_index = trail->depth;

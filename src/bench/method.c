@@ -65,9 +65,7 @@ static int become_perf(const char *flag, const struct sampling *sampling, char *
 
 static int record(const struct capture_options *capture, const char *output, struct error *err)
 {
-	/*
-	 * Naming costs by the binary, not by the sample, and perf leaves all of it to the report.
-	 */
+	/* Naming costs by the binary, not by the sample, and perf leaves it to the report. */
 	const struct recorder_options options = { .path = output, .no_names = true };
 	const struct symbolizer_options symbols = { 0 };
 	AUTO(recorder_release) struct recorder *recorder = NULL;

@@ -160,9 +160,7 @@ static bool take_sigreturn(struct survey *survey, uint64_t address)
 	return true;
 }
 
-/*
- * syscall; test %rax, %rax; jl; jz; ret. glibc ends clone's FDE here, since it suits one side only.
- */
+/* syscall; test %rax, %rax; jl; jz; ret. glibc ends clone's FDE here: it suits one side only. */
 static void take_clone(struct survey *survey, uint64_t address)
 {
 	const struct rule parent = {
@@ -195,9 +193,7 @@ static void take_stubs(struct survey *survey, const struct image_section *sectio
 
 		if (has_jumped && at % 16 == 0)
 			shape = ENTRY_SHAPE;
-		/*
-		 * The lazy binder's stub is entered with the symbol's number pushed, except mold's.
-		 */
+		/* The lazy binder's stub starts with a number pushed, except mold's. */
 		if (at == section->address && is_push &&
 		    instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
 			shape.rsp_height += 8;

@@ -3,8 +3,5 @@
 
 #include "binary/rule_rows.h"
 
-/*
- * Returns the addresses that Go's table covers. Its .debug_frame knows less, so leave that out
- * there.
- */
+/* Returns the addresses that Go's table covers. There, its .debug_frame would know less. */
 struct address_range go_rules_add_rows(struct image *image, struct rule_rows *rows);

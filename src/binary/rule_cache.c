@@ -49,10 +49,7 @@ static int open_cache(void)
 	return is_private(cache) ? take_fd(&cache) : -1;
 }
 
-/*
- * Anyone can write any build id into a file, so the name also covers the unwind data and the file's
- * time.
- */
+/* Any file can claim any build id, so the name covers its unwind data and its time too. */
 static bool name_file(struct image *image, char name[NAME_MAX])
 {
 	static const char *const sections[] = { ".eh_frame", ".debug_frame", ".gopclntab" };

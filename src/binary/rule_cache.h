@@ -1,7 +1,4 @@
-/*
- * Keeps the rule tables of large binaries on disk, in $XDG_CACHE_HOME/lbrstack or
- * ~/.cache/lbrstack.
- */
+/* Keeps the rule tables of large binaries on disk, in lbrstack's folder of the user's cache. */
 #pragma once
 
 #include "binary/rule_table.h"

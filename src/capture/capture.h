@@ -1,6 +1,4 @@
-/*
- * Live capture: it sets up the events and the BPF programs, and yields what they see in time order.
- */
+/* Live capture: sets up the events and BPF programs, and yields what they see in time order. */
 #pragma once
 
 #include <signal.h>

@@ -1,68 +1,9 @@
+/* Waits for records, and hands them on as events. */
 #include <poll.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/capture_state.h"
-
-#define CHECK_INTERVAL (500 * NS_PER_MS)
-#define CHECKS_PER_CPU_CHECK 10
-/* A thread that lives for fewer periods than this loses a tenth of its samples or more. */
-#define SHORT_LIFE_PERIODS 5
-
-/* 0 where every event is a sample: no life is too short then, and a changeover would miss some. */
-static uint64_t short_life(const struct capture *capture)
-{
-	const struct perf_event_attr *attr = &capture->plan.events.items[0].attr;
-
-	if (!attr->freq && attr->sample_period == 1)
-		return 0;
-	return SHORT_LIFE_PERIODS * NS_PER_SECOND /
-	       (attr->freq ? attr->sample_freq : DEFAULT_FREQUENCY);
-}
-
-static int watch_lifetimes(struct capture *capture, const struct event *event, struct error *err)
-{
-	__auto_type birth = &capture->recent_forks[event->tid % RECENT_FORKS];
-
-	if (!capture->programs || !capture->events.samplers.count ||
-	    capture->events.samples_cpu_wide)
-		return 0;
-	if (event->kind == EVENT_FORK) {
-		birth->tid = event->tid;
-		birth->time = event->time;
-	} else if (birth->tid == event->tid && event->time - birth->time < short_life(capture)) {
-		return event_set_sample_cpu_wide(&capture->events, err);
-	}
-	return 0;
-}
-
-static void probe_child(struct capture *capture, const struct event *event)
-{
-	struct error gone;
-
-	if (event->kind == EVENT_EXIT) {
-		if (!id_list_has(&capture->targets.pids, event->pid))
-			programs_detach_uprobes(capture->programs, (int)event->pid);
-		return;
-	}
-	programs_attach_uprobes(capture->programs, (int)event->pid, &gone);
-	if (!capture->has_warned_of_children)
-		log_notice(
-			"with -p, a child gets its uprobes a moment after it starts, and its first hits are not counted");
-	capture->has_warned_of_children = true;
-}
-
-static int follow_birth_or_death(struct capture *capture, const struct event *event,
-				 struct error *err)
-{
-	if (event->pid == event->tid && probes_each_process(capture))
-		probe_child(capture, event);
-	if (event->pid == event->tid && event->kind == EVENT_EXIT &&
-	    !capture->events.hears_cpu_wide)
-		capture->recent_exits[event->pid % RECENT_FORKS] = event->pid;
-	return watch_lifetimes(capture, event, err);
-}
+#include "capture/capture_watch.h"
 
 /* Sideband from whole CPUs tells of every process. A fork is reported before BPF hears of it. */
 static bool concerns_target(const struct capture *capture, const struct event *event)
@@ -93,7 +34,7 @@ static int take_perf_record(struct capture *capture, const struct queued_record 
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT || event->kind == EVENT_LOST)
 		capture->awaits_exec = false;
 	if ((event->kind == EVENT_FORK || event->kind == EVENT_EXIT) &&
-	    follow_birth_or_death(capture, event, err) < 0)
+	    watch_birth_or_death(capture, event, err) < 0)
 		return err->code;
 	return sink->take(sink->context, event, err);
 }
@@ -164,57 +105,6 @@ static int deliver(struct capture *capture, const struct event_sink *sink, struc
 	return 0;
 }
 
-/* Events do not come back with their CPU. */
-static void check_cpus(struct capture *capture)
-{
-	id_list *before = &capture->targets.online_cpus;
-	AUTO_ARRAY id_list online = { 0 };
-	struct error ignored;
-
-	if (capture->has_warned_of_cpus || cpu_list_online(&online, &ignored) < 0 ||
-	    (online.count == before->count &&
-	     memcmp(online.items, before->items, online.count * sizeof(uint32_t)) == 0))
-		return;
-	capture->has_warned_of_cpus = true;
-	log_notice(
-		"CPUs have gone offline or come online: nothing more is recorded on those, until the next run");
-}
-
-/*
- * At the exec of a setuid program the kernel removes a thread's events, and reports that as its
- * exit.
- */
-static int check_exits(struct capture *capture, struct error *err)
-{
-	for (size_t i = 0; i < RECENT_FORKS && !capture->has_warned_of_setuid; i++) {
-		const uint32_t pid = capture->recent_exits[i];
-
-		capture->recent_exits[i] = 0;
-		if (!pid || !procfs_has_raised_privilege(pid))
-			continue;
-		capture->has_warned_of_setuid = true;
-		log_notice(
-			"process %u ran a setuid program, which the kernel detached from its events: %s",
-			pid,
-			capture->programs ? "its start is missing; -a would have it"
-					  : "it is not sampled");
-		if (capture->programs && !capture->events.samples_cpu_wide)
-			return event_set_sample_cpu_wide(&capture->events, err);
-	}
-	return 0;
-}
-
-static int check_health(struct capture *capture, struct error *err)
-{
-	if (capture->run->end_time < capture->next_check)
-		return 0;
-	capture->next_check = capture->run->end_time + CHECK_INTERVAL;
-	rule_loader_tidy(&capture->loader);
-	if (capture->check_count++ % CHECKS_PER_CPU_CHECK == 0)
-		check_cpus(capture);
-	return check_exits(capture, err) ?: event_set_check_rivals(&capture->events, err);
-}
-
 /* Returns whether the run has come to its end. */
 static bool wait_for_work(struct capture *capture, int timeout_ms)
 {
@@ -225,7 +115,7 @@ static bool wait_for_work(struct capture *capture, int timeout_ms)
 		{ capture->programs ? programs_doorbell_fd(capture->programs) : -1, POLLIN },
 		{ rings_wakeup_fd(capture->rings), POLLIN },
 	};
-	uint64_t wait = MIN((uint64_t)timeout_ms, CHECK_INTERVAL / NS_PER_MS) * NS_PER_MS;
+	uint64_t wait = MIN((uint64_t)timeout_ms, WATCH_INTERVAL / NS_PER_MS) * NS_PER_MS;
 
 	if (duration)
 		wait = MIN(wait, deadline - MIN(clock_now(), deadline));
@@ -242,13 +132,13 @@ int capture_read(struct capture *capture, int timeout_ms, const volatile sig_ato
 	const bool is_last = *must_stop || wait_for_work(capture, timeout_ms) || *must_stop;
 
 	if (!is_last)
-		return deliver(capture, sink, err) ?: check_health(capture, err) ?: 1;
+		return deliver(capture, sink, err) ?: watch_health(capture, err) ?: 1;
 	if (capture->programs)
 		programs_run(capture->programs, false);
 
 	const int result = deliver(capture, sink, err);
 
-	check_cpus(capture);
+	watch_cpus(capture);
 	event_set_settle_losses(&capture->events, capture->run->losses);
 	event_set_stop_sampling(&capture->events);
 	return result;

@@ -35,10 +35,7 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-/*
- * Each thread and each binary takes descriptors. A command has been forked by now, with the old
- * limit.
- */
+/* Each thread and binary takes descriptors. A command is forked by now, with the old limit. */
 static void raise_descriptor_limit(void)
 {
 	struct rlimit limit;

@@ -73,9 +73,7 @@ static int connect_event(const struct event_set *set, int fd, const fd_list *rol
 						       : 0;
 }
 
-/*
- * Returns 0 or a negative errno. A thread that has gone, or a CPU of another kind, is no failure.
- */
+/* Returns a negative errno, but not for a thread that has gone or a CPU of another kind. */
 static int open_event(struct event_set *set, fd_list *role, struct perf_event_attr attr,
 		      struct scope scope, int group)
 {

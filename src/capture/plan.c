@@ -30,9 +30,7 @@ static int set_rate(struct perf_event_attr *attr, const struct capture_options *
 	return 0;
 }
 
-/*
- * Returns 0, or why it cannot be sampled. Without the right to see the kernel, it leaves that out.
- */
+/* Returns 0, or why it cannot be sampled. It leaves the kernel out if that is forbidden. */
 static int try_event(const struct plan *plan, struct perf_event_attr *attr)
 {
 	struct perf_event_attr trial = *attr;

@@ -56,9 +56,7 @@ size_t pmu_set_expand(const struct pmu_set *pmus, const struct perf_event_attr *
 
 struct perf_event_attr pmu_keeper(void)
 {
-	/*
-	 * Some kernels leave the LBR off for an event that only counts, so this one has a period.
-	 */
+	/* Some kernels leave the LBR off for an event that only counts, hence the period. */
 	return (struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
 					 .config = PERF_COUNT_HW_CPU_CYCLES,
 					 .sample_period = 1ULL << 62,

@@ -25,9 +25,7 @@ bool pmu_counts(const struct perf_event_attr *attr);
 /* An event that never samples. It keeps the LBR on, and has the kernel save it at each switch. */
 struct perf_event_attr pmu_keeper(void);
 
-/*
- * Opens the event on this thread, and closes it. Returns 0, -EBUSY if it cannot run, or an errno.
- */
+/* Opens the event on this thread, and closes it. Returns -EBUSY if it opens but cannot run. */
 int pmu_try(const struct pmu_set *pmus, const struct perf_event_attr *attr);
 
 /* NULL if LBR call stacks can be had now. Otherwise the reason. */

@@ -1,36 +1,17 @@
 #include "capture/programs.h"
 
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 
-#include "base/log.h"
 #include "base/scope.h"
-#include "capture/kernel_btf.h"
 #include "capture/perf_open.h"
-
-/* After bpf/abi.h, whose types it uses. */
-#include <profiler.skel.h>
+#include "capture/programs_state.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 #define TRAIL_COUNT 251
 /* A uprobe's program can be preempted by another thread's. */
 #define WALKERS_FOR_PROBES 4
-
-struct attachment {
-	struct bpf_link *link;
-	int pid; /* of a uprobe in one process; else 0 */
-};
-
-struct programs {
-	struct programs_options options;
-	struct profiler *skeleton;
-	struct ring_buffer *doorbell;
-	struct bpf_link *sleepers;
-	ARRAY(struct attachment) attachments;
-};
 
 DEFINE_RELEASE(programs)
 
@@ -39,14 +20,6 @@ __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_
 {
 	return level == LIBBPF_WARN && getenv("LBRSTACK_DEBUG") ? vfprintf(stderr, format, args)
 								: 0;
-}
-
-static struct bpf_program *tracepoint_program(const struct programs *programs, unsigned index)
-{
-	char name[32];
-
-	snprintf(name, sizeof(name), "on_tracepoint_%u", index);
-	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
 }
 
 static int choose_probe_programs(struct programs *programs, struct settings *settings,
@@ -204,125 +177,6 @@ void programs_free(struct programs *programs)
 	ring_buffer__free(programs->doorbell);
 	profiler__destroy(programs->skeleton);
 	free(programs);
-}
-
-/* Takes the result of one of libbpf's attach functions. */
-static int keep(struct programs *programs, struct bpf_link *link, int pid)
-{
-	if (!link)
-		return -errno;
-	if (array_push(&programs->attachments, (struct attachment){ link, pid }))
-		return 0;
-	bpf_link__destroy(link);
-	return -ENOMEM;
-}
-
-static int attach_if_loaded(struct programs *programs, const struct bpf_program *program)
-{
-	return bpf_program__autoload(program) ? keep(programs, bpf_program__attach(program), 0) : 0;
-}
-
-static int attach_tracepoints(struct programs *programs, struct error *err)
-{
-	unsigned index = 0;
-
-	for (size_t i = 0; i < programs->options.probe_count; i++) {
-		const struct probe *probe = &programs->options.probes[i];
-
-		if (probe->kind != PROBE_TRACEPOINT)
-			continue;
-
-		const int result =
-			keep(programs,
-			     bpf_program__attach_raw_tracepoint(
-				     tracepoint_program(programs, index++), probe->tracepoint),
-			     0);
-
-		if (result == -ENOENT)
-			return probe_unknown_tracepoint(probe, err);
-		if (result < 0)
-			return perf_open_error(err, result, probe->text);
-	}
-	return 0;
-}
-
-int programs_attach(struct programs *programs, struct error *err)
-{
-	const __auto_type all = &programs->skeleton->progs;
-	const struct bpf_program *const hooks[] = { all->on_fork, all->on_switch, all->on_waking,
-						    all->on_syscall };
-
-	for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-		const int result = attach_if_loaded(programs, hooks[i]);
-
-		if (result < 0)
-			return perf_open_error(err, result, bpf_program__section_name(hooks[i]));
-	}
-	if (bpf_program__autoload(all->list_sleepers)) {
-		programs->sleepers = bpf_program__attach_iter(all->list_sleepers, NULL);
-		if (!programs->sleepers)
-			return perf_open_error(err, -errno, "the task iterator");
-	}
-	if ((programs->options.settings.sources & USE_LBR) &&
-	    bpf_program__autoload(all->on_uprobe) &&
-	    (!bpf_program__autoload(all->after_uprobe_step) ||
-	     attach_if_loaded(programs, all->after_uprobe_step) < 0))
-		log_notice(
-			"this kernel cannot restart the LBR after a uprobe: stacks there may lack LBR frames");
-	return attach_tracepoints(programs, err);
-}
-
-static int attach_site(struct programs *programs, size_t index, const struct probe_site *site,
-		       int pid)
-{
-	const struct bpf_uprobe_opts options = { .sz = offsetof(struct bpf_uprobe_opts, retprobe),
-						 .ref_ctr_offset = site->semaphore_offset,
-						 .bpf_cookie = programs->options.first_probe_event +
-							       index };
-
-	return keep(programs,
-		    bpf_program__attach_uprobe_opts(programs->skeleton->progs.on_uprobe, pid,
-						    programs->options.probes[index].path,
-						    site->file_offset, &options),
-		    MAX(pid, 0));
-}
-
-int programs_attach_uprobes(struct programs *programs, int pid, struct error *err)
-{
-	for (size_t i = 0; i < programs->options.probe_count; i++) {
-		const struct probe *probe = &programs->options.probes[i];
-
-		array_for_each(site, &probe->sites) {
-			const int result = attach_site(programs, i, site, pid);
-
-			if (result == -EACCES || result == -EPERM)
-				return error_set(
-					err, result,
-					"may not set %s; run as root, or add CAP_SYS_ADMIN",
-					probe->text);
-			if (result < 0)
-				return error_system(err, result, "cannot set %s", probe->text);
-		}
-	}
-	return 0;
-}
-
-void programs_detach_uprobes(struct programs *programs, int pid)
-{
-	for (size_t i = programs->attachments.count; i-- > 0;) {
-		if (programs->attachments.items[i].pid != pid)
-			continue;
-		bpf_link__destroy(programs->attachments.items[i].link);
-		programs->attachments.items[i] =
-			programs->attachments.items[--programs->attachments.count];
-	}
-}
-
-int programs_attach_sampler(const struct programs *programs, int perf_fd)
-{
-	const int program = bpf_program__fd(programs->skeleton->progs.on_sample);
-
-	return ioctl(perf_fd, PERF_EVENT_IOC_SET_BPF, program) == 0 ? 0 : -errno;
 }
 
 int programs_set_ring(const struct programs *programs, uint32_t cpu, int perf_fd)

@@ -222,10 +222,7 @@ static void *keep_rings_empty(void *context)
 	struct rings *rings = context;
 	const size_t count = rings->all.count;
 
-	/*
-	 * A busy target must not keep this thread waiting. Without CAP_SYS_NICE this fails,
-	 * harmlessly.
-	 */
+	/* A busy target must not keep this thread waiting. It takes CAP_SYS_NICE to succeed. */
 	setpriority(PRIO_PROCESS, gettid(), -20);
 	while (poll(rings->polled, count + 1, -1) < 0 || !rings->polled[count].revents) {
 		pthread_mutex_lock(&rings->lock);

@@ -21,9 +21,7 @@ struct rule_loader {
 void rule_loader_init(struct rule_loader *loader, const struct programs *programs);
 void rule_loader_deinit(struct rule_loader *loader);
 
-/*
- * Does nothing if BPF is up to date. After a failure, the process's stacks keep coming as copies.
- */
+/* Does nothing if BPF is up to date. After a failure, the process's stacks come as copies. */
 void rule_loader_load(struct rule_loader *loader, const struct process *process,
 		      bool has_rootless_stacks);
 void rule_loader_load_code(struct rule_loader *loader, const struct code *code);

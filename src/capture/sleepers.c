@@ -114,9 +114,7 @@ static int take_batch(struct census *census, uint32_t *next, const struct event 
 		const struct sleeper *sleeper = table_at(&census->before, *next);
 		const struct sleeper *later = table_find(&census->after, &sleeper->tid);
 
-		/*
-		 * One that has run since may have changed its stack. Its next sleep is seen anyway.
-		 */
+		/* One that has run may have changed its stack. Its next sleep is seen anyway. */
 		if (!later || later->record.switch_count != sleeper->record.switch_count)
 			continue;
 

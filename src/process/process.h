@@ -17,8 +17,7 @@ struct mapping {
 
 struct process {
 	uint32_t pid;
-	uint32_t version; /* rises with each change. Equal versions mean equal mappings, in any
-			     process. */
+	uint32_t version; /* rises with each change; where it is equal, so are the mappings */
 	uint32_t task_count;
 	ARRAY(struct mapping) mappings; /* by address, without overlaps */
 	char comm[COMM_SIZE];

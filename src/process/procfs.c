@@ -123,9 +123,7 @@ static bool parse_mapping(char *line, struct mapping_event *mapping)
 	return true;
 }
 
-/*
- * Returns 1 if the thread has mappings. Once it has exited it has none, though its process lives.
- */
+/* Returns 1 if the thread has mappings. One that has exited has none, though its process may. */
 static int describe_mappings(struct event *event, const struct event_sink *sink, struct error *err)
 {
 	char path[PROC_PATH_SIZE];

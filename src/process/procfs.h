@@ -25,9 +25,7 @@ bool procfs_has_raised_privilege(uint32_t pid);
 
 bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
 
-/*
- * Its path in the unified hierarchy, for the caller to free; "" if unknown. NULL means no memory.
- */
+/* Its path in the unified hierarchy, to be freed; "" if unknown. NULL means no memory. */
 char *procfs_read_cgroup(uint32_t pid);
 
 /* The first line of a small file, without its newline. False if it cannot be read. */

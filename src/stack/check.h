@@ -29,7 +29,5 @@ void checker_forget(struct checker *checker);
 bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		   const struct check_request *request, struct frame_list *list);
 
-/*
- * Cuts a walk after the first frame that it left by the rules of what had been mapped there before.
- */
+/* Cuts a walk at the first frame that it left by the rules of code that has been replaced. */
 void check_generation(const struct process *process, struct walked_stack *walked);

@@ -57,9 +57,7 @@ void lone_stacks_add(const struct stack_scope *scope, const struct raw_sample *r
 			       REASON_NONE);
 	stacks[LONE_FP] = finish(scope, merged, scratch, REASON_NO_FRAME_POINTER);
 
-	/*
-	 * The merge prefers CFI, so CFI alone gives its frames up to the first from another source.
-	 */
+	/* The merge prefers CFI, so CFI alone gives its frames up to the first other. */
 	for (uint32_t i = 1; i < merged->count && merged->frames[i].source == SOURCE_CFI; i++)
 		if (catalog_location(scope->catalog, merged->frames[i].location)->precision !=
 		    IN_FUNCTION)

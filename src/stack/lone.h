@@ -3,10 +3,7 @@
 
 #include "stack/frame_list.h"
 
-/*
- * `merged` is the sample's user stack, and `chain` its frame-pointer walk. `scratch` is
- * overwritten.
- */
+/* `merged` is the sample's user stack, and `chain` its walk by rbp. `scratch` is overwritten. */
 void lone_stacks_add(const struct stack_scope *scope, const struct raw_sample *raw,
 		     struct address_list chain, const struct frame_list *merged,
 		     struct frame_list *scratch, uint32_t stacks[LONE_METHOD_COUNT]);
