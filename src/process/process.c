@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/sorted.h"
+
 struct process_entry {
 	uint32_t pid;
 	struct process *process;
@@ -164,17 +166,7 @@ void process_table_rename(struct process_table *table, struct task *task, const 
 /* The index of the first mapping that ends after the address. */
 static size_t first_ending_after(const struct process *process, uint64_t address)
 {
-	size_t low = 0, high = process->mappings.count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (process->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return sorted_count_up_to(process->mappings.items, process->mappings.count, end, address);
 }
 
 const struct mapping *process_find_mapping(const struct process *process, uint64_t address)
