@@ -68,7 +68,7 @@ static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 
 static bool descend(struct diff *diff, uint32_t *node, uint32_t label)
 {
-	*node = view_add_node(&diff->shape, (struct view_node){ *node, label });
+	*node = view_add_node(&diff->shape, *node, label, 0, false);
 	return *node;
 }
 

@@ -62,8 +62,7 @@ static inline uint32_t add_node(struct expander *expander, uint32_t parent, uint
 	struct view *view = expander->view;
 	const bool is_apart = view->display.keep_sources;
 	const uint32_t node =
-		view_add_node(view, (struct view_node){ parent, label, is_apart ? source : 0,
-							is_apart && is_inline });
+		view_add_node(view, parent, label, is_apart ? source : 0, is_apart && is_inline);
 
 	if (!node)
 		expander->out_of_memory = true;
@@ -92,7 +91,7 @@ bool expander_restart(struct expander *expander)
 
 	table_clear(&view->labels);
 	table_clear(&view->nodes);
-	expander->span_labels.count = expander->spans.count = 0;
+	expander->inline_labels.count = expander->locations.count = 0;
 	expander->placed.count = expander->group_nodes.count = 0;
 	string_pool_deinit(&expander->strings);
 	expander->out_of_memory = !string_pool_init(&expander->strings) ||
@@ -107,8 +106,8 @@ void expander_deinit(struct expander *expander)
 	table_deinit(&expander->view->labels);
 	table_deinit(&expander->view->nodes);
 	string_pool_deinit(&expander->strings);
-	array_deinit(&expander->span_labels);
-	array_deinit(&expander->spans);
+	array_deinit(&expander->inline_labels);
+	array_deinit(&expander->locations);
 	array_deinit(&expander->placed);
 	array_deinit(&expander->group_nodes);
 	array_deinit(&expander->pending);
@@ -121,7 +120,8 @@ bool expander_is_stale(const struct expander *expander)
 	for (size_t i = expander->namings_seen; i < catalog->namings.count; i++) {
 		const uint32_t location = catalog->namings.items[i].location;
 
-		if (location < expander->spans.count && expander->spans.items[location].count)
+		if (location < expander->locations.count &&
+		    expander->locations.items[location].function)
 			return true;
 	}
 	return false;
@@ -132,7 +132,7 @@ bool expander_catch_up(struct expander *expander)
 	const struct catalog *catalog = expander->view->catalog;
 
 	expander->namings_seen = catalog->namings.count;
-	return array_extend(&expander->spans, catalog->locations.count) &&
+	return array_extend(&expander->locations, catalog->locations.count) &&
 	       array_extend(&expander->placed, catalog->frames.count) &&
 	       array_extend(&expander->group_nodes, catalog->threads.count);
 }
@@ -156,17 +156,9 @@ static uint32_t label_line(struct expander *expander, const struct source_line *
 	return add_label(expander, label);
 }
 
-static void extend_span(struct expander *expander, struct label_span *span, uint32_t label)
-{
-	if (array_push(&expander->span_labels, label))
-		span->count++;
-	else
-		expander->out_of_memory = true;
-}
-
 static void label_location(struct expander *expander, uint32_t id)
 {
-	struct label_span *span = &expander->spans.items[id];
+	struct location_labels *labels = &expander->locations.items[id];
 	const struct catalog *catalog = expander->view->catalog;
 	const struct location *location = catalog_location(catalog, id);
 	const struct naming *naming = catalog_naming(catalog, id);
@@ -175,20 +167,23 @@ static void label_location(struct expander *expander, uint32_t id)
 		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
 	};
 
-	span->first = expander->span_labels.count;
 	if (!naming) {
 		label.name =
 			intern_format(expander, "%s+0x%" PRIx64, label.library, location->address);
-		extend_span(expander, span, add_label(expander, label));
+		labels->function = add_label(expander, label);
 		return;
 	}
 
 	const struct source_line *lines = &catalog->lines.items[naming->first_line];
-	const uint32_t shown = expander->view->display.no_inline ? 1 : naming->line_count;
+	uint32_t line = naming->line_count - 1;
 
-	for (uint32_t i = 1; i <= shown; i++)
-		extend_span(expander, span,
-			    label_line(expander, &lines[naming->line_count - i], label));
+	labels->function = label_line(expander, &lines[line], label);
+	labels->first_inline = expander->inline_labels.count;
+	while (!expander->view->display.no_inline && line--)
+		if (!array_push(&expander->inline_labels,
+				label_line(expander, &lines[line], label)))
+			expander->out_of_memory = true;
+	labels->inline_count = expander->inline_labels.count - labels->first_inline;
 }
 
 static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame)
@@ -203,13 +198,15 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 		return add_node(expander, node, label, frame->source, false);
 	}
 
-	const struct label_span *span = &expander->spans.items[frame->location];
+	const struct location_labels *labels = &expander->locations.items[frame->location];
 
-	if (!span->count)
+	if (!labels->function)
 		label_location(expander, frame->location);
-	for (uint32_t i = 0; i < span->count; i++)
-		node = add_node(expander, node, expander->span_labels.items[span->first + i],
-				frame->source, i > 0);
+	node = add_node(expander, node, labels->function, frame->source, false);
+	for (uint32_t i = 0; i < labels->inline_count; i++)
+		node = add_node(expander, node,
+				expander->inline_labels.items[labels->first_inline + i],
+				frame->source, true);
 	return node;
 }
 

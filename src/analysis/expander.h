@@ -6,9 +6,10 @@
 
 #include "analysis/view_builder.h"
 
-/* The labels of a location, outermost first. */
-struct label_span {
-	uint32_t first, count;
+/* The labels of a location: its function's, and then those of what is inlined there. */
+struct location_labels {
+	uint32_t function;		     /* 0 until the location is labelled */
+	uint32_t first_inline, inline_count; /* in `inline_labels`, outermost first */
 };
 
 /* A frame may stand under many groups. This is where it was last put. */
@@ -23,11 +24,11 @@ struct expander {
 	bool out_of_memory;
 
 	struct string_pool strings;
-	ARRAY(uint32_t) span_labels;
-	ARRAY(struct label_span) spans;	   /* by location */
-	ARRAY(struct placed_frame) placed; /* by frame */
-	ARRAY(uint32_t) group_nodes;	   /* by thread; plus one */
-	ARRAY(uint32_t) pending;	   /* frames on the way to the root */
+	ARRAY(uint32_t) inline_labels;
+	ARRAY(struct location_labels) locations; /* by location */
+	ARRAY(struct placed_frame) placed;	 /* by frame */
+	ARRAY(uint32_t) group_nodes;		 /* by thread; plus one */
+	ARRAY(uint32_t) pending;		 /* frames on the way to the root */
 };
 
 #define NODE_HIDDEN UINT32_MAX

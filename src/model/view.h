@@ -142,26 +142,25 @@ static inline bool view_hides_frame(const struct view *view, const struct frame 
  * Finds or adds a child, and returns its id, or 0 when memory runs out. A new branch is added in a
  * row, so most nodes are found next to their parent, with no hashing.
  */
-static inline uint32_t view_add_node(struct view *view, struct view_node key)
+static inline uint32_t view_add_node(struct view *view, uint32_t parent, uint32_t label,
+				     uint8_t source, bool is_inline)
 {
-	const uint32_t next = key.parent + 1;
+	const uint32_t next = parent + 1;
 
 	if (next == view->nodes.count) {
 		struct view_node *node = table_add_unlisted(&view->nodes);
 
 		if (node)
-			*node = key;
+			*node = (struct view_node){ parent, label, source, is_inline };
 		return node ? next : 0;
 	}
 
 	const struct view_node *node = view_node(view, next);
 
-	if (node->parent == key.parent && node->label == key.label && node->source == key.source &&
-	    node->is_inline == key.is_inline)
+	if (node->parent == parent && node->label == label && node->source == source &&
+	    node->is_inline == is_inline)
 		return next;
-	/* A copy, so that the key itself can stay in registers. */
-	node = table_add(&view->nodes,
-			 &(struct view_node){ key.parent, key.label, key.source, key.is_inline },
+	node = table_add(&view->nodes, &(struct view_node){ parent, label, source, is_inline },
 			 NULL);
 	return node ? table_index(&view->nodes, node) : 0;
 }
