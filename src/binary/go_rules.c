@@ -113,7 +113,8 @@ static void add_part(const struct go_producer *producer, const struct go_steps *
 
 static void add_heights(const struct go_producer *producer, const struct go_function *function)
 {
-	static const char *const injected[] = { "runtime.asyncPreempt", "runtime.sigpanic", NULL };
+	static const char *const injected[] = { "runtime.asyncPreempt", "runtime.sigpanic",
+						"runtime.sigpanic0", NULL };
 	/* After their second switch, these have paths that made no first one. */
 	static const char *const returners[] = { "runtime.systemstack", "runtime.asmcgocall",
 						 "runtime.cgocallback", NULL };
