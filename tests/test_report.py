@@ -185,6 +185,12 @@ def test_a_name_that_promises_another_format_is_refused(lbrstack, small, name):
     lbrstack.run("report", small, "-o", name, "--format", "text")
 
 
+def test_a_hostile_file_name_stays_text_in_a_refusal(lbrstack):
+    name = write(lbrstack.folder, SMALL, "a\x1b[2Jb").name
+    for words in (["report", name, "-o", name], ["report", "--sysroot", name], ["top", name, "-F", 9]):
+        assert "a\\x1b[2Jb" in lbrstack.run(*words, status=2).stderr
+
+
 def test_help_comes_by_any_usual_way(lbrstack):
     ways = [("report", "--help"), ("report", "-h"), ("help", "report")]
     (text,) = {lbrstack.run(*words).stdout for words in ways}

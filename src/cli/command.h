@@ -1,6 +1,8 @@
 /* The commands, and what they share. Each takes its own arguments and returns the exit status. */
 #pragma once
 
+#include <argp.h>
+
 #include "base/error.h"
 
 #define EXIT_USAGE 2
@@ -9,6 +11,9 @@
 
 /* Prints the error, and returns the exit status that goes with it. */
 int command_fail(const struct error *err);
+
+/* argp_error, for a message that holds the name of a file, which may hold any bytes. */
+void command_refuse(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
 
 struct session;
 

@@ -1,11 +1,13 @@
 #include <argp.h>
 #include <locale.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/near_match.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "pipeline/session.h"
 
@@ -32,6 +34,18 @@ int command_fail(const struct error *err)
 {
 	log_notice("%s", err->message);
 	return err->is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void command_refuse(const struct argp_state *state, const char *format, ...)
+{
+	char message[1024], printable[TEXT_ESCAPED_SIZE(sizeof(message))];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	text_escape(printable, sizeof(printable), message, "");
+	argp_error(state, "%s", printable);
 }
 
 void command_sum_up(const struct session *session)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/word_list.h"
 
 #define DEFAULT_LIMIT 30
@@ -129,9 +130,9 @@ void output_arguments_spare(const struct argp_state *state,
 	for (size_t i = 0; i < count; i++)
 		if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
-			argp_error(state,
-				   "-o would replace %s, which is an input; name another file",
-				   inputs[i]);
+			command_refuse(state,
+				       "-o would replace %s, which is an input; name another file",
+				       inputs[i]);
 }
 
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,

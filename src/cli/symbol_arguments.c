@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "cli/command.h"
+
 enum {
 	OPTION_DEBUG_DIR = 0x300,
 	OPTION_SYSROOT,
@@ -28,11 +30,11 @@ static const struct argp_option detail_options[] = {
 static const char *checked_folder(const struct argp_state *state, const char *path)
 {
 	struct stat status;
+	const int code = stat(path, &status) < 0 ? errno : 0;
 
-	if (stat(path, &status) < 0)
-		argp_failure(state, argp_err_exit_status, errno, "cannot search %s", path);
-	else if (!S_ISDIR(status.st_mode))
-		argp_failure(state, argp_err_exit_status, ENOTDIR, "cannot search %s", path);
+	if (code || !S_ISDIR(status.st_mode))
+		command_refuse(state, "cannot search %s: %s", path,
+			       strerror(code ? code : ENOTDIR));
 	return path;
 }
 

@@ -45,7 +45,7 @@ static void check_arguments(const struct argp_state *state, struct top_arguments
 	struct capture_arguments *capture = &arguments->capture;
 
 	if (capture->files.count && (capture->has_target || capture->has_capture_option))
-		argp_error(
+		command_refuse(
 			state,
 			"\"%s\" would be read as a file; put -- before a command, and filter a file with --process, --only-cpu or --only-event",
 			capture->files.items[0]);

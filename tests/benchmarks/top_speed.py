@@ -17,7 +17,7 @@ from harness.programs import compile_program
 
 STACKS = 100_000
 FUNCTIONS = 10_000
-LONG_RUN_SECONDS = 90
+LONG_RUN_SECONDS = 150  # each third must hold several renewals
 QUIET_SECONDS = 0.15
 
 
