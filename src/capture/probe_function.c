@@ -9,7 +9,9 @@
 #include "base/near_match.h"
 #include "base/text.h"
 #include "binary/debug_file.h"
+#include "binary/function_bounds.h"
 #include "binary/instruction.h"
+#include "binary/symbol_table.h"
 
 struct search {
 	struct image *image; /* that holds the code */
@@ -27,11 +29,28 @@ static void add_entry(struct search *search, uint64_t address)
 	search->out_of_memory |= !array_push(search->entries, address);
 }
 
-/* Which variant a resolver picks depends on the CPU, so this takes all that it refers to. */
-static void add_variants(struct search *search, const GElf_Sym *resolver)
+/* A breakpoint inside an instruction would corrupt the target. */
+static bool starts_function(const struct function_bounds *bounds, struct image *names,
+			    uint64_t address)
 {
-	struct instruction instruction;
+	const struct address_range *range = function_bounds_find(bounds, address);
+	const struct image_symbol *symbols;
+	const size_t count = image_symbols(names, &symbols);
+	const struct image_symbol *symbol = symbol_before(symbols, count, address);
 
+	return (range && range->start == address) || (symbol && symbol->start == address);
+}
+
+/* Which variant a resolver picks depends on the CPU, so this takes all that it refers to. */
+static void add_variants(struct search *search, struct image *names, const GElf_Sym *resolver)
+{
+	AUTO(function_bounds_deinit) struct function_bounds bounds;
+	struct instruction instruction;
+	GElf_Ehdr header;
+	const bool is_fixed =
+		gelf_getehdr(image_elf(search->image), &header) && header.e_type == ET_EXEC;
+
+	search->out_of_memory |= !function_bounds_init(&bounds, search->image);
 	for (uint64_t at = resolver->st_value; at - resolver->st_value < resolver->st_size &&
 					       instruction_decode(search->image, at, &instruction);
 	     at = instruction.next) {
@@ -41,10 +60,10 @@ static void add_variants(struct search *search, const GElf_Sym *resolver)
 		if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_LEA &&
 		    from->mem.base == ZYDIS_REGISTER_RIP)
 			address = instruction.next + from->mem.disp.value;
-		else if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		else if (is_fixed && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
 			 from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
 			address = from->imm.value.u;
-		if (address && image_has_code_at(search->image, address))
+		if (address && starts_function(&bounds, names, address))
 			add_entry(search, address);
 	}
 }
@@ -107,7 +126,7 @@ static void search_in(struct search *search, struct image *names)
 	uint64_t address;
 
 	if (find_ifunc(image_elf(names), search->name, &resolver)) {
-		add_variants(search, &resolver);
+		add_variants(search, names, &resolver);
 		return;
 	}
 	if (image_find_function(names, search->name, &address))

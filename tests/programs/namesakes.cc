@@ -34,8 +34,18 @@ static void slow(void)
 	sink = 2;
 }
 
+static APART long bystander(void)
+{
+	long value;
+
+	__asm__ volatile("movabs $0x1122334455667788, %0" : "=a"(value));
+	return value;
+}
+
 static void (*choose(void))(void)
 {
+	// No variant, though it lies in code. A breakpoint there would change the constant.
+	__asm__ volatile("" : : "r"(reinterpret_cast<const char *>(bystander) + 6));
 	return sink ? slow : fast;
 }
 
@@ -50,4 +60,5 @@ int main()
 		cloned(sink, 3);
 		chosen();
 	}
+	return bystander() != 0x1122334455667788;
 }
