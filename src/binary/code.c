@@ -18,6 +18,7 @@ static void code_free(struct code *code)
 {
 	rule_table_deinit(&code->rules);
 	function_bounds_deinit(&code->bounds);
+	prologues_deinit(&code->prologues);
 	table_deinit(&code->call_fits);
 	binary_drop(code->binary);
 	free(code);
@@ -131,6 +132,13 @@ struct address_range code_function(struct code *code, uint64_t address)
 	if (symbol && address < symbol->end)
 		return (struct address_range){ symbol->start, symbol->end };
 	return (struct address_range){ 0 };
+}
+
+bool code_has_built_frame(struct code *code, uint64_t address, bool is_call)
+{
+	return code->binary->image && code_rule(code, address).kind == RULE_NONE &&
+	       prologues_find_frame(&code->prologues, code->binary->image,
+				    code_function(code, address).start, address, is_call);
 }
 
 const char *code_symbol_at(const struct code *code, uint64_t address)

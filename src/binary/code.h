@@ -3,6 +3,7 @@
 
 #include "binary/function_bounds.h"
 #include "binary/image_store.h"
+#include "binary/prologue.h"
 #include "binary/rule_table.h"
 
 struct code {
@@ -13,6 +14,7 @@ struct code {
 	bool has_rules, has_bounds;
 	struct rule_table rules;
 	struct function_bounds bounds;
+	struct prologues prologues;
 	struct table call_fits; /* belongs to call_fit.c */
 };
 
@@ -45,6 +47,9 @@ struct rule code_rule(struct code *code, uint64_t address);
 
 /* The function around an address, by unwind data or else by symbol. Empty if neither knows. */
 struct address_range code_function(struct code *code, uint64_t address);
+
+/* For code that has no rule: as prologues_find_frame. */
+bool code_has_built_frame(struct code *code, uint64_t address, bool is_call);
 
 /* The symbol that starts at an address, or NULL. */
 const char *code_symbol_at(const struct code *code, uint64_t address);

@@ -10,6 +10,25 @@
 #define PROLOGUE_SIZE (sizeof(PROLOGUE) - 1)
 #define MAX_FUNCTION_SIZE (128 * 1024)
 #define PIECE_SIZE 512
+/* Some seconds' worth, so that no binary can keep the reader from its samples for good. */
+#define MAX_INSTRUCTIONS 20000000
+
+struct read_function {
+	uint64_t start;
+	ARRAY(uint8_t) framed; /* a bit for each byte of code */
+};
+
+struct territory {
+	struct image *image;
+	struct address_range range;
+};
+
+void prologues_deinit(struct prologues *prologues)
+{
+	table_for_each(struct read_function, function, &prologues->functions)
+		array_deinit(&function->framed);
+	table_deinit(&prologues->functions);
+}
 
 /* From the last prologue up to an address, to the next one. Empty if there is none near. */
 static struct address_range between_prologues(struct image *image, uint64_t address)
@@ -37,32 +56,72 @@ static struct address_range between_prologues(struct image *image, uint64_t addr
 	return range.start ? range : (struct address_range){ 0 };
 }
 
-static bool is_inside(const void *context, uint64_t address)
+/* A call with padding after it does not return, and the next function may follow. */
+static bool may_enter(const void *context, uint64_t address)
 {
-	const struct address_range *range = context;
+	const struct territory *territory = context;
+	struct instruction call;
 
-	return address >= range->start && address < range->end;
+	return address >= territory->range.start && address < territory->range.end &&
+	       (skip_padding(territory->image, address, address + 1) == address ||
+		!instruction_find_call(territory->image, address, 0, &call));
 }
 
-bool prologue_has_built_frame(struct image *image, uint64_t address, bool is_call)
+/* Adds what a trace finds. It takes code that nothing else reaches, up to `cases_end`, for cases.
+ */
+static void read_function(struct prologues *prologues, struct read_function *function,
+			  const struct territory *territory, uint64_t cases_end)
 {
-	const struct address_range range = between_prologues(image, address);
-	AUTO(function_flow_deinit) struct function_flow flow = { image, is_inside, &range };
+	AUTO(function_flow_deinit)
+	struct function_flow flow = { territory->image, may_enter, territory };
 
-	if (!range.end)
+	if (prologues->work > MAX_INSTRUCTIONS)
+		return;
+	function_flow_trace(&flow, function->start, cases_end);
+	prologues->work += flow.work;
+	if (flow.is_amiss || flow.out_of_memory)
+		return;
+	table_for_each(const struct flow_point, point, &flow.points) {
+		const struct rule rule = frame_shape_rule(point->shape);
+		const size_t first = point->address - function->start, end = first + point->length;
+
+		if (rule_uses_frame_pointer(&rule) &&
+		    array_extend(&function->framed, howmany(end, 8)))
+			for (size_t offset = first; offset < end; offset++)
+				setbit(function->framed.items, offset);
+	}
+}
+
+static bool is_framed(const struct read_function *function, uint64_t address)
+{
+	const size_t offset = address - function->start;
+
+	return offset / 8 < function->framed.count && isset(function->framed.items, offset);
+}
+
+bool prologues_find_frame(struct prologues *prologues, struct image *image, uint64_t start,
+			  uint64_t address, bool is_call)
+{
+	const struct territory territory = { image, between_prologues(image, address) };
+	bool is_new;
+
+	if (!territory.range.end || territory.range.start < start)
 		return false;
+	if (!prologues->functions.entry_size)
+		prologues->functions = TABLE_OF(struct read_function, start);
+
+	struct read_function *function =
+		table_add(&prologues->functions, &territory.range.start, &is_new);
+
+	if (!function)
+		return false;
+	if (is_new)
+		read_function(prologues, function, &territory, 0);
 	/*
 	 * What looks like a case of a switch may be a frameless function. One that makes calls
 	 * gives itself away by its epilogue, but a leaf may not.
 	 */
-	function_flow_trace(&flow, range.start, is_call ? address + 1 : 0);
-	if (flow.is_amiss || flow.out_of_memory)
-		return false;
-	table_for_each(const struct flow_point, point, &flow.points) {
-		const struct rule rule = frame_shape_rule(point->shape);
-
-		if (address - point->address < point->length)
-			return rule_uses_frame_pointer(&rule);
-	}
-	return false;
+	if (is_call && !is_framed(function, address))
+		read_function(prologues, function, &territory, address + 1);
+	return is_framed(function, address);
 }

@@ -4,7 +4,6 @@
 
 #include "binary/call_fit.h"
 #include "binary/instruction.h"
-#include "binary/prologue.h"
 
 #define VERDICT_CACHE_BITS 12
 
@@ -64,10 +63,8 @@ static uint64_t address_inside(uint64_t word)
 /* A guess out of a function that proves to keep rbp was a plain step by frame pointer. */
 static bool was_sure(const struct step *step, struct code_address newer)
 {
-	return word_step(step->word) == STEP_GUESS && newer.code && newer.code->binary->image &&
-	       code_rule(newer.code, newer.address).kind == RULE_NONE &&
-	       prologue_has_built_frame(newer.code->binary->image, newer.address,
-					!is_exact(step->newer));
+	return word_step(step->word) == STEP_GUESS && newer.code &&
+	       code_has_built_frame(newer.code, newer.address, !is_exact(step->newer));
 }
 
 /* Applies what the call's target says of the step. */
