@@ -2,7 +2,7 @@
 /* Part of the walker: what can be told of generated code, which has no rules and no file. */
 #pragma once
 
-#include "bpf/walk_rule.h"
+#include "bpf/walk_ahead.h"
 
 /* Whether the bytes before an address in generated code can be a call. */
 static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
@@ -29,41 +29,18 @@ static inline bool is_hotspot_return_entry(struct walker *w, uint64_t return_add
 	       (w->walk.loaded == 0xf045c748f0658b48 || w->walk.loaded == 0xcd648d48f04d8b48);
 }
 
-/* At the end of a frameless stub, such as Python 3.12's: call *%reg; add $N, %rsp; ret */
-static inline uint32_t height_in_stub(uint64_t code)
-{
-	if ((code & 0xf8ff) == 0xd0ff)
-		code >>= 16;
-	return (code & 0xff80ffffff) == 0xc300c48348 ? 8 + (code >> 24 & 0x7f) : 0;
-}
-
-/* How far the CFA is above rsp where this code is about to run, or 0 if rbp tells. */
-static inline uint32_t height_by_code(uint64_t code, bool is_exact)
-{
-	const uint32_t one = code & 0xff, three = code & 0xffffff;
-	const bool sets_rbp = three == 0xe58948 || three == 0xec8b48;
-	const bool pushes_rbp = one == 0x55, returns = one == 0xc3 || one == 0xc2;
-
-	if (is_exact && (sets_rbp || pushes_rbp || returns))
-		return sets_rbp ? 16 : 8;
-	return height_in_stub(code);
-}
-
-/* As locate_by_rule, for generated code: it keeps rbp, unless its next instructions say otherwise.
- */
+/* As locate_by_rule, for generated code: it keeps rbp, unless what it runs next says not. */
 WALK_FUNCTION int locate_in_jit(struct walker *w)
 {
 	WALK_CHECK(w);
 
 	struct walk *s = &w->walk;
-	const uint32_t height = walk_peek(w, s->pc) ? height_by_code(s->loaded, s->pc_is_exact) : 0;
 
 	assume_frame_pointer(s);
-	if (height) {
-		s->rule.base_register = DWARF_RSP;
-		s->rule.offset = (int32_t)height;
-		s->rule.saved_rbp = REGISTER_KEPT;
-	}
+	if (s->pc_is_exact)
+		read_ahead(w);
+	else if (walk_peek(w, s->pc))
+		locate_from_rsp(s, height_in_stub(s->loaded), REGISTER_KEPT);
 
 	const bool is_located = locate_by_rule(w);
 
@@ -86,7 +63,7 @@ static inline bool returns_to_compiled_code(struct walker *w, uint64_t return_ad
 static inline bool seems_frameless(struct walker *w)
 {
 	struct walk *s = &w->walk;
-	const bool sees_code = walk_peek(w, s->pc);
+	const bool sees_code = walk_peek(w, s->pc + 1);
 
 	if (s->registers[DWARF_RBP] == s->registers[DWARF_RSP])
 		return false;
@@ -98,7 +75,7 @@ static inline bool seems_frameless(struct walker *w)
 	if (sees_code)
 		return returns_to_compiled_code(w, s->candidate.value) &&
 		       returns_to_compiled_code(w, top);
-	/* A copy may have no code to tell a prologue by, so what one leaves on top is a doubt. */
+	/* A copy has too little code to read ahead in, so what a call leaves on top is a doubt. */
 	walk_find_rule(w, top - 1);
 	return top == s->registers[DWARF_RBP] || s->rule.kind != RULE_UNMAPPED;
 }

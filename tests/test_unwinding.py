@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import subprocess
 
 import pytest
@@ -171,6 +172,31 @@ def test_generated_code_that_calls_generated_code(tricky, kind, older):
     assert [frame.split("+")[0] for frame in frames[-len(older) - 1 :]] == [*older, "[jit]"]
 
 
+def test_a_leaf_of_javas_has_its_caller_at_every_instruction(lbrstack, tricky):
+    stacks = tricky("generated", 5, flags=["-fno-omit-frame-pointer"])
+    in_leaf = [(frames, weight) for frames, weight in stacks if frames and frames[-1].startswith("[jit]") and int(frames[-1][-3:], 16) >= 16]
+    others = [(frames, weight) for frames, weight in in_leaf if frames[-4:-2] != ["main", "run_generated"] or not frames[-2].endswith("008")]
+    assert len(in_leaf) >= 3 and sum(weight for _, weight in others) <= lbrstack.json()["copied"]
+    assert all(frames[-2] == "[gap]" for frames, _ in others)
+
+
+def test_nodes_tiny_functions_keep_their_callers(lbrstack):
+    script = """
+        function leaf(x) { return (x * 31 + 7) & 0xffff }
+        function mid(x) { return leaf(x) + 1 }
+        function top(x) { return mid(x) + 2 }
+        function run() { let sum = 0; for (let i = 0; i < 100000; i++) sum = top(sum) }
+        for (let i = 0; i < 1000; i++) run()
+    """
+    own_tmp = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"', "-"]
+    lbrstack.record("--", *own_tmp, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
+    paths = collections.Counter()
+    for frames, weight in user_stacks(lbrstack):
+        if frames and re.search(r":\*(top|mid|leaf) ", frames[-1]) and "[gap]" not in frames:
+            paths[";".join(re.findall(r":\W?(run|top|mid|leaf) ", " ".join(frames)))] += weight
+    assert set(paths) == {"run;top", "run;top;mid", "run;top;mid;leaf"} and paths.total() > 100
+
+
 def test_a_stale_frame_that_generated_code_points_at_is_not_shown(lbrstack, tricky):
     frames, _ = max(tricky("mislead"), key=lambda stack: stack[1])
     assert [frame.split("+")[0] for frame in frames] == ["[truncated]", "[jit]"] and "jit-code" in reasons(lbrstack)
@@ -239,6 +265,14 @@ def test_a_huge_stripped_program_is_walked_by_its_prologues(lbrstack, compile_pr
     whole = [frames[frames.index("main") + 1 :] for frames, _ in user_stacks(lbrstack) if "main" in frames and "[gap]" not in frames]
     assert percent_complete(lbrstack.json()) > 95 and max(map(len, whole)) >= 49
     assert all(set(frames[:49:2]) <= {"descend"} and "descend" not in frames[1::2] for frames in whole if len(frames) > 1)
+
+
+def test_a_prologue_does_not_vouch_for_the_next_function(lbrstack, compile_program, tmp_path):
+    built = compile_program("neighbours.S", "-g0", str(PROGRAMS / "ballast.S"))
+    subprocess.run(["objcopy", "--only-keep-debug", built, "huge.debug"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=huge.debug", built, "huge"], cwd=tmp_path, check=True)
+    lbrstack.run("record", "--unwind", "fp,cfi", "--", "./huge")
+    assert paths_to("frameless", user_stacks(lbrstack)) == {"main;[gap];frameless"}
 
 
 def test_rules_are_cached_and_a_damaged_cache_is_ignored(lbrstack, maze, tmp_path, monkeypatch):

@@ -146,8 +146,8 @@ static APART void jump_out(long depth)
 	sink++;
 }
 
-/* dec %rdi; jg .-3; ret, without and with `push %rbp; mov %rsp, %rbp` */
-#define FRAMELESS "\x48\xff\xcf\x7f\xfb\xc3"
+/* dec %rdi; jg .-3; ret, without and with a frame. A clc keeps the ret from being seen ahead. */
+#define FRAMELESS "\x48\xff\xcf\x7f\xfb\xf8\xc3"
 #define FRAMED \
 	"\x55\x48\x89\xe5\x48\x83\xec\x10\x48\xc7\x04\x24\0\0\0\0\x48\xff\xcf\x7f\xfb\xc9\xc3"
 /* Builds a frame, saves rsp in it, pushes the address of what follows, and jumps 14 bytes past it.
@@ -158,12 +158,21 @@ static APART void jump_out(long depth)
 #define OTHER_RETURN_ENTRY "\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\x90\xc9\xc3"
 /* Python 3.12's trampoline, which calls what follows it: sub $8, %rsp; call; add $8, %rsp; ret */
 #define FRAMELESS_STUB "\x48\x83\xec\x08\xe8\x05\0\0\0\x48\x83\xc4\x08\xc3"
+/* Calls what follows it in a loop. */
+#define CALL_OFTEN "\x55\x48\x89\xe5\xe8\x07\0\0\0\x48\xff\xcf\x7f\xf6\x5d\xc3"
+/* As Java compiles a leaf: sub, a store of rbp, mov and add; then add, pop, a poll and ret. */
+#define JAVA_LEAF                                                                \
+	"\x48\x81\xec\x18\0\0\0\x48\x89\x6c\x24\x10\x48\x8b\xec\x48\x83\xc5\x10" \
+	"\x48\x83\xc4\x10\x5d\x48\x3b\x24\x24\x0f\x87\0\0\0\0\xc3"
 
 static APART void run_generated(long kind)
 {
-	static const char kinds[][64] = { FRAMELESS, FRAMED, PUSH_AND_JUMP JAVA_RETURN_ENTRY FRAMED,
+	static const char kinds[][64] = { FRAMELESS,
+					  FRAMED,
+					  PUSH_AND_JUMP JAVA_RETURN_ENTRY FRAMED,
 					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED,
-					  FRAMELESS_STUB FRAMED };
+					  FRAMELESS_STUB FRAMED,
+					  CALL_OFTEN JAVA_LEAF };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
