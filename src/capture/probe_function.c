@@ -44,7 +44,7 @@ static bool starts_function(const struct function_bounds *bounds, struct image *
 /* Which variant a resolver picks depends on the CPU, so this takes all that it refers to. */
 static void add_variants(struct search *search, struct image *names, const GElf_Sym *resolver)
 {
-	AUTO(function_bounds_deinit) struct function_bounds bounds;
+	AUTO(function_bounds_deinit) struct function_bounds bounds = { 0 };
 	struct instruction instruction;
 	GElf_Ehdr header;
 	const bool is_fixed =
