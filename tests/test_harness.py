@@ -31,3 +31,10 @@ def test_perf_reads_true_call_stacks_from_the_emulated_lbr(vm, maze):
     text = subprocess.check_output(["perf", "script", "-f", "-F", "ip,sym"], cwd=vm.folder, text=True)
     score = bare.score(subprocess.check_output([TOOL, "fold"], input=text, text=True))
     assert score.exact == 100 and score.judged > 100
+
+
+def test_a_guest_that_does_not_boot_is_tried_again_and_then_given_up(vm, monkeypatch):
+    monkeypatch.setenv("LBR_VM_BOOT_SECONDS", "0")
+    with pytest.warns(UserWarning) as tries, pytest.raises(AssertionError, match="did not boot"):
+        vm.run("true")
+    assert len(tries) == 3

@@ -12,6 +12,8 @@ from harness.product import BINARY
 LAUNCHER = TESTS / "lbr-vm" / "lbr-vm"
 GUEST_FAILED = 125
 # QEMU 7.2 now and then runs a stale int3 while the guest patches its own code, and the guest panics.
+# It may also hang in the boot.
+EMULATOR_FAULTS = ("Kernel panic", "did not boot")
 MAX_BOOTS = 3
 
 
@@ -57,9 +59,9 @@ class Vm:
                 text=True,
                 errors="replace",
             )
-            if result.returncode != GUEST_FAILED or "Kernel panic" not in result.stderr:
+            if result.returncode != GUEST_FAILED or not any(fault in result.stderr for fault in EMULATOR_FAULTS):
                 break
-            warnings.warn(f"the guest panicked on {cpu}, Linux {kernel}:\n{result.stderr[-4000:]}")
+            warnings.warn(f"the guest failed on {cpu}, Linux {kernel}:\n{result.stderr[-4000:]}")
         assert result.returncode != GUEST_FAILED and status in (None, result.returncode), (
             f"the job ended with {result.returncode} on {cpu}, Linux {kernel}:\n{result.stdout}{result.stderr}"
         )
