@@ -47,8 +47,7 @@ WALK_FUNCTION int restore_goroutine(struct walker *w)
 	s->known_registers = 1 << DWARF_RSP;
 	/* The saved pc may be a function's first instruction, which is no return address. */
 	s->candidate = (struct stack_slot){ 0, s->goroutine.pc + 1 };
-	/* The runtime knows only the newest switch, so asking it again would go round in circles.
-	 */
+	/* The runtime knows only the newest switch: asking again would go in circles. */
 	s->thread_pointer = s->goroutine.sp = 0;
 	return true;
 }

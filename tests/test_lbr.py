@@ -1,11 +1,11 @@
 """Sampling with the LBR, under real kernels on an emulated one."""
 
 import os
-import subprocess
 
 import pytest
 
 from harness import TESTS
+from harness.programs import strip_to
 from harness.stacks import paths_to, user_stacks
 
 ALL_KINDS = "fp libc deep mixed bare bare-deep skip stairs twins longjmp signal".split()
@@ -74,9 +74,7 @@ def skylake(new_vm, maze, compile_program):
     for kind in ["longjmp", "signal", "bare"]:
         vm.add(maze(kind).program, kind)
     for kind in STRIPPED_KINDS:
-        program = vm.add(maze(kind).program, f"stripped-{kind}")
-        subprocess.run(["objcopy", "--only-keep-debug", program, f"{program}.debug"], check=True)
-        subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program], check=True)
+        strip_to(maze(kind).program, vm.folder / f"stripped-{kind}")
     (vm.folder / "join.sql").write_text((TESTS / "workloads" / "join.sql").read_text().replace("600000", "12000"))
     user = f"{RECORD} -e cycles:u -c 100003"
     vm.run(

@@ -12,7 +12,7 @@ import pytest
 from harness import naming
 from harness.naming import path_by_build_id, run, running
 from harness.product import BINARY
-from harness.programs import PROGRAMS, compile_program
+from harness.programs import IN_OWN_TMP, PROGRAMS, compile_program
 
 pytestmark = pytest.mark.bpf
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to make namespaces and change users")
@@ -248,8 +248,7 @@ def test_stripped_go(profile):
 @as_root
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(profile, flag):
-    own_tmp = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"', "-"]
-    recorded = profile("--", *own_tmp, "node", flag, "-e", (PROGRAMS / "primes.js").read_text())
+    recorded = profile("--", *IN_OWN_TMP, "node", flag, "-e", (PROGRAMS / "primes.js").read_text())
     in_script = sum(samples for frames, samples in recorded.stacks if any("countPrimes" in f["name"] for f in frames))
     assert in_script > 0.7 * recorded.report["samples"]
     recorded.assert_named_and_complete("[jit]", "[unknown]")

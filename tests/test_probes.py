@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from harness.programs import strip_to
 from harness.stacks import paths_to, user_stacks, wait_for_recording
 
 pytestmark = pytest.mark.bpf
@@ -36,8 +37,7 @@ def test_every_kind_of_probe_counts_exactly(lbrstack, sleepy):
 @pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]], ids=["pie", "fixed"])
 def test_a_name_stands_for_every_function_that_has_it(lbrstack, compile_program, tmp_path, flags):
     built = compile_program("namesakes.cc", "-O3", *flags)
-    subprocess.run(["objcopy", "--only-keep-debug", built, "namesakes.debug"], cwd=tmp_path, check=True)
-    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=namesakes.debug", built, "stripped"], cwd=tmp_path, check=True)
+    strip_to(built, tmp_path / "stripped")
     assert "cloned.constprop" in subprocess.check_output(["nm", built], text=True)
     for program in (built, "./stripped"):
         calls = {f"uprobe:{program}:{name}": count for name, count in {"shapes::Pen::draw": 20, "cloned": 10, "chosen": 10}.items()}

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, WORKLOADS
-from harness.programs import PROGRAMS
+from harness.programs import IN_OWN_TMP, PROGRAMS, strip_to
 from harness.stacks import paths_to, percent_complete, user_stacks
 
 pytestmark = pytest.mark.bpf
@@ -188,8 +188,7 @@ def test_nodes_tiny_functions_keep_their_callers(lbrstack):
         function run() { let sum = 0; for (let i = 0; i < 100000; i++) sum = top(sum) }
         for (let i = 0; i < 1000; i++) run()
     """
-    own_tmp = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"', "-"]
-    lbrstack.record("--", *own_tmp, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
+    lbrstack.record("--", *IN_OWN_TMP, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
     paths = collections.Counter()
     for frames, weight in user_stacks(lbrstack):
         if frames and re.search(r":\*(top|mid|leaf) ", frames[-1]) and "[gap]" not in frames:
@@ -259,8 +258,7 @@ def test_go_and_c_call_each_other(lbrstack, tmp_path):
 def test_a_huge_stripped_program_is_walked_by_its_prologues(lbrstack, compile_program, tmp_path):
     """As a browser is: it has frame pointers, and neither symbols nor unwind data."""
     built = compile_program("many_stacks.c", "-O0", "-g0", "-fno-asynchronous-unwind-tables", str(PROGRAMS / "ballast.S"))
-    subprocess.run(["objcopy", "--only-keep-debug", built, "huge.debug"], cwd=tmp_path, check=True)
-    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=huge.debug", built, "huge"], cwd=tmp_path, check=True)
+    strip_to(built, tmp_path / "huge")
     lbrstack.run("record", "--unwind", "fp,cfi", "--", "./huge", 2)
     whole = [frames[frames.index("main") + 1 :] for frames, _ in user_stacks(lbrstack) if "main" in frames and "[gap]" not in frames]
     assert percent_complete(lbrstack.json()) > 95 and max(map(len, whole)) >= 49
@@ -269,8 +267,7 @@ def test_a_huge_stripped_program_is_walked_by_its_prologues(lbrstack, compile_pr
 
 def test_a_prologue_does_not_vouch_for_the_next_function(lbrstack, compile_program, tmp_path):
     built = compile_program("neighbours.S", "-g0", str(PROGRAMS / "ballast.S"))
-    subprocess.run(["objcopy", "--only-keep-debug", built, "huge.debug"], cwd=tmp_path, check=True)
-    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=huge.debug", built, "huge"], cwd=tmp_path, check=True)
+    strip_to(built, tmp_path / "huge")
     lbrstack.run("record", "--unwind", "fp,cfi", "--", "./huge")
     assert paths_to("frameless", user_stacks(lbrstack)) == {"main;[gap];frameless"}
 

@@ -67,8 +67,7 @@ static bool may_enter(const void *context, uint64_t address)
 		!instruction_find_call(territory->image, address, 0, &call));
 }
 
-/* Adds what a trace finds. It takes code that nothing else reaches, up to `cases_end`, for cases.
- */
+/* Adds what a trace finds. Unreached code up to `cases_end` counts as a switch's cases. */
 static void read_function(struct prologues *prologues, struct read_function *function,
 			  const struct territory *territory, uint64_t cases_end)
 {

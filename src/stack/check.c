@@ -250,8 +250,8 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	struct step step = { .version = scope->process->version };
 	struct verdict newer = { 0 };
 	enum break_reason rejection = REASON_NONE;
-	uint32_t up_to_generated =
-		0; /* the frames before the last step by rbp into compiled code */
+	/* How many frames came before the last step by rbp into compiled code. */
+	uint32_t up_to_generated = 0;
 	bool is_constant = true;
 
 	for (uint32_t i = 0; i < words.count; i += 1 + !!step.target) {

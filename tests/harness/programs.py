@@ -8,6 +8,8 @@ from harness.cache import cached_folder
 
 PROGRAMS = TESTS / "programs"
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++"}
+# Goes before a command, so that its perf map and logs end with it.
+IN_OWN_TMP = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"', "-"]
 
 
 def compile_program(source: str | Path, *flags: str, compiler: str | None = None) -> Path:
@@ -23,3 +25,10 @@ def compile_program(source: str | Path, *flags: str, compiler: str | None = None
 
     inputs: list[Path | str] = [path, *sorted(path.parent.glob("*.h")), *command]
     return cached_folder(path.stem, inputs, fill) / path.stem
+
+
+def strip_to(program: Path, stripped: Path) -> Path:
+    """Writes the program without its symbols, and beside it the debug file that it links to."""
+    subprocess.run(["objcopy", "--only-keep-debug", program, f"{stripped}.debug"], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={stripped}.debug", program, stripped], check=True)
+    return stripped
