@@ -112,7 +112,8 @@ struct record_head {
 struct copy_words {
 	uint64_t registers[GENERAL_REGISTERS + 1];
 	uint64_t address, size;
-	uint64_t code; /* the bytes at the pc, which no file has if it is generated; or 0 */
+	/* The bytes at the pc, which no file has if they are generated. Zeros if unreadable. */
+	uint64_t code[COPIED_CODE_WORDS];
 	uint32_t known_registers, first_step;
 };
 

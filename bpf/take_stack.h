@@ -252,7 +252,8 @@ static inline void copy_user_stack(void *ctx, struct walker *w)
 	struct copy_frame frame = { ctx, w };
 
 	choose_copy_start(w);
-	w->copy.code = walk_peek(w, w->copy.registers[DWARF_RIP]) ? w->walk.loaded : 0;
+	bpf_probe_read_user(w->copy.code, sizeof(w->copy.code),
+			    (const void *)w->copy.registers[DWARF_RIP]);
 	w->copy.address = (w->copy.registers[DWARF_RSP] - RED_ZONE) & ~7ULL;
 	w->copy.size = w->copy_offset = w->copied_pages = 0;
 	w->piece.head = w->record.head;

@@ -63,7 +63,7 @@ static inline bool returns_to_compiled_code(struct walker *w, uint64_t return_ad
 static inline bool seems_frameless(struct walker *w)
 {
 	struct walk *s = &w->walk;
-	const bool sees_code = walk_peek(w, s->pc + 1);
+	const bool sees_code = walk_peek(w, s->pc);
 
 	if (s->registers[DWARF_RBP] == s->registers[DWARF_RSP])
 		return false;
@@ -75,7 +75,7 @@ static inline bool seems_frameless(struct walker *w)
 	if (sees_code)
 		return returns_to_compiled_code(w, s->candidate.value) &&
 		       returns_to_compiled_code(w, top);
-	/* A copy has too little code to read ahead in, so what a call leaves on top is a doubt. */
+	/* A copy may have no code to read ahead in, so what a call leaves on top is a doubt. */
 	walk_find_rule(w, top - 1);
 	return top == s->registers[DWARF_RBP] || s->rule.kind != RULE_UNMAPPED;
 }

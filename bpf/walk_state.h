@@ -6,6 +6,8 @@
 
 #define MAX_DEPTH 1024
 #define MAX_BRANCHES 32
+/* Enough for a copy to be read ahead in, as walk_ahead.h does. */
+#define COPIED_CODE_WORDS 8
 /* A frame is a word, and a second one if the LBR knows what it called. */
 #define MAX_WORDS (MAX_DEPTH + MAX_BRANCHES)
 

@@ -55,7 +55,7 @@ static void decode_user_part(const struct bpf_decoder *decoder, const struct sta
 		sample->walked = (struct walked_stack){ { record->words, walked_count },
 							.generation = record->generation };
 		sample->first_step = copy->first_step;
-		sample->code = copy->code;
+		sample->code = copy->code[0] ? copy->code : NULL;
 		sample->registers = copy->registers;
 		sample->known_registers = copy->known_registers;
 		sample->user_ip = copy->registers[DWARF_RIP];

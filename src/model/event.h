@@ -56,7 +56,7 @@ struct raw_sample {
 	uint32_t known_registers; /* a bit for each valid one */
 	const uint64_t *registers;
 	const uint8_t *memory; /* the stack, from `memory_address` up */
-	uint64_t code;	       /* the bytes at the pc, or 0 */
+	const uint64_t *code;  /* COPIED_CODE_WORDS from the pc, or NULL */
 	uint64_t memory_address;
 	uint32_t memory_size;
 };

@@ -43,13 +43,16 @@ static bool walk_load(struct walker *w, uint64_t address)
 	return walk_word_at_hand(w, address, &w->walk.loaded);
 }
 
-/* Beside the stack, a copy holds at most the instruction at the pc. */
+/* Beside the stack, a copy holds at most a few instructions from the pc on. */
 static bool walk_peek(struct walker *w, uint64_t address)
 {
 	const struct raw_sample *sample = w->input.sample;
+	const uint64_t offset = address - sample->registers[DWARF_RIP];
 
-	w->walk.loaded = sample->code;
-	return (sample->code && address == sample->registers[DWARF_RIP]) || walk_load(w, address);
+	if (!sample->code || offset > (COPIED_CODE_WORDS - 1) * sizeof(uint64_t))
+		return walk_load(w, address);
+	memcpy(&w->walk.loaded, (const char *)sample->code + offset, sizeof(uint64_t));
+	return true;
 }
 
 static void walk_find_rule(struct walker *w, uint64_t pc)
