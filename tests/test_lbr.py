@@ -117,8 +117,9 @@ def test_entries_left_by_longjmp_exceptions_exec_and_other_threads_never_show(lb
     stacks = user_stacks(lbrstack, skylake / "dead.data")
     assert paths_to("spin", stacks) == {"main;jump_out;spin", "main;recurse;recurse;recurse;spin"}
     assert paths_to("spin_after_catch", stacks) == {"main;catcher;spin_after_catch"}
-    # The kernel may have given the survivor the dead thread's LBR, which leaves it nothing to go by.
-    assert paths_to("spin_after_exit", stacks) <= {"main;survivor;spin_after_exit", "[truncated];spin_after_exit"}
+    # At any moment the kernel may give the survivor the dead thread's LBR, and so lose its older calls.
+    true_ends = {"main;survivor;spin_after_exit", "[truncated];survivor;spin_after_exit", "[truncated];spin_after_exit"}
+    assert paths_to("spin_after_exit", stacks) <= true_ends
 
 
 @pytest.mark.parametrize("kind", ["longjmp", "signal"])

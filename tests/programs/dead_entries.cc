@@ -68,8 +68,10 @@ int main()
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
+	/* It goes first, since a thread may finish its exit, and spoil the LBR, long after the
+	 * join. */
+	catcher();
 	for (int i = 0; i < 4; i++)
 		survivor();
-	catcher();
 	return 0;
 }
