@@ -33,6 +33,17 @@ def test_perf_reads_true_call_stacks_from_the_emulated_lbr(vm, maze):
     assert score.exact == 100 and score.judged > 100
 
 
+@pytest.mark.filterwarnings("error:the guest failed")
+def test_the_guest_may_patch_code_that_its_other_cpu_runs(vm):
+    script = """
+        taskset -c 0 perf bench sched pipe -l 100000000 >/dev/null &
+        taskset -cp 1 $$ >/dev/null
+        for turn in {1..400}; do echo $((turn % 2)) >/proc/sys/kernel/sched_schedstats; done
+        echo "$turn"
+        """
+    assert vm.run(script, kernel="6.12").stdout == "400\n"
+
+
 def test_a_guest_that_does_not_boot_is_tried_again_and_then_given_up(vm, monkeypatch):
     monkeypatch.setenv("LBR_VM_BOOT_SECONDS", "0")
     with pytest.warns(UserWarning) as tries, pytest.raises(AssertionError, match="did not boot"):

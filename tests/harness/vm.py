@@ -11,8 +11,7 @@ from harness.product import BINARY
 
 LAUNCHER = TESTS / "lbr-vm" / "lbr-vm"
 GUEST_FAILED = 125
-# QEMU 7.2 now and then runs a stale int3 while the guest patches its own code, and the guest panics.
-# It may also hang in the boot.
+# QEMU 7.2 has races between its CPUs, and the plugin mends only the one that is understood.
 EMULATOR_FAULTS = ("Kernel panic", "did not boot")
 MAX_BOOTS = 3
 

@@ -22,10 +22,18 @@ enum {
 	OP_CPUID = 0xa2
 }; /* after 0x0f */
 
-struct block {
-	uint64_t start;
-	unsigned instructions;
-	struct branch exit;
+enum {
+	OP_INT3 = 0xcc
+};
+
+/* It travels as a callback's argument, since fetching it from memory would slow the guest by half.
+ */
+union block {
+	struct {
+		uint64_t instructions : 16;
+		int64_t start : 48;
+	};
+	void *argument;
 };
 
 struct vcpu {
@@ -141,6 +149,22 @@ static bool reads_dr6(const uint8_t *code, size_t size)
 	return size == 3 && code[0] == 0x0f && code[1] == 0x21 && (code[2] & 0x38) == 6 << 3;
 }
 
+/*
+ * The kernel patches its code by way of an int3. QEMU 7.2 can miss a write to code that another CPU
+ * is translating, and so keep the int3 for good, on which the guest would panic.
+ */
+static void on_breakpoint(unsigned index, void *address)
+{
+	struct vcpu *cpu = vcpu_at(index);
+	uint8_t op = OP_INT3;
+
+	cpu_memory_rw_debug(cpu->state, (uintptr_t)address, &op, sizeof(op), false);
+	if (op == OP_INT3)
+		return;
+	tb_flush(cpu->state);
+	skip_to(cpu, address, __builtin_return_address(0));
+}
+
 static void before_cpuid(unsigned index, void *unused)
 {
 	struct vcpu *cpu = vcpu_at(index);
@@ -200,21 +224,31 @@ static void retire_branch(struct vcpu *cpu, uint64_t to)
 	pmu_record_branch(&cpu->pmu, branch, to);
 }
 
-static void on_block(unsigned index, void *data)
+static __attribute__((noinline)) void enter_block(unsigned index, union block block)
 {
-	const struct block *block = data;
 	struct vcpu *cpu = vcpu_at(index);
+	const bool kernel = is_kernel(block.start);
 
 	if (cpu->in_cpuid)
 		after_cpuid(index, NULL);
 	if (cpu->branch)
-		retire_branch(cpu, block->start);
-	if (cpu->pmu.global_ctrl &&
-	    pmu_count(&cpu->pmu, block->instructions, is_kernel(block->start))) {
+		retire_branch(cpu, block.start);
+	if (!pmu_count_later(&cpu->pmu, block.instructions, kernel) &&
+	    pmu_count(&cpu->pmu, block.instructions, kernel)) {
 		qemu_mutex_lock_iothread_impl(__FILE__, __LINE__);
 		cpu_interrupt(cpu->state, CPU_INTERRUPT_NMI);
 		qemu_mutex_unlock_iothread();
 	}
+}
+
+static void on_block(unsigned index, void *argument)
+{
+	const union block block = { .argument = argument };
+	struct vcpu *cpu = &vcpus[index];
+
+	if (cpu->in_cpuid || cpu->branch ||
+	    !pmu_count_later(&cpu->pmu, block.instructions, is_kernel(block.start)))
+		enter_block(index, block);
 }
 
 static bool is_prefix(uint8_t byte)
@@ -244,7 +278,7 @@ static enum branch_kind branch_kind_of(const uint8_t *code, size_t size)
 	case 0xc2:
 	case 0xc3:
 		return RET;
-	case 0xcc:
+	case OP_INT3:
 	case 0xcd:
 	case 0xcf:
 		return FAR;
@@ -277,20 +311,36 @@ static exec_fn trap_for(const struct qemu_plugin_insn *insn)
 				     : NULL;
 }
 
+static void watch_exit(struct qemu_plugin_insn *insn)
+{
+	const uint8_t *code = qemu_plugin_insn_data(insn);
+	const uint64_t from = qemu_plugin_insn_vaddr(insn), size = qemu_plugin_insn_size(insn);
+	const enum branch_kind kind = branch_kind_of(code, size);
+
+	if (kind == NOT_A_BRANCH)
+		return;
+	if (code[0] == OP_INT3 && is_kernel(from))
+		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_breakpoint, 0, (void *)from);
+
+	struct branch *branch = malloc(sizeof(*branch)); /* lives as long as the guest */
+
+	if (!branch)
+		abort();
+	*branch = (struct branch){ from, from + size, kind };
+	qemu_plugin_register_vcpu_insn_exec_cb(insn, on_branch, 0, branch);
+}
+
 static void on_translate(uint64_t id, struct qemu_plugin_tb *tb)
 {
-	struct block *block = calloc(1, sizeof(*block)); /* lives as long as the guest */
+	const union block block = { .start = (int64_t)qemu_plugin_tb_vaddr(tb),
+				    .instructions = qemu_plugin_tb_n_insns(tb) };
 	struct qemu_plugin_insn *insn = NULL;
 	exec_fn trap = NULL;
 
 	(void)id;
-	if (!block)
-		abort();
-	block->start = qemu_plugin_tb_vaddr(tb);
-	block->instructions = qemu_plugin_tb_n_insns(tb);
-	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, 0, block);
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, 0, block.argument);
 
-	for (size_t i = 0; i < block->instructions; i++) {
+	for (size_t i = 0; i < block.instructions; i++) {
 		insn = qemu_plugin_tb_get_insn(tb, i);
 		if (trap == before_cpuid)
 			qemu_plugin_register_vcpu_insn_exec_cb(insn, after_cpuid, 0, NULL);
@@ -299,14 +349,8 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb *tb)
 			qemu_plugin_register_vcpu_insn_exec_cb(
 				insn, trap, 0, (void *)(qemu_plugin_insn_vaddr(insn) + 2));
 	}
-	if (!insn || !qemu_plugin_insn_size(insn))
-		return;
-
-	block->exit.from = qemu_plugin_insn_vaddr(insn);
-	block->exit.next = block->exit.from + qemu_plugin_insn_size(insn);
-	block->exit.kind = branch_kind_of(qemu_plugin_insn_data(insn), qemu_plugin_insn_size(insn));
-	if (block->exit.kind != NOT_A_BRANCH)
-		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_branch, 0, &block->exit);
+	if (insn && qemu_plugin_insn_size(insn))
+		watch_exit(insn);
 }
 
 EXPORT int qemu_plugin_version = 1;

@@ -156,10 +156,56 @@ static uint64_t *plain_register(struct pmu *pmu, uint32_t msr)
 	}
 }
 
+/* `bit` is the counter's place in GLOBAL_CTRL and GLOBAL_STATUS. Returns whether it overflowed. */
+static bool advance(struct pmu *pmu, uint64_t *counter, unsigned bit, uint64_t amount)
+{
+	if (!(pmu->global_ctrl & BIT(bit)))
+		return false;
+
+	const uint64_t sum = *counter + amount;
+
+	*counter = sum & COUNTER_MASK;
+	if (BIT(COUNTER_BITS) - *counter < pmu->headroom)
+		pmu->headroom = BIT(COUNTER_BITS) - *counter;
+	if (sum > COUNTER_MASK)
+		pmu->global_status |= BIT(bit);
+	return sum > COUNTER_MASK;
+}
+
+/* Returns true when a PMI is due. */
+static bool advance_counters(struct pmu *pmu, uint64_t amount)
+{
+	const uint64_t gp_wanted = EVTSEL_ON | (pmu->in_kernel ? EVTSEL_KERNEL : EVTSEL_USER);
+	bool pmi = false;
+
+	pmu->headroom = UINT64_MAX;
+	for (unsigned i = 0; i < GP_COUNTERS; i++)
+		if ((pmu->gp_select[i] & gp_wanted) == gp_wanted &&
+		    advance(pmu, &pmu->gp_count[i], i, amount))
+			pmi |= pmu->gp_select[i] & EVTSEL_PMI;
+	for (unsigned i = 0; i < FIXED_COUNTERS; i++) {
+		const uint64_t ctrl = pmu->fixed_ctrl >> 4 * i;
+
+		if ((ctrl & (pmu->in_kernel ? FIXED_KERNEL : FIXED_USER)) &&
+		    advance(pmu, &pmu->fixed_count[i], FIXED_SHIFT + i, amount))
+			pmi |= ctrl & FIXED_PMI;
+	}
+	return pmi;
+}
+
+/* Goes before any look at the counters, and any change to them. */
+static void catch_up(struct pmu *pmu)
+{
+	if (pmu->uncounted)
+		advance_counters(pmu, pmu->uncounted);
+	pmu->uncounted = pmu->headroom = 0;
+}
+
 bool pmu_rdmsr(struct pmu *pmu, uint32_t msr, uint64_t *value)
 {
 	const uint64_t *reg = plain_register(pmu, msr);
 
+	catch_up(pmu);
 	if (reg)
 		*value = *reg;
 	else if (msr == MSR_PERF_CAPABILITIES)
@@ -175,6 +221,7 @@ bool pmu_wrmsr(struct pmu *pmu, uint32_t msr, uint64_t value)
 {
 	uint64_t *reg = plain_register(pmu, msr);
 
+	catch_up(pmu);
 	if (msr - MSR_PMC0 < GP_COUNTERS)
 		*reg = (uint64_t)(int32_t)value & COUNTER_MASK; /* the 32-bit alias sign-extends */
 	else if (reg)
@@ -188,19 +235,12 @@ bool pmu_wrmsr(struct pmu *pmu, uint32_t msr, uint64_t value)
 	return true;
 }
 
-uint64_t pmu_rdpmc(const struct pmu *pmu, uint32_t index)
+uint64_t pmu_rdpmc(struct pmu *pmu, uint32_t index)
 {
+	catch_up(pmu);
 	if (index & BIT(30))
 		return pmu->fixed_count[(index & 0xff) % FIXED_COUNTERS];
 	return pmu->gp_count[index % GP_COUNTERS];
-}
-
-static bool overflows(uint64_t *counter, unsigned amount)
-{
-	uint64_t sum = *counter + amount;
-
-	*counter = sum & COUNTER_MASK;
-	return sum > COUNTER_MASK;
 }
 
 static void freeze_lbr(struct pmu *pmu)
@@ -213,26 +253,11 @@ static void freeze_lbr(struct pmu *pmu)
 
 bool pmu_count(struct pmu *pmu, unsigned instructions, bool kernel)
 {
-	uint64_t gp_wanted = EVTSEL_ON | (kernel ? EVTSEL_KERNEL : EVTSEL_USER);
-	bool pmi = false;
+	catch_up(pmu);
+	pmu->in_kernel = kernel;
 
-	for (unsigned i = 0; i < GP_COUNTERS; i++) {
-		if ((pmu->gp_select[i] & gp_wanted) == gp_wanted && (pmu->global_ctrl & BIT(i)) &&
-		    overflows(&pmu->gp_count[i], instructions)) {
-			pmu->global_status |= BIT(i);
-			pmi |= pmu->gp_select[i] & EVTSEL_PMI;
-		}
-	}
-	for (unsigned i = 0; i < FIXED_COUNTERS; i++) {
-		uint64_t ctrl = pmu->fixed_ctrl >> 4 * i;
+	const bool pmi = advance_counters(pmu, instructions);
 
-		if ((ctrl & (kernel ? FIXED_KERNEL : FIXED_USER)) &&
-		    (pmu->global_ctrl & BIT(FIXED_SHIFT + i)) &&
-		    overflows(&pmu->fixed_count[i], instructions)) {
-			pmu->global_status |= BIT(FIXED_SHIFT + i);
-			pmi |= ctrl & FIXED_PMI;
-		}
-	}
 	if (pmi && (pmu->debugctl & DEBUGCTL_FREEZE_LBR_ON_PMI))
 		freeze_lbr(pmu);
 	return pmi;

@@ -44,6 +44,9 @@ struct pmu {
 	uint64_t gp_count[GP_COUNTERS], gp_select[GP_COUNTERS];
 	uint64_t fixed_count[FIXED_COUNTERS], fixed_ctrl;
 	uint64_t global_ctrl, global_status;
+	/* Instructions that the counters do not show yet, and how many would overflow one. */
+	uint64_t uncounted, headroom;
+	bool in_kernel;
 	uint64_t debugctl, lbr_select, lbr_ctl, tos;
 	struct lbr_entry lbr[MAX_LBR_DEPTH];
 };
@@ -61,10 +64,19 @@ void pmu_cpuid(const struct pmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t 
 /* Both return false for an MSR that is not the PMU's. */
 bool pmu_rdmsr(struct pmu *pmu, uint32_t msr, uint64_t *value);
 bool pmu_wrmsr(struct pmu *pmu, uint32_t msr, uint64_t value);
-uint64_t pmu_rdpmc(const struct pmu *pmu, uint32_t index);
+uint64_t pmu_rdpmc(struct pmu *pmu, uint32_t index);
 
 /* Every enabled counter counts instructions. Returns true when a PMI is due. */
 bool pmu_count(struct pmu *pmu, unsigned instructions, bool kernel);
+
+/* The same at a fraction of the cost, but it declines where a counter might overflow. */
+static inline bool pmu_count_later(struct pmu *pmu, unsigned instructions, bool kernel)
+{
+	if (kernel != pmu->in_kernel || pmu->uncounted + instructions >= pmu->headroom)
+		return false;
+	pmu->uncounted += instructions;
+	return true;
+}
 
 /* Which entry an architectural FROM register names, or -1 for any other MSR. */
 int pmu_arch_lbr_from_index(uint32_t msr);

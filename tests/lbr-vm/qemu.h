@@ -47,6 +47,7 @@ struct CPUState *qemu_get_cpu(int index);
 int x86_cpu_gdb_read_register(struct CPUState *cpu, struct byte_array *out, int reg);
 int x86_cpu_gdb_write_register(struct CPUState *cpu, uint8_t *value, int reg);
 int cpu_memory_rw_debug(struct CPUState *cpu, uint64_t addr, void *buf, size_t len, bool write);
+void tb_flush(struct CPUState *cpu);
 bool cpu_restore_state(struct CPUState *cpu, uintptr_t host_pc);
 _Noreturn void cpu_loop_exit_noexc(struct CPUState *cpu);
 void cpu_interrupt(struct CPUState *cpu, int mask);
