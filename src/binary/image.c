@@ -385,9 +385,12 @@ size_t image_labels(struct image *image, const struct image_symbol **labels)
 	return image->symbols.labels.count;
 }
 
-bool image_find_function(struct image *image, const char *name, uint64_t *address)
+enum function_kind image_find_function(struct image *image, const char *name,
+				       struct address_range *code)
 {
-	return symbol_table_search(image, name, address) && image_is_intact(image);
+	const enum function_kind kind = symbol_table_search(image, name, code);
+
+	return image_is_intact(image) ? kind : FUNCTION_MISSING;
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)

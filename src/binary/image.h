@@ -88,8 +88,15 @@ size_t image_symbols(struct image *image, const struct image_symbol **symbols);
 /* Local labels of assembly code, by address. They need not be the starts of functions. */
 size_t image_labels(struct image *image, const struct image_symbol **labels);
 
-/* The address of the function with this name or alias. False if it is missing or an ifunc. */
-bool image_find_function(struct image *image, const char *name, uint64_t *address);
+enum function_kind {
+	FUNCTION_MISSING,
+	FUNCTION_PLAIN,
+	FUNCTION_INDIRECT, /* an ifunc: its code is the resolver's */
+};
+
+/* Finds the function with this name or alias. `code` may be NULL. */
+enum function_kind image_find_function(struct image *image, const char *name,
+				       struct address_range *code);
 
 /* Ignores the sizes, because old perf.data files pad every id to the full length. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -129,13 +129,12 @@ bool rule_table_build(struct rule_table *table, struct image *image)
 {
 	struct builder builder = { image };
 	struct rule_rows *rows = &builder.rows;
-	uint64_t unused;
 
 	*table = (struct rule_table){ .code = rule_table_span(image) };
 	rows->code = table->code;
 	rows->rules = TABLE_OF(struct rule, saved_rbx);
 	rows->out_of_memory = !table_add(&rows->rules, &(struct rule){ .kind = RULE_NONE }, NULL);
-	builder.has_contexts = image_find_function(image, "makecontext", &unused);
+	builder.has_contexts = image_find_function(image, "makecontext", NULL) == FUNCTION_PLAIN;
 
 	builder.go_code = go_rules_add_rows(image, rows);
 	fde_visit_image(image, add_fde, &builder);

@@ -351,16 +351,18 @@ static void search_section(const struct image *image, uint32_t type, const char 
 			*best = function;
 }
 
-bool symbol_table_search(const struct image *image, const char *name, uint64_t *address)
+enum function_kind symbol_table_search(const struct image *image, const char *name,
+				       struct address_range *code)
 {
 	struct candidate best = { 0 };
 
 	search_section(image, SHT_DYNSYM, name, &best);
 	search_section(image, SHT_SYMTAB, name, &best);
-	if (!best.symbol.name || best.type == STT_GNU_IFUNC)
-		return false;
-	*address = best.symbol.start;
-	return true;
+	if (!best.symbol.name)
+		return FUNCTION_MISSING;
+	if (code)
+		*code = (struct address_range){ best.symbol.start, best.symbol.end };
+	return best.type == STT_GNU_IFUNC ? FUNCTION_INDIRECT : FUNCTION_PLAIN;
 }
 
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,

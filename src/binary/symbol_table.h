@@ -15,7 +15,8 @@ bool symbol_table_init(struct symbol_table *table, struct image *image);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* Looks through the file itself, since the table keeps no aliases. */
-bool symbol_table_search(const struct image *image, const char *name, uint64_t *address);
+enum function_kind symbol_table_search(const struct image *image, const char *name,
+				       struct address_range *code);
 
 /* The last of the sorted symbols that starts at or before the address, or NULL. */
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,

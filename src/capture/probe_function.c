@@ -42,7 +42,7 @@ static bool starts_function(const struct function_bounds *bounds, struct image *
 }
 
 /* Which variant a resolver picks depends on the CPU, so this takes all that it refers to. */
-static void add_variants(struct search *search, struct image *names, const GElf_Sym *resolver)
+static void add_variants(struct search *search, struct image *names, struct address_range resolver)
 {
 	AUTO(function_bounds_deinit) struct function_bounds bounds = { 0 };
 	struct instruction instruction;
@@ -51,8 +51,8 @@ static void add_variants(struct search *search, struct image *names, const GElf_
 		gelf_getehdr(image_elf(search->image), &header) && header.e_type == ET_EXEC;
 
 	search->out_of_memory |= !function_bounds_init(&bounds, search->image);
-	for (uint64_t at = resolver->st_value; at - resolver->st_value < resolver->st_size &&
-					       instruction_decode(search->image, at, &instruction);
+	for (uint64_t at = resolver.start;
+	     at < resolver.end && instruction_decode(search->image, at, &instruction);
 	     at = instruction.next) {
 		const ZydisDecodedOperand *from = &instruction.operands[1];
 		uint64_t address = 0;
@@ -66,26 +66,6 @@ static void add_variants(struct search *search, struct image *names, const GElf_
 		if (address && starts_function(&bounds, names, address))
 			add_entry(search, address);
 	}
-}
-
-static bool find_ifunc(Elf *elf, const char *wanted, GElf_Sym *symbol)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
-			continue;
-
-		Elf_Data *symbols = elf_getdata(section, NULL);
-
-		for (int i = 0; gelf_getsym(symbols, i, symbol); i++)
-			if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC &&
-			    strcmp(elf_strptr(elf, header.sh_link, symbol->st_name) ?: "",
-				   wanted) == 0)
-				return true;
-	}
-	return false;
 }
 
 /* A part that the compiler has split off is entered from its function, which was counted then. */
@@ -122,15 +102,15 @@ static bool is_named(const char *symbol, const char *name)
 static void search_in(struct search *search, struct image *names)
 {
 	const struct image_symbol *symbols;
-	GElf_Sym resolver;
-	uint64_t address;
+	struct address_range code;
+	const enum function_kind kind = image_find_function(names, search->name, &code);
 
-	if (find_ifunc(image_elf(names), search->name, &resolver)) {
-		add_variants(search, names, &resolver);
+	if (kind == FUNCTION_INDIRECT) {
+		add_variants(search, names, code);
 		return;
 	}
-	if (image_find_function(names, search->name, &address))
-		add_entry(search, address);
+	if (kind == FUNCTION_PLAIN)
+		add_entry(search, code.start);
 	for (size_t i = 0, count = image_symbols(names, &symbols); i < count; i++) {
 		if (is_named(symbols[i].name, search->name))
 			add_entry(search, symbols[i].start);

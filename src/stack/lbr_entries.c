@@ -185,14 +185,13 @@ static bool is_unlikely_stub(const struct lbr_entries *entries, struct code_addr
 {
 	const struct code_address called = scope_find(entries->scope, entries->items[0].target);
 	const char *stub = target_name(called);
-	uint64_t address;
 
 	if (!text_ends_with(stub, PLT_SUFFIX) || !made_an_older_call(entries, newer))
 		return false;
 
 	AUTO_FREE char *name = strndup(stub, strlen(stub) - strlen(PLT_SUFFIX));
 
-	return name && !image_find_function(image_of(newer), name, &address);
+	return name && image_find_function(image_of(newer), name, NULL) != FUNCTION_PLAIN;
 }
 
 /* Of two entries that called the function, the newer may be a dead recursion. */

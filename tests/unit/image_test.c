@@ -104,15 +104,14 @@ static void a_file_overwritten_in_place_is_another_binary(void **state)
 	const struct fixture *fixture = *state;
 	struct mapping_event mapping = { .path = fixture->copy };
 	const struct binary *first = map(fixture, mapping);
-	uint64_t address;
 
 	assert_int_equal(utimensat(fixture->root, "copy", NULL, 0), 0);
 	assert_ptr_equal(map(fixture, mapping), first);
-	assert_true(image_find_function(first->image, "main", &address));
+	assert_int_equal(image_find_function(first->image, "main", NULL), FUNCTION_PLAIN);
 
 	copy_file("/bin/sh", fixture->copy);
 	assert_false(build_id_equal(&map(fixture, mapping)->build_id, &first->build_id));
-	assert_false(image_find_function(first->image, "main", &address));
+	assert_int_equal(image_find_function(first->image, "main", NULL), FUNCTION_MISSING);
 }
 
 static void another_build_or_inode_is_never_used(void **state)
@@ -182,9 +181,9 @@ static void our_vdso_serves_only_64_bit_processes(void **state)
 	const uint64_t high = UINT64_C(0x7f0000000000), low = 0xf7f00000;
 	const struct binary *wide =
 		map(*state, (struct mapping_event){ high, high + 8192, 0, "[vdso]" });
-	uint64_t address;
 
-	assert_true(image_find_function(wide->image, "__vdso_clock_gettime", &address));
+	assert_int_equal(image_find_function(wide->image, "__vdso_clock_gettime", NULL),
+			 FUNCTION_PLAIN);
 	assert_null(map(*state, (struct mapping_event){ low, low + 8192, 0, "[vdso]" })->image);
 }
 
