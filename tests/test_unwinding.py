@@ -75,7 +75,9 @@ def test_assembly_without_unwind_data_is_a_marked_break(lbrstack, compile_progra
     lbrstack.record(*WITHOUT_LBR, "--", compile_program(WORKLOADS / "bignum.c", "-lgmp"))
     report = lbrstack.json()
     assert report["truncations"][0]["library"].startswith("libgmp")
-    assert all("main" in frames for frames, _ in user_stacks(lbrstack) if frames[:1] == ["_start"] and "gmp" in frames[-1])
+    # The loader and exit run code of libgmp's too, but none of its arithmetic.
+    arithmetic = [frames for frames, _ in user_stacks(lbrstack) if frames and frames[-1].startswith("__gmp")]
+    assert arithmetic and all("main" in frames for frames in arithmetic if frames[0] == "_start")
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0 -no-pie", "-fcf-protection -fno-omit-frame-pointer", "-static", "-fuse-ld=lld", "-fuse-ld=mold"])
