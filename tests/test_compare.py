@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.profiles import SMALL, write
+from harness.vm import HIDE_KERNEL_NAMES
 
 LEAVES = {f"mz_leaf_{path}" for path in range(12)}
 LBR_DEPTH = 32  # of the emulated skylake
@@ -75,7 +76,7 @@ def with_lbr(new_vm, maze):
     vm, kinds = new_vm(), ["libc", "skip", "fp"]
     for kind in kinds:
         vm.add(maze(kind).program, f"maze-{kind}")
-    vm.run("".join(f"lbrstack compare -c 100003 -o {kind}.json -- ./maze-{kind} 2 400000\n" for kind in kinds))
+    vm.run(HIDE_KERNEL_NAMES + "".join(f"lbrstack compare -c 100003 -o {kind}.json -- ./maze-{kind} 2 400000\n" for kind in kinds))
     return {kind: json.loads(vm.read(f"{kind}.json")) for kind in kinds}
 
 

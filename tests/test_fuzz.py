@@ -57,7 +57,7 @@ def test_damaged_recordings_give_a_result_or_a_clear_error(lbrstack):
 @pytest.mark.bpf
 def test_damaged_perf_data_gives_a_result_or_a_clear_error(lbrstack, maze):
     originals = [example.as_pipe() for example in perf_data.examples()]
-    for flags in ["-g"], ["--call-graph", "dwarf,2048"], ["--call-graph", "dwarf,2048", "-z"]:
+    for flags in ["-g"], ["--all-user", "--call-graph", "dwarf,2048"], ["--all-user", "--call-graph", "dwarf,2048", "-z"]:
         perf_data.perf_record(lbrstack.folder, *flags, maze("mixed").program, "1", "2000000")
         originals += [(lbrstack.folder / "perf.data").read_bytes()] * 2
     check_mutants(lbrstack, originals)

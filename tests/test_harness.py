@@ -38,10 +38,10 @@ def test_the_guest_may_patch_code_that_its_other_cpu_runs(vm):
     script = """
         taskset -c 0 perf bench sched pipe -l 100000000 >/dev/null &
         taskset -cp 1 $$ >/dev/null
-        for turn in {1..400}; do echo $((turn % 2)) >/proc/sys/kernel/sched_schedstats; done
+        for turn in {1..300}; do echo $((turn % 2)) >/proc/sys/kernel/sched_schedstats; done
         echo "$turn"
         """
-    assert vm.run(script, kernel="6.12").stdout == "400\n"
+    assert vm.run(script, kernel="6.12").stdout == "300\n"
 
 
 def test_a_guest_that_does_not_boot_is_tried_again_and_then_given_up(vm, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from harness import TESTS
 from harness.programs import strip_to
 from harness.stacks import paths_to, user_stacks
+from harness.vm import HIDE_KERNEL_NAMES
 
 ALL_KINDS = "fp libc deep mixed bare bare-deep skip stairs twins longjmp signal".split()
 MERGED_KINDS = "fp libc bare bare-deep skip".split()
@@ -18,7 +19,7 @@ RECORD = "lbrstack record --no-debug-info"
 def maze_runs(vm, maze, name, options, kinds):
     """The lines of a script, which write NAME-KIND-SEED.data."""
     built = (maze(kind, seed) for kind in kinds for seed in SEEDS)
-    return "".join(
+    return HIDE_KERNEL_NAMES + "".join(
         f"{RECORD} {options} -c 100003 -o {name}-{one.name}.data -- {vm.add(one.program, one.name)} 4 400000\n" for one in built
     )
 

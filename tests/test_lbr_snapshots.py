@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.product import parse_folded
+from harness.vm import HIDE_KERNEL_NAMES, SHOW_KERNEL_NAMES
 
 RECORD = "lbrstack record --no-debug-info"
 AWAIT = 'await() { until [ -e "$1" ]; do sleep 0.1; done; }\n'
@@ -18,10 +19,12 @@ def test_the_lbr_alone_is_exact_wherever_a_stack_is_taken(lbrstack, vm, maze, cp
     leaves = " ".join(f"--probe uprobe:./maze:mz_leaf_{index}" for index in range(0, 12, 3))
     vm.run(
         f"""
+        {HIDE_KERNEL_NAMES}
         {record} --off-cpu -o off-cpu.data -- ./maze 4 1000 2000
         {record} {leaves} -e cycles:u -c 100003 -o uprobe.data -- ./maze 3 200000
         {record} --probe syscall:clock_nanosleep -o syscall.data -- ./maze 4 1000 100
         {record} -a -e cycles:u -c 100003 -o all.data -- ./maze 4 400000 2000
+        {SHOW_KERNEL_NAMES}
         {record} -a --off-cpu -o all-off-cpu.data -- ./maze 4 1000 2000
         """,
         cpu,

@@ -14,6 +14,9 @@ GUEST_FAILED = 125
 # QEMU 7.2 has races between its CPUs, and the plugin mends only the one that is understood.
 EMULATOR_FAULTS = ("Kernel panic", "did not boot")
 MAX_BOOTS = 3
+# Lines for a script. Reading the kernel's names is a third of a short recording's work.
+HIDE_KERNEL_NAMES = "mount --bind /dev/null /proc/kallsyms\n"
+SHOW_KERNEL_NAMES = "umount /proc/kallsyms\n"
 
 
 class Vm:
