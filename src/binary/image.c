@@ -393,6 +393,11 @@ enum function_kind image_find_function(struct image *image, const char *name,
 	return image_is_intact(image) ? kind : FUNCTION_MISSING;
 }
 
+bool image_find_export(struct image *image, const char *name, uint64_t *address)
+{
+	return symbol_table_search_exports(image, name, address) && image_is_intact(image);
+}
+
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
 	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;

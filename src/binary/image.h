@@ -98,5 +98,8 @@ enum function_kind {
 enum function_kind image_find_function(struct image *image, const char *name,
 				       struct address_range *code);
 
+/* The address of a variable or function that .dynsym defines. */
+bool image_find_export(struct image *image, const char *name, uint64_t *address);
+
 /* Ignores the sizes, because old perf.data files pad every id to the full length. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -365,6 +365,22 @@ enum function_kind symbol_table_search(const struct image *image, const char *na
 	return best.type == STT_GNU_IFUNC ? FUNCTION_INDIRECT : FUNCTION_PLAIN;
 }
 
+bool symbol_table_search_exports(const struct image *image, const char *name, uint64_t *address)
+{
+	AUTO(close_section) struct symbol_section section;
+	GElf_Sym entry = { 0 };
+
+	open_section(&section, image, SHT_DYNSYM, true);
+	for (size_t i = 0; i < section.count; i++) {
+		if (strcmp(read_entry(&section, i, &entry), name) == 0 &&
+		    entry.st_shndx != SHN_UNDEF) {
+			*address = entry.st_value;
+			return true;
+		}
+	}
+	return false;
+}
+
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,
 					 uint64_t address)
 {

@@ -18,6 +18,8 @@ void symbol_table_deinit(struct symbol_table *table);
 enum function_kind symbol_table_search(const struct image *image, const char *name,
 				       struct address_range *code);
 
+bool symbol_table_search_exports(const struct image *image, const char *name, uint64_t *address);
+
 /* The last of the sorted symbols that starts at or before the address, or NULL. */
 const struct image_symbol *symbol_before(const struct image_symbol *symbols, size_t count,
 					 uint64_t address);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "pipeline/java.h"
 #include "pipeline/sleeps.h"
 #include "process/procfs.h"
 
@@ -17,6 +18,7 @@ struct resolver {
 	struct stack_builder *builder;
 	struct sleeps sleeps;
 	uint64_t next_sweep, next_trim;
+	bool has_warned_of_java;
 };
 
 static void count_user(struct code *code, int change)
@@ -236,8 +238,13 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 	symbolizer_note_mapping(resolver->session->symbolizer, event->pid,
 				resolver->options.is_live, &event->mapping);
 	mapping.code = find_code(resolver, event->pid, &event->mapping, &mapping.address);
-	return task && mapping.code &&
-	       process_table_map(&resolver->processes, task->process, mapping);
+	if (!task || !mapping.code ||
+	    !process_table_map(&resolver->processes, task->process, mapping))
+		return false;
+	if (resolver->options.is_live)
+		java_note_mapping(task->process, event->tid, &mapping,
+				  &resolver->has_warned_of_java);
+	return true;
 }
 
 /* False when memory runs out. */

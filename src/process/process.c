@@ -22,6 +22,8 @@ static void unmap_all(struct process_table *table, struct process *process)
 	array_for_each(mapping, &process->mappings)
 		table->count_user(mapping->code, -1);
 	array_deinit(&process->mappings);
+	process->unasked_jvm = (struct hotspot_tables){ 0 };
+	process->has_frameless_jit = false;
 	process->version = ++table->last_version;
 }
 
@@ -104,6 +106,8 @@ static bool inherit(struct process_table *table, struct process *child,
 		child->mappings.items[child->mappings.count++] = *mapping;
 	}
 	child->version = parent->version;
+	child->unasked_jvm = parent->unasked_jvm;
+	child->has_frameless_jit = parent->has_frameless_jit;
 	return true;
 }
 

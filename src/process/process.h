@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "process/hotspot.h"
 
 #define COMM_SIZE 16
 
@@ -21,7 +22,9 @@ struct process {
 	uint32_t task_count;
 	ARRAY(struct mapping) mappings; /* by address, without overlaps */
 	char comm[COMM_SIZE];
-	char *cgroup; /* NULL until it is looked up */
+	char *cgroup;			   /* NULL until it is looked up */
+	struct hotspot_tables unasked_jvm; /* zeros, except from its loading to its first code */
+	bool has_frameless_jit;		   /* rbp may lead past callers in its generated code */
 };
 
 struct task {

@@ -78,8 +78,11 @@ static void judge_fit(const struct stack_scope *scope, const struct step *step,
 	const enum step_kind kind =
 		fit != FIT_EXACT && was_sure(step, newer) ? STEP_FP : word_step(step->word);
 
+	/* Not even the LBR is sure there, since Java's interpreter calls by jumping. */
+	verdict->follows_gap = scope->process->has_frameless_jit && newer.code &&
+			       newer.code->binary->kind == MODULE_JIT;
 	if (kind == STEP_GUESS || kind == STEP_JIT) {
-		verdict->follows_gap = kind == STEP_GUESS ? fit != FIT_EXACT : fit == FIT_NONE;
+		verdict->follows_gap |= kind == STEP_GUESS ? fit != FIT_EXACT : fit == FIT_NONE;
 		return;
 	}
 	if (kind == STEP_SEARCH ? fit == FIT_TAIL || fit >= FIT_DOUBTFUL : fit == FIT_NONE)
