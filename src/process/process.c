@@ -187,6 +187,17 @@ static bool continues(const struct mapping *old, const struct mapping *new)
 	return old->code == new->code &&mapping_module_address(old, new->start) == new->address;
 }
 
+/* A JIT's area is reported whole each time that it grows, which leaves the older part as it was. */
+static uint32_t version_of(const struct mapping *new, const struct mapping *covered, size_t count,
+			   uint32_t now)
+{
+	uint32_t version = 0;
+
+	for (size_t i = 0; i < count; i++)
+		version = MAX(version, continues(&covered[i], new) ? covered[i].version : now);
+	return version ?: now;
+}
+
 bool process_table_map(struct process_table *table, struct process *process, struct mapping mapping)
 {
 	const struct mapping *same = process_find_mapping(process, mapping.start);
@@ -204,7 +215,8 @@ bool process_table_map(struct process_table *table, struct process *process, str
 
 	while (end < process->mappings.count && items[end].start < mapping.end)
 		end++;
-	mapping.version = process->version = ++table->last_version;
+	process->version = ++table->last_version;
+	mapping.version = version_of(&mapping, items + first, end - first, process->version);
 	if (first < end && items[first].start < mapping.start) {
 		pieces[piece_count] = items[first];
 		pieces[piece_count++].end = mapping.start;

@@ -13,7 +13,7 @@ struct mapping {
 	uint64_t start, end;
 	uint64_t address; /* the module's address for `start` */
 	struct code *code;
-	uint32_t version; /* the process's, when this was mapped */
+	uint32_t version; /* the process's, since when nothing else has been here */
 };
 
 struct process {

@@ -97,6 +97,10 @@ static void a_walk_by_the_rules_of_replaced_code_is_cut_there(void **state)
 
 	check_generation(process, &walked);
 	assert_int_equal(walked.end, END_ROOT);
+	/* Growing replaces nothing. */
+	process_table_map(&table, process, (struct mapping){ 10, 50, 0, &old });
+	check_generation(process, &walked);
+	assert_int_equal(walked.end, END_ROOT);
 	process_table_map(&table, process, (struct mapping){ 30, 40, 0, &new });
 	check_generation(process, &walked);
 	assert_int_equal(walked.end, END_CODE_REPLACED);
