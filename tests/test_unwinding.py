@@ -93,7 +93,9 @@ def tricky(lbrstack, compile_program):
     """Records one of the program's modes, and returns its user stacks."""
 
     def record(*mode, flags=(), compiler=None):
-        lbrstack.record(*WITHOUT_LBR, "--", compile_program("tricky.c", *flags, compiler=compiler), *mode)
+        # Samples in new code are copies until the recorder gets to run, and they must not be the most.
+        longer = {**os.environ, "SPINS": "1000000000"} if mode[0] in ("generated", "mislead") else None
+        lbrstack.record(*WITHOUT_LBR, "--", compile_program("tricky.c", *flags, compiler=compiler), *mode, env=longer)
         return user_stacks(lbrstack)
 
     return record
@@ -172,6 +174,14 @@ def test_generated_code_never_hides_a_caller(tricky, keeps_frame, callers):
 def test_generated_code_that_calls_generated_code(tricky, kind, older):
     frames, _ = max(tricky("generated", kind, flags=["-fno-omit-frame-pointer"]), key=lambda stack: stack[1])
     assert [frame.split("+")[0] for frame in frames[-len(older) - 1 :]] == [*older, "[jit]"]
+
+
+@pytest.mark.parametrize("kind, older", [(2, ["main", "run_generated"]), (4, ["main", "[gap]"])])
+def test_a_copy_hides_no_caller_of_generated_code(lbrstack, compile_program, kind, older):
+    program = compile_program("tricky.c", "-fno-omit-frame-pointer")
+    lbrstack.record(*WITHOUT_LBR, "--", "sh", "-c", f"kill -STOP $PPID; {program} generated {kind}; kill -CONT $PPID")
+    in_callee = [frames for frames, _ in user_stacks(lbrstack) if sum(frame.startswith("[jit]") for frame in frames) == 2]
+    assert in_callee and all(frames[-4:-2] == older for frames in in_callee)
 
 
 def test_a_leaf_of_javas_has_its_caller_at_every_instruction(lbrstack, tricky):

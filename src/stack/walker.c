@@ -115,6 +115,29 @@ static void drop_unproven_frame(struct walker *walker)
 	}
 }
 
+/* Whether a frameless stub, as height_in_stub knows them, could have its return address here. */
+static bool may_be_stub(struct walker *walker, uint64_t sp, uint64_t rbp)
+{
+	for (uint64_t at = sp + 8; at < rbp && at - sp <= INT8_MAX; at += 16)
+		if (walk_load(walker, at) && returns_to_compiled_code(walker, walker->walk.loaded))
+			return true;
+	return false;
+}
+
+/* Nor can it show that a caller is such a stub, out of which rbp leads past the compiled caller. */
+static void doubt_steps_out_of_stubs(struct walker *walker)
+{
+	const struct stack_slot *slots = walker->walk.slots;
+	uint64_t *words = walker->record.words;
+
+	for (uint32_t i = 0, depth = 0; i < walker->walk.word_count;
+	     depth += word_step(words[i++]) != STEP_TARGET)
+		if (depth > 1 && word_step(words[i]) == STEP_JIT && !word_call_length(words[i]) &&
+		    returns_to_compiled_code(walker, word_address(words[i])) &&
+		    may_be_stub(walker, slots[depth - 1].address + 8, slots[depth].address - 8))
+			words[i] = step_word(STEP_GUESS, 0, words[i]);
+}
+
 struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
 {
 	struct walk *walk = &walker->walk;
@@ -133,6 +156,7 @@ struct walked_stack walker_walk(struct walker *walker, const struct walker_input
 		result.joins = input->trail->sequence;
 	walk_over_gaps(walker);
 	drop_unproven_frame(walker);
+	doubt_steps_out_of_stubs(walker);
 	if (walker->input.trail && walk->leaves_trail)
 		result.sequence = walk_leave_trail(walker, ++walker->last_sequence);
 	result.words =
