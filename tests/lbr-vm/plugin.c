@@ -26,8 +26,7 @@ enum {
 	OP_INT3 = 0xcc
 };
 
-/* It travels as a callback's argument, since fetching it from memory would slow the guest by half.
- */
+/* It travels as a callback's argument: fetching it from memory would slow the guest by half. */
 union block {
 	struct {
 		uint64_t instructions : 16;
