@@ -224,21 +224,31 @@ static bool reach_the_bottom(const struct lbr_entries *entries)
 	return false;
 }
 
+/* Only the missing binary could show that the call went to a stub, and straight on from there. */
+static bool leaves_missing_binary(const struct lbr_entries *entries, struct code_address newer)
+{
+	const struct code_address called = scope_find(entries->scope, entries->items[0].target);
+
+	return called.code && called.code->binary->kind == MODULE_BY_OFFSET && image_of(newer);
+}
+
 static bool find_caller(struct lbr_entries *entries, uint64_t newer, bool *follows_gap)
 {
 	const enum call_fit fit = scope_call_fit(entries->scope, entries->items[0].target, newer);
 	const struct code_address where = scope_find(entries->scope, newer);
 	const bool is_signal_frame =
 		process_find_rule(entries->scope->process, newer).kind == RULE_SIGNAL;
+	const bool is_unjudged = leaves_missing_binary(entries, where);
 
 	*follows_gap = is_signal_frame;
 	if (is_signal_frame || fit <= FIT_TAIL_DIRECT ||
-	    (fit <= FIT_UNKNOWN && !has_just_escaped(entries) && !is_unlikely_stub(entries, where)))
+	    (fit <= FIT_UNKNOWN && !is_unjudged && !has_just_escaped(entries) &&
+	     !is_unlikely_stub(entries, where)))
 		return true;
 	if (made_an_older_call(entries, where))
 		return skip_dead_entries(entries, newer);
 	*follows_gap = true;
-	return reach_the_bottom(entries);
+	return is_unjudged || reach_the_bottom(entries);
 }
 
 bool lbr_entries_take_caller(struct lbr_entries *entries, uint64_t newer, struct lbr_call *call)
