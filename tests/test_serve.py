@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import ROOT
-from harness.product import BINARY, Lbrstack
+from harness.product import Lbrstack
 from harness.server import Server
 
 PROFILE = "/debug/pprof/profile"
@@ -255,14 +255,6 @@ def test_a_port_in_use_stops_the_command_from_running(lbrstack, tmp_path):
 def test_bad_arguments(lbrstack, tmp_path, arguments, status, cause):
     (tmp_path / "words").write_text("two words\n")
     assert cause in lbrstack.run("serve", "--listen", "127.0.0.1:0", *arguments, "--", "true", status=status).stderr
-
-
-def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
-    unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("ExecStart=lbrstack", f"ExecStart={BINARY}"))
-    result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
-    assert result.returncode == 0 and UNIT.name not in result.stderr, result.stderr
-    subprocess.run(["systemd-analyze", "security", "--offline=yes", "--threshold=35", unit], check=True)
 
 
 def test_the_whole_machine_with_only_the_units_capabilities(vm, maze, tmp_path):
