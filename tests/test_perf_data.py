@@ -45,19 +45,20 @@ def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, maze, tmp_pat
     mazes = {kind: maze(kind) for kind in KINDS}
     for kind, built in mazes.items():
         shutil.copy(built.program, tmp_path / kind)
-    perf_record(tmp_path, *flags, "sh", "-c", " && ".join(f"./{kind} 1 3000000" for kind in KINDS))
+    perf_record(tmp_path, *flags, "sh", "-c", " && ".join(f"./{kind} 1 6000000" for kind in KINDS))
 
     scores = perf_data.scores(mazes, lbrstack.folded("perf.data"), tmp_path / "perf.data")
     for kind, (ours, perfs) in scores.items():
-        assert ours.judged >= 10 and ours.wrong == 0 and ours.exact >= perfs.exact, kind
+        assert ours.judged >= 10 and ours.wrong == 0 and ours.exact_weight >= perfs.exact_weight, kind
         assert ours.exact >= 90 or kind not in exact_kinds, kind
 
 
 @pytest.mark.bpf
 @pytest.mark.parametrize("flags", [[], ["-z"]], ids=["plain", "compressed"])
 def test_perf_can_pipe_into_report(lbrstack, maze, tmp_path, flags):
-    arguments = [*flags, "--call-graph", "dwarf", "-m", "16M", "--buildid-mmap", "-o", "-", maze("libc").program]
-    stream = perf_record(tmp_path, *arguments, "2", "4000000", stdout=subprocess.PIPE).stdout
+    # In the kernel, a sample may find the stack's page still absent, and then it has no copy.
+    arguments = [*flags, "--all-user", "--call-graph", "dwarf", "-m", "16M", "--buildid-mmap", "-o", "-"]
+    stream = perf_record(tmp_path, *arguments, maze("libc").program, "2", "4000000", stdout=subprocess.PIPE).stdout
     result = lbrstack.run("report", "--format", "folded", "-", input=stream, text=False)
     assert maze("libc").score(result.stdout.decode()).exact >= 99
     assert b"cut short" not in result.stderr
@@ -66,7 +67,7 @@ def test_perf_can_pipe_into_report(lbrstack, maze, tmp_path, flags):
 @pytest.mark.bpf
 def test_a_replaced_binary_is_listed_unless_the_build_id_cache_has_it(lbrstack, maze, tmp_path, monkeypatch):
     program = shutil.copy(maze("libc").program, tmp_path / "app")
-    perf_record(tmp_path, "--call-graph", "dwarf", "-m", "16M", "./app", "2", "4000000")
+    perf_record(tmp_path, "--all-user", "--call-graph", "dwarf", "-m", "16M", "./app", "2", "4000000")
     program.unlink()
     shutil.copy(maze("libc", seed=2).program, program)
 

@@ -13,22 +13,43 @@ WITHIN_REACH = {"fp", "libc", "bare", "skip", "longjmp", "signal"}
 
 
 @pytest.fixture(scope="module")
-def recording(new_vm, maze, compile_program):
+def mazes(maze):
+    # In the last, dead entries remain beyond main, and a dead call from main is among them.
+    return {**{kind: maze(kind) for kind in KINDS}, "past-main": maze("longjmp", seed=4)}
+
+
+@pytest.fixture(scope="module")
+def recording(new_vm, mazes, compile_program):
     vm = new_vm()
-    for kind in KINDS:
-        vm.add(maze(kind).program, kind)
+    for name, built in mazes.items():
+        vm.add(built.program, name)
     vm.add(compile_program("deep_throw.cc"))
-    runs = " && ".join([*(f"./{kind} 2 200000" for kind in KINDS), "./deep_throw"])
+    runs = " && ".join([*(f"./{name} 2 200000" for name in mazes), "./deep_throw"])
     # perf otherwise keeps libc's build id only if a sample falls in it, and the guest's inodes are not the host's.
     vm.run(f"perf record -q -N --buildid-all --no-bpf-event --call-graph lbr -e cycles:u -c 100003 sh -c '{runs}'")
     return vm.folder / "perf.data"
 
 
-def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, maze, recording):
-    mazes = {kind: maze(kind) for kind in KINDS}
+@pytest.fixture(scope="module")
+def without_libc(recording):
+    """The same, as if it were from a machine with another libc."""
+    listing = subprocess.check_output(["perf", "buildid-list", "-i", recording], text=True)
+    build_id = bytes.fromhex(re.search(r"^(\w+) .*/libc\.so\.6$", listing, re.MULTILINE)[1])
+    path = recording.with_name("other-libc.data")
+    path.write_bytes(recording.read_bytes().replace(build_id, build_id[::-1]))
+    return path
+
+
+def test_mazes_are_never_wrong_and_as_exact_as_with_perf(lbrstack, mazes, recording):
     for kind, (ours, perfs) in perf_data.scores(mazes, lbrstack.folded(recording), recording).items():
-        assert ours.judged >= 50 and ours.wrong == 0 and ours.exact >= perfs.exact, kind
+        assert ours.judged >= 50 and ours.wrong == 0 and ours.exact_weight >= perfs.exact_weight, kind
         assert ours.exact >= 99 or kind not in WITHIN_REACH, kind
+
+
+def test_mazes_are_never_wrong_though_libc_is_missing(lbrstack, mazes, without_libc):
+    for name, built in mazes.items():
+        score = built.score(lbrstack.folded("--process", name, without_libc))
+        assert score.judged >= 50 and score.wrong == 0, name
 
 
 def test_the_frames_that_are_missing_above_a_signal_handler_are_marked(lbrstack, recording):
@@ -36,11 +57,8 @@ def test_the_frames_that_are_missing_above_a_signal_handler_are_marked(lbrstack,
     assert above_handlers and all(frames.startswith("[gap]") for frames in above_handlers)
 
 
-def test_missing_frames_are_marked_though_libc_is_missing_too(lbrstack, recording, tmp_path):
-    listing = subprocess.check_output(["perf", "buildid-list", "-i", recording], text=True)
-    build_id = bytes.fromhex(re.search(r"^(\w+) .*/libc\.so\.6$", listing, re.MULTILINE)[1])
-    (tmp_path / "other-libc.data").write_bytes(recording.read_bytes().replace(build_id, build_id[::-1]))
-    folded = lbrstack.folded("--process", "signal", "other-libc.data")
+def test_missing_frames_are_marked_though_libc_is_missing_too(lbrstack, without_libc):
+    folded = lbrstack.folded("--process", "signal", without_libc)
     above_handlers = re.findall(r"mz_\w+;libc\.so\.6\+\w+;(.*?);", folded)
     assert above_handlers and set(above_handlers) == {"[gap]"}
     # Each handler's return pops one entry too many, so the calls that led to main go one by one.

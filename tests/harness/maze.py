@@ -21,6 +21,11 @@ class Score:
     judged: float
     elsewhere: float
 
+    @property
+    def exact_weight(self) -> int:
+        """Tools compare by this: one that drops a hard sample would win on percentages."""
+        return round(self.exact * self.judged / 100)
+
 
 class Maze:
     """Run `program` with the arguments ROUNDS SPIN [SLEEP_US]."""
