@@ -59,7 +59,7 @@ def test_the_frames_that_are_missing_above_a_signal_handler_are_marked(lbrstack,
 
 def test_missing_frames_are_marked_though_libc_is_missing_too(lbrstack, without_libc):
     folded = lbrstack.folded("--process", "signal", without_libc)
-    above_handlers = re.findall(r"mz_\w+;libc\.so\.6\+\w+;(.*?);", folded)
+    above_handlers = re.findall(r"mz_\w+;libc\.so\.6\+\w+;(.*?);.*mz_", folded)
     assert above_handlers and set(above_handlers) == {"[gap]"}
     # Each handler's return pops one entry too many, so the calls that led to main go one by one.
     below_main = re.findall(r"_start;(.*?)\bmain;", folded)

@@ -45,6 +45,7 @@ struct raw_sample {
 	uint8_t form;		  /* an enum user_stack_form */
 	bool is_foreign;	  /* the code is not x86-64 */
 	bool has_tracer_frames;	  /* the newest kernel frames are those that ran the BPF program */
+	bool is_in_entry_code;	  /* the user part may be that of an earlier entry to the kernel */
 	uint64_t user_ip;	  /* 0 if unknown */
 	struct address_list kernel; /* leaf first */
 	struct walked_stack walked; /* before a copy: any frames newer than its registers */

@@ -45,6 +45,10 @@ void perf_layout_init(struct perf_layout *layout, const struct perf_event_attr *
 		.has_user_chain = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
 				  !attr->exclude_callchain_user,
 		.is_precise = attr->precise_ip,
+		.is_user_only = attr->exclude_kernel,
+		.uses_nmi = attr->type != PERF_TYPE_SOFTWARE &&
+			    attr->type != PERF_TYPE_TRACEPOINT &&
+			    attr->type != PERF_TYPE_BREAKPOINT,
 	};
 }
 
@@ -212,6 +216,17 @@ static void read_stack_copy(struct cursor *cursor, struct raw_sample *sample)
 	}
 }
 
+/* No kernel function calls the entry code. An event for user mode can only have skidded there. */
+static bool is_in_entry_code(const struct perf_layout *layout, uint64_t context,
+			     const struct perf_record *record)
+{
+	const uint32_t depth = record->event.sample.kernel.count;
+
+	if (!layout->uses_nmi || layout->is_foreign || record->awaits_chain)
+		return false;
+	return depth == 1 || (!depth && layout->is_user_only && context == PERF_CONTEXT_KERNEL);
+}
+
 /* Fills in the sampled address wherever the stacks lack it. */
 static void place_address(const struct perf_layout *layout, uint64_t context,
 			  struct perf_record *record)
@@ -293,6 +308,7 @@ static void read_sample(const struct perf_layout *layout, uint64_t context, stru
 	if (has & PERF_SAMPLE_STACK_USER)
 		read_stack_copy(cursor, sample);
 	sample->is_foreign = layout->is_foreign || abi == PERF_SAMPLE_REGS_ABI_32;
+	sample->is_in_entry_code = is_in_entry_code(layout, context, record);
 	place_address(layout, context, record);
 	sample->form = choose_form(layout, abi == PERF_SAMPLE_REGS_ABI_NONE, record);
 }

@@ -19,6 +19,8 @@ struct perf_layout {
 	bool has_trailer;	  /* records other than samples end in a time and an id */
 	bool has_user_chain;
 	bool is_precise;
+	bool is_user_only;
+	bool uses_nmi;	 /* it can strike where the kernel has interrupts off */
 	bool is_foreign; /* the machine was not x86-64; for the caller to set */
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "pipeline/entry_code.h"
 #include "stack/check.h"
 #include "stack/listed.h"
 #include "stack/lone.h"
@@ -29,6 +30,7 @@ struct cached_stack {
 struct stack_builder {
 	struct session *session;
 	uint32_t kernel_module;
+	struct entry_code entry_code;
 	struct walker *walker;
 	struct checker *checker;
 	struct table histories;
@@ -278,9 +280,8 @@ static uint32_t add_precise_location(struct stack_builder *builder, const struct
 	return scope_add_location(scope, scope_find(scope, address), AT_INSTRUCTION);
 }
 
-struct stack_outcome stack_builder_build(struct stack_builder *builder,
-					 const struct process *process, const struct event *event,
-					 struct sample *sample)
+static struct stack_outcome build(struct stack_builder *builder, const struct process *process,
+				  const struct event *event, struct sample *sample)
 {
 	const struct stack_scope scope = { builder->session->catalog, process, add_jit_location,
 					   builder };
@@ -311,4 +312,31 @@ struct stack_outcome stack_builder_build(struct stack_builder *builder,
 		sample->precise_location =
 			add_precise_location(builder, &scope, raw->precise_address);
 	return outcome;
+}
+
+static bool has_stale_user_part(struct stack_builder *builder, const struct raw_sample *raw)
+{
+	const struct session *session = builder->session;
+
+	return raw->is_in_entry_code && raw->user_ip && raw->kernel.count &&
+	       !entry_code_has_saved_user(&builder->entry_code, session->symbolizer,
+					  catalog_module(session->catalog, builder->kernel_module),
+					  raw->kernel.items[0]);
+}
+
+struct stack_outcome stack_builder_build(struct stack_builder *builder,
+					 const struct process *process, const struct event *event,
+					 struct sample *sample)
+{
+	const struct raw_sample *raw = &event->sample;
+
+	if (!has_stale_user_part(builder, raw))
+		return build(builder, process, event, sample);
+
+	struct event kernel_part = *event;
+
+	kernel_part.sample = (struct raw_sample){ .form = USER_STACK_NONE,
+						  .kernel = raw->kernel,
+						  .precise_address = raw->precise_address };
+	return build(builder, process, &kernel_part, sample);
 }

@@ -111,13 +111,18 @@ static bool read_running(struct kernel_names *names)
 	return kallsyms_read(&names->symbols, fd);
 }
 
+static bool start_running(struct kernel_names *names)
+{
+	return names->read_time || (kernel_extents_read(&names->extents) && read_running(names));
+}
+
 /* Reading kallsyms takes the kernel some 100 ms, so it is done again only for a reason. */
 static bool update_running(struct kernel_names *names, struct query_batch queries)
 {
 	const uint64_t old_fingerprint = names->extents.fingerprint;
 
 	if (!names->read_time)
-		return kernel_extents_read(&names->extents) && read_running(names);
+		return start_running(names);
 	if (is_in_text(&names->symbols, queries.items[queries.count - 1].address))
 		return true;
 	if (!kernel_extents_read(&names->extents))
@@ -225,21 +230,17 @@ static void offer_recorded_functions(const struct kernel_names *names, struct ca
 	}
 }
 
-/* perf keeps a copy of kallsyms under the kernel's build id. */
-static void offer_from_perf_cache(const struct kernel_names *names, const struct module *module,
-				  struct catalog *catalog, struct query_batch queries)
+/* perf keeps a copy of kallsyms under the kernel's build id. False when memory runs out. */
+static bool read_perf_cache(const struct module *module, struct kallsyms *symbols,
+			    struct source *source)
 {
 	AUTO_CLOSE const int fd = perf_cache_open(&module->build_id, "/kallsyms");
-	AUTO(kallsyms_deinit) struct kallsyms symbols = { 0 };
-
-	if (fd < 0 || !kernel_text_start(module))
-		return;
-	catalog->out_of_memory |= !kallsyms_read(&symbols, fd);
-
+	const bool has_memory = fd < 0 || !kernel_text_start(module) || kallsyms_read(symbols, fd);
 	/* Only the lower half of the address is known, and other machines have other upper ones. */
-	const uint64_t shift = (int64_t)(int32_t)(symbols.text.start - kernel_text_start(module));
+	const uint64_t shift = (int64_t)(int32_t)(symbols->text.start - kernel_text_start(module));
 
-	offer_from(names, &(struct source){ &symbols, NULL, shift, !shift }, catalog, queries);
+	*source = (struct source){ symbols, NULL, shift, !shift };
+	return has_memory;
 }
 
 /* False unless the sampled kernel is the running one, at this boot or another. */
@@ -261,6 +262,7 @@ void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 			struct query_batch queries)
 {
 	const struct module module = *catalog_module(catalog, queries.items[0].module);
+	AUTO(kallsyms_deinit) struct kallsyms cached = { 0 };
 	struct source source;
 
 	offer_recorded_functions(names, catalog, queries);
@@ -278,5 +280,37 @@ void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 			"kernel frames have no names, because " KALLSYMS_PATH
 			" hides its addresses: run with CAP_SYSLOG, or lower kernel.kptr_restrict and kernel.perf_event_paranoid");
 	names->has_warned |= is_running;
-	offer_from_perf_cache(names, &module, catalog, queries);
+	catalog->out_of_memory |= !read_perf_cache(&module, &cached, &source);
+	offer_from(names, &source, catalog, queries);
+}
+
+static struct address_range locate(const struct source *source, const char *name)
+{
+	const struct kallsyms *table = source->symbols;
+	uint64_t start = 0;
+
+	array_for_each(symbol, &table->symbols) {
+		if (start && symbol->start > start)
+			return (struct address_range){ start - source->shift,
+						       symbol->start - source->shift };
+		if (!symbol->owner && strcmp(kallsyms_string(table, symbol->name), name) == 0)
+			start = symbol->start;
+	}
+	return (struct address_range){ 0 };
+}
+
+void kernel_names_locate(struct kernel_names *names, const struct module *kernel,
+			 const char *const *symbols, size_t count, struct address_range *ranges)
+{
+	AUTO(kallsyms_deinit) struct kallsyms cached = { 0 };
+	struct source source;
+
+	identify(names);
+
+	const bool is_read = relate_to_running(names, kernel, &source) && names->text_start
+				     ? start_running(names)
+				     : read_perf_cache(kernel, &cached, &source);
+
+	for (size_t i = 0; i < count; i++)
+		ranges[i] = is_read ? locate(&source, symbols[i]) : (struct address_range){ 0 };
 }

@@ -271,6 +271,13 @@ struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct m
 		       : (struct build_id){ 0 };
 }
 
+void symbolizer_locate_in_kernel(struct symbolizer *symbolizer, const struct module *kernel,
+				 const char *const *symbols, size_t count,
+				 struct address_range *ranges)
+{
+	kernel_names_locate(&symbolizer->kernel, kernel, symbols, count, ranges);
+}
+
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
 				 const struct kernel_part *part)
 {

@@ -53,6 +53,11 @@ uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct ca
 /* The build id of that kernel's 64-bit vDSO. It is known only if the same build runs here. */
 struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct module *kernel);
 
+/* Where that kernel had each of the symbols. A range is empty if that is unknown. */
+void symbolizer_locate_in_kernel(struct symbolizer *symbolizer, const struct module *kernel,
+				 const char *const *symbols, size_t count,
+				 struct address_range *ranges);
+
 /* Tells where that kernel had a module or a BPF function. False when memory runs out. */
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
 				 const struct kernel_part *part);
