@@ -1,5 +1,4 @@
-/* Java's compiled methods keep rbp only on request, and nothing on the stack tells whether they do.
- */
+/* Java's compiled methods keep rbp only on request, and the stack does not show if they do. */
 #pragma once
 
 #include "process/process.h"

@@ -113,7 +113,7 @@ static bool read_running(struct kernel_names *names)
 
 static bool start_running(struct kernel_names *names)
 {
-	return names->read_time || (kernel_extents_read(&names->extents) && read_running(names));
+	return kernel_extents_read(&names->extents) && read_running(names);
 }
 
 /* Reading kallsyms takes the kernel some 100 ms, so it is done again only for a reason. */
@@ -308,7 +308,7 @@ void kernel_names_locate(struct kernel_names *names, const struct module *kernel
 	identify(names);
 
 	const bool is_read = relate_to_running(names, kernel, &source) && names->text_start
-				     ? start_running(names)
+				     ? names->read_time || start_running(names)
 				     : read_perf_cache(kernel, &cached, &source);
 
 	for (size_t i = 0; i < count; i++)

@@ -68,8 +68,7 @@ int main()
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
-	/* It goes first, since a thread may finish its exit, and spoil the LBR, long after the
-	 * join. */
+	/* First, since a joined thread may finish its exit late, and spoil the LBR. */
 	catcher();
 	for (int i = 0; i < 4; i++)
 		survivor();
