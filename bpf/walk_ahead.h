@@ -47,20 +47,31 @@ static inline int32_t height_without_frame(uint64_t code)
 	return (int32_t)height_in_stub(code);
 }
 
-/* `scan_address` is the next instruction, and `scan_end` how far rsp will have risen by then. */
+/*
+ * `scan_address` is the next instruction, and `scan_end` how far rsp will have risen by then.
+ * `scan_branch` is where a branch led since rsp last moved, or 0: the way on if a jump leads away.
+ */
 WALK_LOOP_BODY(read_instruction_ahead)
 {
 	struct walk *s = &w->walk;
 
 	if (!walk_peek(w, s->scan_address))
 		return WALK_STOP;
+	if (s->scan_branch && is_plain_jump(s->loaded)) {
+		s->scan_address = s->scan_branch;
+		s->scan_branch = 0;
+		return WALK_GO_ON;
+	}
 
+	const uint32_t distance = forward_branch_distance(s->loaded);
 	int64_t rise = height_without_frame(s->loaded);
 
 	s->scan_hit = rise;
 
 	const uint32_t length = rise ? 0 : read_rsp_move(s->loaded, &rise) ?: harmless_length(s->loaded);
 
+	if (distance || rise)
+		s->scan_branch = distance ? s->scan_address + distance : 0;
 	s->scan_end += rise;
 	s->scan_address += length;
 	return length ? WALK_GO_ON : WALK_STOP;
@@ -95,7 +106,7 @@ WALK_FUNCTION int read_ahead(struct walker *w)
 			locate_from_rsp(s, 16, REGISTER_KEPT);
 	} else {
 		s->scan_address = s->pc;
-		s->scan_end = s->scan_hit = 0;
+		s->scan_end = s->scan_branch = s->scan_hit = 0;
 		WALK_REPEAT(MAX_INSTRUCTIONS_AHEAD, read_instruction_ahead, w);
 		if (s->scan_hit)
 			locate_from_rsp(s, (int64_t)s->scan_end, REGISTER_KEPT);

@@ -144,7 +144,7 @@ struct walk {
 	struct stack_slot searched;
 
 	/* The state of the inner loops. BPF's verifier is quick only if it cannot see into it. */
-	uint64_t scan_address, scan_end, loaded;
+	uint64_t scan_address, scan_end, scan_branch, loaded;
 	uint32_t trail_index;
 	bool scan_hit;
 

@@ -87,6 +87,19 @@ static inline uint32_t harmless_length(uint64_t code)
 	return operands ? !!rex + 1 + operands : nop_length(code);
 }
 
+/* How far past its own start a short conditional jump leads. 0 if it is none, or leads back. */
+static inline uint32_t forward_branch_distance(uint64_t code)
+{
+	return (code & 0x80f0) == 0x70 ? 2 + (code >> 8 & 0x7f) : 0;
+}
+
+static inline bool is_plain_jump(uint64_t code)
+{
+	const uint64_t rest = (code & 0xf0) == 0x40 ? code >> 8 : code;
+
+	return (rest & 0xff) == 0xe9 || (rest & 0xff) == 0xeb || (rest & 0x38ff) == 0x20ff;
+}
+
 /* The length of an instruction that adds a constant to rsp or subtracts one, or 0. */
 static inline uint32_t read_rsp_move(uint64_t code, int64_t *rise)
 {

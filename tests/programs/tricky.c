@@ -164,6 +164,10 @@ static APART void jump_out(long depth)
 #define JAVA_LEAF                                                                \
 	"\x48\x81\xec\x18\0\0\0\x48\x89\x6c\x24\x10\x48\x8b\xec\x48\x83\xc5\x10" \
 	"\x48\x83\xc4\x10\x5d\x48\x3b\x24\x24\x0f\x87\0\0\0\0\xc3"
+/* As V8 10 starts a function: a test, and branches over a near and a far jump to the prologue. */
+#define V8_LEAF                                                                        \
+	"\x48\x39\xe4\x74\x05\xe9\0\0\0\0\x74\x0d\x49\xba\0\0\0\0\0\0\0\0\x41\xff\xe2" \
+	"\x55\x48\x89\xe5\x5d\xc3"
 
 static APART void run_generated(long kind)
 {
@@ -172,7 +176,8 @@ static APART void run_generated(long kind)
 					  PUSH_AND_JUMP JAVA_RETURN_ENTRY FRAMED,
 					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED,
 					  FRAMELESS_STUB FRAMED,
-					  CALL_OFTEN JAVA_LEAF };
+					  CALL_OFTEN JAVA_LEAF,
+					  CALL_OFTEN V8_LEAF };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
