@@ -15,8 +15,8 @@ ALL_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(INCLUDES) $(DEF
 	$(shell pkg-config --cflags-only-I $(PACKAGES)) $(CPPFLAGS) $(CFLAGS)
 LIBS := -Wl,--as-needed,--gc-sections $(shell pkg-config --libs $(PACKAGES)) -lpfm -lZydis -liberty -lm
 
-PROGRAM_SOURCES := $(wildcard src/cli/*.c src/tui/*.c src/serve/*.c src/bench/*.c)
-LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(wildcard src/*/*.c))
+PROGRAM_SOURCES := $(wildcard $(patsubst %,src/%/*.c,report doctor tui serve bench cli))
+LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
 SOURCES := $(LIBRARY_SOURCES) $(PROGRAM_SOURCES)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 

@@ -3,7 +3,7 @@
 
 #include "bpf/abi.h"
 #include "model/event.h"
-#include "model/event_queue.h"
+#include "perf/event_queue.h"
 
 /* Serves one CPU's ring. A zeroed one is ready. */
 struct bpf_decoder {

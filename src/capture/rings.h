@@ -5,8 +5,8 @@
 #pragma once
 
 #include "capture/perf_open.h"
-#include "model/event_queue.h"
-#include "model/perf_record.h"
+#include "perf/event_queue.h"
+#include "perf/perf_record.h"
 
 struct rings;
 

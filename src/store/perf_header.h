@@ -1,7 +1,7 @@
 /* What a perf.data file says of its run: in its header or, if written for a pipe, in records. */
 #pragma once
 
-#include "model/perf_record.h"
+#include "perf/perf_record.h"
 #include "store/input.h"
 
 #define PERF_MAGIC "PERFILE2"

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/scope.h"
-#include "model/event_queue.h"
+#include "perf/event_queue.h"
 #include "store/perf_events.h"
 #include "store/perf_stream.h"
 

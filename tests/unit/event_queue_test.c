@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "model/event_queue.h"
+#include "perf/event_queue.h"
 
 #define MEGABYTE ((size_t)1024 * 1024)
 

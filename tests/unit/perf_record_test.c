@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/scope.h"
-#include "model/perf_record.h"
+#include "perf/perf_record.h"
 #include "store/perf_reader.h"
 
 #define KERNEL_IP UINT64_C(0xffffffff81000010)

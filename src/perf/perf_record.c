@@ -1,4 +1,4 @@
-#include "model/perf_record.h"
+#include "perf/perf_record.h"
 
 #include <sys/sysmacros.h>
 

@@ -1,5 +1,5 @@
 /* Records lie in large blocks, linked into sorted runs, and a heap holds the head of each run. */
-#include "model/event_queue.h"
+#include "perf/event_queue.h"
 
 #include <string.h>
 
