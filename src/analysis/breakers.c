@@ -1,8 +1,8 @@
 #include "analysis/breakers.h"
 
 #include "analysis/rankings.h"
-#include "binary/frame_shape.h"
-#include "binary/rule_rows.h"
+#include "unwind/rule_rows.h"
+#include "unwind/x86/frame_shape.h"
 
 #define MAX_PROLOGUE_INSTRUCTIONS 48
 

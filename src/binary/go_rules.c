@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "binary/go_table.h"
-#include "binary/instruction.h"
+#include "unwind/x86/instruction.h"
 
 static bool is_one_of(const char *name, const char *const *names)
 {

@@ -8,10 +8,10 @@
 
 #include "base/near_match.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
-#include "binary/function_bounds.h"
-#include "binary/instruction.h"
 #include "binary/symbol_table.h"
+#include "debuginfo/debug_file.h"
+#include "unwind/function_bounds.h"
+#include "unwind/x86/instruction.h"
 
 struct search {
 	struct image *image; /* that holds the code */

@@ -1,8 +1,8 @@
 /* Gives BPF the mappings of each process, and the rules of the binaries that have some built. */
 #pragma once
 
-#include "binary/code.h"
 #include "capture/programs.h"
+#include "unwind/code.h"
 
 struct loaded_table {
 	uint32_t id, page_count;

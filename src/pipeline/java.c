@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "binary/code.h"
+#include "unwind/code.h"
 
 static bool is_generated(const struct mapping *mapping)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "binary/code.h"
 #include "model/catalog_import.h"
 #include "pipeline/stack_builder.h"
+#include "unwind/code.h"
 
 struct resolver;
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "binary/call_fit.h"
-#include "binary/instruction.h"
+#include "unwind/x86/call_fit.h"
+#include "unwind/x86/instruction.h"
 
 #define VERDICT_CACHE_BITS 12
 

@@ -1,9 +1,9 @@
 /* A stack on its way into the catalog, and what it takes to place its addresses. */
 #pragma once
 
-#include "binary/code.h"
 #include "bpf/walk_state.h"
 #include "process/process.h"
+#include "unwind/code.h"
 
 /* Each frame may bring a gap or a recovered tail-caller with it. */
 #define MAX_LISTED_FRAMES (2 * MAX_DEPTH + 2)

@@ -9,7 +9,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "binary/instruction.h"
+#include "unwind/x86/instruction.h"
 
 #define PLT_SUFFIX "@plt"
 #define SHORTEST_CALL 2

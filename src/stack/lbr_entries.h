@@ -1,8 +1,8 @@
 /* Judges a sample's LBR entries by the binaries alone, for when there is no stack memory. */
 #pragma once
 
-#include "binary/call_fit.h"
 #include "stack/frame_list.h"
+#include "unwind/x86/call_fit.h"
 
 struct lbr_entries {
 	const struct stack_scope *scope;

@@ -7,9 +7,9 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "binary/instruction.h"
-#include "binary/rule_rows.h"
 #include "stack/lbr_entries.h"
+#include "unwind/rule_rows.h"
+#include "unwind/x86/instruction.h"
 
 /* Whether rbp, from which the kernel began its chain, was still a frame pointer. */
 enum chain_trust {

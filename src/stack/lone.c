@@ -1,6 +1,6 @@
 #include "stack/lone.h"
 
-#include "binary/instruction.h"
+#include "unwind/x86/instruction.h"
 
 /* As the merged stack places it, so that one call has one location. */
 static uint32_t add_return_address(const struct stack_scope *scope, uint64_t return_addr)

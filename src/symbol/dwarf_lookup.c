@@ -5,8 +5,8 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "binary/elf_section.h"
-#include "binary/line_program.h"
-#include "binary/split_unit.h"
+#include "debuginfo/line_program.h"
+#include "debuginfo/split_unit.h"
 #include "symbol/dwarf_function.h"
 
 /* A function, or an inlined copy of one, that holds the address of a query. */

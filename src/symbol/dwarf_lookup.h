@@ -1,7 +1,7 @@
 /* Finds the inlined functions, files and lines at many addresses, in one pass over the DWARF. */
 #pragma once
 
-#include "binary/debug_server.h"
+#include "debuginfo/debug_server.h"
 #include "symbol/finding.h"
 #include "symbol/query.h"
 

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "binary/elf_section.h"
 #include "binary/image_search.h"
-#include "binary/mini_debug_info.h"
 #include "binary/symbol_table.h"
+#include "debuginfo/mini_debug_info.h"
 
 void module_files_deinit(struct module_files *files)
 {

@@ -1,9 +1,9 @@
 /* The files that can name the addresses of one ELF module. */
 #pragma once
 
-#include "binary/debug_server.h"
-#include "binary/function_bounds.h"
 #include "binary/go_table.h"
+#include "debuginfo/debug_server.h"
+#include "unwind/function_bounds.h"
 
 /* What is costly to find, and so is kept from one batch to the next. A zeroed one is ready. */
 struct module_files {

@@ -1,7 +1,7 @@
 /* Takes the input for an expression, for .eh_frame, and for .debug_frame. */
-#include "binary/cfi.h"
-#include "binary/cfi_expression.h"
 #include "tests/fuzz/fuzzer.h"
+#include "unwind/cfi.h"
+#include "unwind/cfi_expression.h"
 
 #define SECTION_ADDRESS 0x100000
 #define CODE_END 0x200000

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/scope.h"
-#include "binary/instruction.h"
 #include "process/procfs.h"
 #include "stack/frame_list.h"
 #include "stack/walker.h"
+#include "unwind/x86/instruction.h"
 
 #define RED_ZONE 128
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "binary/rule_table.h"
+#include "unwind/rule_table.h"
 
 int main(int argc, char **argv)
 {

@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "binary/code.h"
 #include "process/process.h"
 #include "stack/check.h"
+#include "unwind/code.h"
 
 #define PAGES 32
 

@@ -1,7 +1,0 @@
-/* Keeps the rule tables of large binaries on disk, in lbrstack's folder of the user's cache. */
-#pragma once
-
-#include "binary/rule_table.h"
-
-/* As rule_table_build. A cache that is missing, damaged or another user's only costs time. */
-bool rule_cache_get(struct rule_table *table, struct image *image);

@@ -1,0 +1,59 @@
+#include "unwind/function_bounds.h"
+
+#include "unwind/fde.h"
+
+struct collector {
+	struct function_bounds *bounds;
+	bool out_of_memory;
+};
+
+static void collect(void *context, const struct fde *fde)
+{
+	struct collector *collector = context;
+
+	if (!array_push(&collector->bounds->ranges, fde->range))
+		collector->out_of_memory = true;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(((const struct address_range *)a)->start,
+		       ((const struct address_range *)b)->start);
+}
+
+bool function_bounds_init(struct function_bounds *bounds, struct image *image)
+{
+	struct collector collector = { bounds };
+	size_t kept = 0;
+
+	*bounds = (struct function_bounds){ 0 };
+	fde_visit_image(image, collect, &collector);
+	array_sort(&bounds->ranges, compare_starts);
+	array_for_each(range, &bounds->ranges)
+		if (!kept || range->start >= bounds->ranges.items[kept - 1].end)
+			bounds->ranges.items[kept++] = *range;
+	bounds->ranges.count = kept;
+	return !collector.out_of_memory;
+}
+
+void function_bounds_deinit(struct function_bounds *bounds)
+{
+	array_deinit(&bounds->ranges);
+}
+
+static int compare_with_range(const void *key, const void *item)
+{
+	const uint64_t address = *(const uint64_t *)key;
+	const struct address_range *range = item;
+
+	return (address >= range->end) - (address < range->start);
+}
+
+const struct address_range *function_bounds_find(const struct function_bounds *bounds,
+						 uint64_t address)
+{
+	if (!bounds->ranges.count)
+		return NULL;
+	return bsearch(&address, bounds->ranges.items, bounds->ranges.count,
+		       sizeof(*bounds->ranges.items), compare_with_range);
+}
