@@ -8,7 +8,7 @@ all: $(BUILD)/$(LIBRARY)
 $(BUILD)/library.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	rm -f $@ && $(AR) rcsT $@ $^
 
-$(BUILD)/$(LIBRARY): $(BUILD)/src/pipeline/public_api.o $(BUILD)/library.a packaging/liblbrstack.map
+$(BUILD)/$(LIBRARY): $(BUILD)/src/session/public_api.o $(BUILD)/library.a packaging/liblbrstack.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(SONAME) \
 		-Wl,--version-script,$(filter %.map,$^) -o $@ $(filter-out %.map,$^) $(LIBS)
 	ln -sf $(LIBRARY) $(BUILD)/$(SONAME)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "pipeline/recorder.h"
+#include "session/recorder.h"
 
 static const struct {
 	const char *name;

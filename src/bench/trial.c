@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 #define RECORDING_NAME "/recording"
 #define MESSAGE_PREFIX "lbrstack: "

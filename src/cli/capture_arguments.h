@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct capture_arguments {
 	struct capture_options options;

@@ -1,4 +1,4 @@
-#include "pipeline/compare.h"
+#include "report/compare.h"
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/filter_arguments.h"

@@ -1,4 +1,4 @@
-#include "pipeline/diff.h"
+#include "report/diff.h"
 #include "cli/command.h"
 #include "cli/loading.h"
 #include "cli/view_arguments.h"

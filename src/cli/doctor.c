@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "output/diagnosis_report.h"
-#include "pipeline/doctor.h"
-#include "pipeline/self_test_load.h"
+#include "doctor/diagnosis_report.h"
+#include "doctor/doctor.h"
+#include "doctor/self_test_load.h"
 
 enum {
 	OPTION_FORMAT = 0x200,

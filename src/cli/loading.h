@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/aggregate.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct loaded_profile {
 	struct session *session;

@@ -9,7 +9,7 @@
 #include "base/near_match.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 const char *argp_program_version = "lbrstack " LBRSTACK_VERSION;
 

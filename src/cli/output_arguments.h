@@ -4,7 +4,7 @@
 #include <argp.h>
 
 #include "base/output_file.h"
-#include "pipeline/report.h"
+#include "report/report.h"
 
 struct output_arguments {
 	unsigned formats; /* the FORMAT_BITs that the command has; set it before parsing */

@@ -4,7 +4,7 @@
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/symbol_arguments.h"
-#include "pipeline/recorder.h"
+#include "session/recorder.h"
 
 enum {
 	OPTION_COMPARE = 0x200,

@@ -3,7 +3,7 @@
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/symbol_arguments.h"
-#include "pipeline/trace.h"
+#include "report/trace.h"
 
 #define OPTION_INLINE 0x200
 

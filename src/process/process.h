@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/event.h"
-#include "process/hotspot.h"
+#include "runtime/hotspot/hotspot.h"
 
 #define COMM_SIZE 16
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "pipeline/history.h"
+#include "session/history.h"
 
 #define LONGEST_WAIT NS_PER_SECOND
 #define TIDYING_INTERVAL (2 * NS_PER_SECOND)

@@ -1,9 +1,9 @@
 /* The sampling thread: it reads the session all the time, and makes the profiles on order. */
 #pragma once
 
-#include "pipeline/report.h"
-#include "pipeline/session.h"
+#include "report/report.h"
 #include "serve/exchange.h"
+#include "session/session.h"
 
 struct sampler_options {
 	struct view_options view;

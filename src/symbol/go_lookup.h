@@ -1,7 +1,7 @@
 /* The inlined functions, files and lines that a Go binary's own table tells of. */
 #pragma once
 
-#include "binary/go_table.h"
+#include "runtime/go/go_table.h"
 #include "symbol/finding.h"
 
 /* Fills in frames as in a finding, and returns how many. 0 if the table cannot tell. */

@@ -1,8 +1,8 @@
 /* The files that can name the addresses of one ELF module. */
 #pragma once
 
-#include "binary/go_table.h"
 #include "debuginfo/debug_server.h"
+#include "runtime/go/go_table.h"
 #include "unwind/function_bounds.h"
 
 /* What is costly to find, and so is kept from one batch to the next. A zeroed one is ready. */

@@ -1,8 +1,8 @@
 /* The samples that top shows: a window that slides over a live session, or the whole of files. */
 #pragma once
 
-#include "pipeline/history.h"
-#include "pipeline/report.h"
+#include "report/report.h"
+#include "session/history.h"
 
 struct feed_options {
 	struct view_options view;

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/wording.h"
-#include "pipeline/report.h"
+#include "report/report.h"
 #include "tui/top.h"
 
 #define LIBRARY_WIDTH 20

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/scope.h"
-#include "binary/go_rules.h"
+#include "runtime/go/go_rules.h"
 #include "unwind/cfi.h"
 #include "unwind/x86/bare_code.h"
 #include "unwind/x86/function_flow.h"

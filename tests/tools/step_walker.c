@@ -13,8 +13,8 @@
 
 #include "base/scope.h"
 #include "process/procfs.h"
-#include "stack/frame_list.h"
-#include "stack/walker.h"
+#include "resolve/frame_list.h"
+#include "resolve/walker.h"
 #include "unwind/x86/instruction.h"
 
 #define RED_ZONE 128

@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "pipeline/history.h"
-#include "pipeline/session_state.h"
 #include "scripted_session.h"
+#include "session/history.h"
+#include "session/session_state.h"
 
 static struct error err;
 static struct history history;

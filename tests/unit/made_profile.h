@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "analysis/aggregate.h"
-#include "pipeline/report.h"
+#include "report/report.h"
 
 struct made_profile {
 	struct catalog *catalog;

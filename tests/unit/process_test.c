@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "process/process.h"
-#include "stack/check.h"
+#include "resolve/check.h"
 #include "unwind/code.h"
 
 #define PAGES 32

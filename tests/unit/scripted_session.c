@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "pipeline/session_state.h"
+#include "session/session_state.h"
 
 struct queued {
 	uint32_t pid;

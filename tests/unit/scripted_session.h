@@ -1,7 +1,7 @@
 /* A live session whose samples a test supplies. */
 #pragma once
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct session *scripted_session_new(void);
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stack/walker.h"
+#include "resolve/walker.h"
 
 #define SIMULATED_FUNCTIONS 24
 #define SIMULATED_DEPTH 120

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
+#include "resolve/stitch.h"
 #include "simulated_thread.h"
-#include "stack/stitch.h"
 
 #define SEEDS 150
 #define SAMPLES_PER_SEED 120

@@ -1,0 +1,91 @@
+#include "doctor/self_test_load.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define LEAF_SPINS 8000000
+#define STAIR_SPINS 250000
+#define SNAPSHOTS 20
+
+/* The assembly reads this through rbx. */
+struct errand {
+	uint64_t stair_spins;
+	const char *leaf;
+	uint64_t syscall_number, arguments[3]; /* made in the leaf, before it spins */
+	uint64_t leaf_spins;
+};
+
+#define TEXT_OF(number) #number
+#define EXPANDED(number) TEXT_OF(number)
+
+/* clang-format off */
+__asm__(".pushsection .text\n"
+	".globl self_test_chain, self_test_enter\n"
+	".hidden self_test_chain, self_test_enter\n"
+	"self_test_enter:\n"
+	"	push %rbx; mov %rdi, %rbx; call *%rsi; pop %rbx; ret\n"
+	".balign " EXPANDED(LINK_SIZE) "\n"
+	"self_test_chain:\n"
+	".rept " EXPANDED(CHAIN_LENGTH) " - 1\n"
+	"	sub $24, %rsp; mov (%rbx), %rcx\n"
+	"1:	dec %rcx; jg 1b\n"
+	"	call 2f; add $24, %rsp; ret\n"
+	"	.balign " EXPANDED(LINK_SIZE) "\n"
+	"2:\n"
+	".endr\n"
+	"	sub $24, %rsp; call *8(%rbx); add $24, %rsp; ret\n"
+	".rept 6\n"
+	"	.balign " EXPANDED(LINK_SIZE) "\n"
+	"	mov 16(%rbx), %rax; mov 24(%rbx), %rdi; mov 32(%rbx), %rsi; mov 40(%rbx), %rdx\n"
+	"	syscall; mov 48(%rbx), %rcx\n"
+	"1:	dec %rcx; jg 1b\n"
+	"	ret\n"
+	".endr\n"
+	".popsection");
+/* clang-format on */
+
+_Static_assert(PHASE_COUNT == 6, "the assembly has a leaf for each phase");
+
+void self_test_enter(const struct errand *errand, const char *link);
+
+unsigned self_test_depth(enum phase phase)
+{
+	return phase == PHASE_OVERFLOW || phase == PHASE_STITCHING ? CHAIN_LENGTH : 4 + phase;
+}
+
+static void run_phase(enum phase phase, struct errand errand)
+{
+	errand.leaf = self_test_chain + (CHAIN_LENGTH + phase) * LINK_SIZE;
+	errand.syscall_number = errand.syscall_number ?: SYS_getpid;
+	errand.leaf_spins = phase == PHASE_SNAPSHOT ? 0 : LEAF_SPINS;
+	self_test_enter(&errand,
+			self_test_chain + (CHAIN_LENGTH - self_test_depth(phase)) * LINK_SIZE);
+}
+
+void self_test_load_run(void)
+{
+	const struct timespec nap = { .tv_nsec = 50000000 };
+	cpu_set_t others;
+
+	/* Lets the profiler load this process's mappings. */
+	nanosleep(&nap, NULL);
+	run_phase(PHASE_SAMPLING, (struct errand){ 0 });
+	run_phase(PHASE_SLEEP, (struct errand){ .syscall_number = SYS_nanosleep,
+						.arguments = { (uintptr_t)&nap } });
+	if (sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {
+		cpu_set_t here;
+
+		CPU_ZERO(&here);
+		CPU_SET(sched_getcpu(), &here);
+		CPU_XOR(&others, &others, &here);
+		sched_setaffinity(0, sizeof(here), &here);
+		run_phase(PHASE_MIGRATION, (struct errand){ .syscall_number = SYS_sched_setaffinity,
+							    .arguments = { 0, sizeof(others),
+									   (uintptr_t)&others } });
+	}
+	for (int i = 0; i < SNAPSHOTS; i++)
+		run_phase(PHASE_SNAPSHOT, (struct errand){ .syscall_number = SYS_getppid });
+	run_phase(PHASE_OVERFLOW, (struct errand){ 0 });
+	run_phase(PHASE_STITCHING, (struct errand){ .stair_spins = STAIR_SPINS });
+}

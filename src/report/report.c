@@ -1,0 +1,169 @@
+#include "report/report.h"
+
+#include <math.h>
+
+#include "analysis/call_trees.h"
+#include "analysis/findings.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "output/firefox.h"
+#include "output/flame_html.h"
+#include "output/folded.h"
+#include "output/json_report.h"
+#include "output/pprof.h"
+#include "output/text_report.h"
+#include "output/text_tree.h"
+#include "report/picture.h"
+
+static struct view_options suit_view(const struct report_options *options, enum run_mode mode)
+{
+	struct view_options view = options->view;
+	const enum report_format format = options->format;
+
+	if (!view.display.groups)
+		view.display.groups = GROUP_COMM;
+	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
+	view.display.merge_libraries = format == FORMAT_FOLDED;
+	/* Text and json tell each stack's state in words. */
+	view.display.states = (view.display.states || mode == MODE_WALL) && format != FORMAT_TEXT &&
+			      format != FORMAT_JSON;
+	if (format == FORMAT_FOLDED && view.weighing == WEIGH_AUTO)
+		view.weighing = WEIGH_PLAIN;
+	return view;
+}
+
+/* Returns how many there are. */
+static size_t list_events(const struct view *view, bool shown, char *list, size_t size)
+{
+	size_t count = 0, used = 0;
+
+	list[0] = '\0';
+	array_for_each(event, &view->events) {
+		const char *name = catalog_event_name(view->catalog, event - view->events.items);
+
+		if (event->samples && event->is_shown == shown && used < size)
+			used += snprintf(list + used, size - used, "%s%s", count++ ? ", " : "",
+					 name);
+	}
+	return count;
+}
+
+static bool knows_function(const struct catalog *catalog, const struct filter *filter)
+{
+	for (uint32_t location = 1; location < catalog->locations.count; location++)
+		if (filter_wants_location(filter, catalog, location))
+			return true;
+	return false;
+}
+
+/* The mistakes that leave a view empty, whatever the other filters are. */
+static void advise_on_filter(const struct view *view, const struct filter *filter)
+{
+	const struct profile *profile = view->profile;
+
+	if (profile->rejected && !profile->entries.count && profile_duration(profile))
+		log_notice("no sample is from that time and those CPUs; the run took %.3g s",
+			   (double)profile_duration(profile) / NS_PER_SECOND);
+	else if (profile->rejected && !profile->entries.count)
+		log_notice("no sample is from that time and those CPUs; folded text has neither");
+	else if (filter->function && !strpbrk(filter->function, "*[") &&
+		 !knows_function(view->catalog, filter))
+		log_notice("no function has the whole name \"%s\"; '*%s*' matches a part",
+			   filter->function, filter->function);
+	else if (filter->states && !(filter->states & 1U << STATE_RUNNING) &&
+		 profile->run->mode == MODE_ON_CPU)
+		log_notice("only --off-cpu and --wall record time that is not spent running");
+}
+
+int report_check_view(const struct view *view, const struct filter *filter, struct error *err)
+{
+	char shown[256], hidden[256];
+	const size_t shown_count = list_events(view, true, shown, sizeof(shown));
+	const size_t hidden_count = list_events(view, false, hidden, sizeof(hidden));
+
+	if (hidden_count && !shown_count)
+		return error_set(err, -ENOENT, "no sample is of the event \"%s\"; choose from: %s",
+				 filter->event, hidden);
+	if (hidden_count && !filter->event)
+		log_notice("showing %s, and not %s; choose with --only-event", shown, hidden);
+	if (view->stacks.count)
+		return 0;
+	log_notice("no samples: %s", explain_emptiness(view));
+	if (view->is_filtered)
+		advise_on_filter(view, filter);
+	return 0;
+}
+
+bool report_orders_by_total(const struct report_options *options, const struct run *run)
+{
+	return options->order == ORDER_AUTO ? run->mode != MODE_ON_CPU
+					    : options->order == ORDER_BY_TOTAL;
+}
+
+static int write_findings(FILE *stream, struct view *view, const struct report_options *options,
+			  struct error *err)
+{
+	AUTO(findings_deinit) struct findings findings = { 0 };
+	const bool by_total = report_orders_by_total(options, view->profile->run);
+
+	if (findings_gather(&findings, view, by_total ? RANK_BY_TOTAL : RANK_BY_SELF, err))
+		return err->code;
+	if (options->format == FORMAT_JSON)
+		return json_report_write(stream, view, &findings, err);
+	if (options->format == FORMAT_HTML)
+		return flame_html_write(stream, &(struct flame){ view, NULL, options->from_leaf },
+					&findings, err);
+	text_report_write(stream, view, &findings, options->limit);
+	return 0;
+}
+
+static int write_folded(FILE *stream, const struct view *view, struct error *err)
+{
+	AUTO(call_tree_deinit) struct call_tree tree = { 0 };
+
+	if (call_tree_build(&tree, view, &(struct call_tree_options){ .by_name = true }, err))
+		return err->code;
+	return folded_write(stream, view, &tree, err);
+}
+
+static int write_tree(FILE *stream, const struct view *view, const struct report_options *options,
+		      struct error *err)
+{
+	AUTO(call_tree_deinit) struct call_tree tree = { 0 };
+	const struct call_tree_options shape = {
+		.from_leaf = options->from_leaf,
+		.min_weight = (uint64_t)ceil((double)view->total * options->min_percent / 100),
+	};
+
+	if (call_tree_build(&tree, view, &shape, err))
+		return err->code;
+	return text_tree_write(stream, view, &tree, err);
+}
+
+int report_write(FILE *stream, const struct catalog *catalog, const struct profile *profile,
+		 const struct report_options *options, struct error *err)
+{
+	AUTO(view_release) struct view *view = view_new();
+	const struct view_options suited = suit_view(options, profile->run->mode);
+
+	if (!view)
+		return error_no_memory(err);
+	if (view_update(view, catalog, profile, &suited, err) ||
+	    (!options->is_quiet && report_check_view(view, &suited.filter, err)))
+		return err->code;
+	switch (options->format) {
+	case FORMAT_TREE:
+		return write_tree(stream, view, options, err);
+	case FORMAT_FOLDED:
+		return write_folded(stream, view, err);
+	case FORMAT_SVG:
+		return picture_write(stream, &(struct flame){ view, NULL, options->from_leaf },
+				     err);
+	case FORMAT_PPROF:
+		return pprof_write(stream, view, err);
+	case FORMAT_FIREFOX:
+		return firefox_write(stream, view, err);
+	default:
+		return write_findings(stream, view, options, err);
+	}
+}

@@ -1,0 +1,326 @@
+#include "resolve/resolver.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "process/procfs.h"
+#include "resolve/sleeps.h"
+#include "runtime/hotspot/java.h"
+
+#define SWEEP_INTERVAL NS_PER_SECOND
+#define TRIM_INTERVAL (5 * NS_PER_SECOND)
+
+struct resolver {
+	struct session *session;
+	struct resolver_options options;
+	struct process_table processes;
+	struct code_store codes;
+	struct stack_builder *builder;
+	struct sleeps sleeps;
+	uint64_t next_sweep, next_trim;
+	bool has_warned_of_java;
+};
+
+static void count_user(struct code *code, int change)
+{
+	code->users += change;
+}
+
+struct resolver *resolver_new(struct session *session, const struct resolver_options *options)
+{
+	struct resolver *resolver = calloc(1, sizeof(*resolver));
+
+	if (!resolver)
+		return NULL;
+	resolver->session = session;
+	resolver->options = *options;
+	process_table_init(&resolver->processes, count_user);
+	code_store_init(&resolver->codes);
+	sleeps_init(&resolver->sleeps, options->min_sleep, &session->run.losses[LOSS_BUFFER_FULL]);
+	resolver->builder = stack_builder_new(session, options->kernel_module);
+	if (resolver->builder)
+		return resolver;
+	resolver_free(resolver);
+	return NULL;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	stack_builder_free(resolver->builder);
+	sleeps_deinit(&resolver->sleeps);
+	process_table_deinit(&resolver->processes);
+	code_store_deinit(&resolver->codes);
+	free(resolver);
+}
+
+const struct process_table *resolver_processes(const struct resolver *resolver)
+{
+	return &resolver->processes;
+}
+
+static void forget_image(struct resolver *resolver, uint32_t pid)
+{
+	const struct resolver_observer *observer = resolver->options.observer;
+
+	symbolizer_note_exit(resolver->session->symbolizer, pid);
+	if (observer)
+		observer->process_gone(observer->context, pid);
+}
+
+static void forget_thread(struct resolver *resolver, uint32_t tid)
+{
+	stack_builder_forget_thread(resolver->builder, tid);
+	sleeps_forget_thread(&resolver->sleeps, tid);
+}
+
+static void forget_task(void *context, const struct task *task)
+{
+	struct resolver *resolver = context;
+	const struct process *process = task->process;
+
+	forget_thread(resolver, task->tid);
+	if (process->task_count == 1 &&
+	    process_table_find(&resolver->processes, process->pid) == process)
+		forget_image(resolver, process->pid);
+}
+
+/* A binary that is about to be closed gives its names first. */
+static void forget_code(void *context, const struct code *code)
+{
+	const struct resolver *resolver = context;
+	const struct resolver_observer *observer = resolver->options.observer;
+	struct error ignored;
+
+	if (code->module)
+		session_name(resolver->session, NAMED_BY_SYMBOL, &ignored);
+	observer->code_gone(observer->context, code);
+}
+
+void resolver_tidy(struct resolver *resolver, uint64_t time)
+{
+	if (time < resolver->next_sweep)
+		return;
+	if (resolver->next_sweep)
+		process_table_sweep(&resolver->processes, time - SWEEP_INTERVAL, forget_task,
+				    resolver);
+	resolver->next_sweep = time + SWEEP_INTERVAL;
+	if (!resolver->options.observer || time < resolver->next_trim)
+		return;
+	resolver->next_trim = time + TRIM_INTERVAL;
+
+	code_store_trim(&resolver->codes, forget_code, resolver);
+	image_store_trim(resolver->session->images);
+}
+
+static uint32_t add_thread(struct resolver *resolver, struct task *task)
+{
+	struct catalog *catalog = resolver->session->catalog;
+	struct process *process = task->process;
+
+	if (task->thread)
+		return task->thread;
+	if (resolver->options.is_live && !process->cgroup)
+		process->cgroup = procfs_read_cgroup(process->pid);
+	task->thread = catalog_add_thread(
+		catalog,
+		&(struct thread){
+			.pid = process->pid,
+			.tid = task->tid,
+			.comm = catalog_add_string(catalog, task->comm),
+			.process_comm = catalog_add_string(catalog, process->comm[0] ? process->comm
+										     : task->comm),
+			.cgroup = catalog_add_string(catalog, process->cgroup ?: ""),
+			.host = catalog_add_string(catalog, resolver->session->run.host) });
+	return task->thread;
+}
+
+/* A waker need not be a target, and so is not followed. */
+static uint32_t add_waker(struct resolver *resolver, const struct event *event)
+{
+	struct catalog *catalog = resolver->session->catalog;
+	struct task *task = table_find(&resolver->processes.tasks, &event->other.tid);
+
+	if (task && event->other.tid && task->process->pid == event->other.pid)
+		return add_thread(resolver, task);
+
+	const uint32_t comm = catalog_add_string(catalog, event->other.comm);
+
+	return catalog_add_thread(
+		catalog, &(struct thread){ event->other.pid, event->other.tid, comm, comm,
+					   .host = catalog_add_string(
+						   catalog, resolver->session->run.host) });
+}
+
+static int build_sample(struct resolver *resolver, const struct event *event, struct sample *sample,
+			struct error *err)
+{
+	const struct resolver_observer *observer = resolver->options.observer;
+	struct task *task = process_table_task(&resolver->processes, event->pid, event->tid);
+
+	if (!task)
+		return error_no_memory(err);
+	if (event->comm)
+		process_table_rename(&resolver->processes, task, event->comm);
+	*sample = (struct sample){ .time = event->time,
+				   .period = event->sample.period,
+				   .event_type = event->sample.event_type,
+				   .thread = add_thread(resolver, task),
+				   .cpu = event->sample.cpu,
+				   .state = event->sample.state };
+
+	const struct stack_outcome outcome =
+		stack_builder_build(resolver->builder, task->process, event, sample);
+
+	if (!observer || !outcome.used_old_mappings)
+		return 0;
+	return observer->stack_lagged(observer->context, task->process, outcome, err);
+}
+
+static int take_stack(struct resolver *resolver, const struct event *event,
+		      const struct sample_sink *sink, struct error *err)
+{
+	struct sample sample;
+	const int result = build_sample(resolver, event, &sample, err);
+
+	if (result < 0)
+		return result;
+	if (event->kind == EVENT_SAMPLE)
+		return sink->take(sink->context, &sample, err);
+	if (event->kind == EVENT_SWITCH_OUT)
+		return sleeps_begin(&resolver->sleeps, event, &sample, sink, err);
+
+	struct sample *sleep = sleeps_find(&resolver->sleeps, event->other.tid);
+
+	if (sleep)
+		sleep->waker_stack = sample.stack;
+	return 0;
+}
+
+static int take_switch_in(struct resolver *resolver, const struct event *event,
+			  const struct sample_sink *sink, struct error *err)
+{
+	struct sample *sleep =
+		event->other.comm ? sleeps_find(&resolver->sleeps, event->tid) : NULL;
+
+	if (sleep && sleep->state == STATE_BLOCKED)
+		sleep->waker = add_waker(resolver, event);
+	return sleeps_end(&resolver->sleeps, event, sink, err);
+}
+
+static struct code *find_code(struct resolver *resolver, uint32_t pid,
+			      const struct mapping_event *mapping, uint64_t *address)
+{
+	struct binary *binary = image_store_map(resolver->session->images, pid, mapping, address);
+
+	return binary ? code_store_get(&resolver->codes, binary) : NULL;
+}
+
+const struct code *resolver_prepare_file(struct resolver *resolver, const char *path)
+{
+	uint64_t address;
+	struct code *code =
+		find_code(resolver, 0, &(struct mapping_event){ .path = path }, &address);
+
+	if (code) {
+		code_rules(code);
+		code_function(code, 0);
+	}
+	return code;
+}
+
+static bool take_mapping(struct resolver *resolver, const struct event *event)
+{
+	struct task *task = process_table_task(&resolver->processes, event->pid, event->tid);
+	struct mapping mapping = { event->mapping.start, event->mapping.end };
+
+	symbolizer_note_mapping(resolver->session->symbolizer, event->pid,
+				resolver->options.is_live, &event->mapping);
+	mapping.code = find_code(resolver, event->pid, &event->mapping, &mapping.address);
+	if (!task || !mapping.code ||
+	    !process_table_map(&resolver->processes, task->process, mapping))
+		return false;
+	if (resolver->options.is_live)
+		java_note_mapping(task->process, event->tid, &mapping,
+				  &resolver->has_warned_of_java);
+	return true;
+}
+
+/* False when memory runs out. */
+static bool follow_process(struct resolver *resolver, const struct event *event)
+{
+	struct process_table *processes = &resolver->processes;
+	struct task *task;
+
+	switch (event->kind) {
+	case EVENT_MAPPING:
+		return take_mapping(resolver, event);
+	case EVENT_FORK:
+		forget_thread(resolver, event->tid);
+		if (event->pid == event->tid && process_table_find(processes, event->pid))
+			forget_image(resolver, event->pid);
+		return process_table_fork(processes, event);
+	case EVENT_EXEC:
+		stack_builder_forget_thread(resolver->builder, event->tid);
+		forget_image(resolver, event->pid);
+		return process_table_exec(processes, event);
+	case EVENT_COMM:
+		task = process_table_task(processes, event->pid, event->tid);
+		if (task)
+			process_table_rename(processes, task, event->comm);
+		return task;
+	case EVENT_EXIT:
+		/* It is running, so a sleep under way has lost its end. */
+		sleeps_forget_thread(&resolver->sleeps, event->tid);
+		task = table_find(&processes->tasks, &event->tid);
+		if (task)
+			task->exit_time = MAX(event->time, 1);
+		return true;
+	default:
+		return true;
+	}
+}
+
+int resolver_take(struct resolver *resolver, const struct event *event,
+		  const struct sample_sink *sink, struct error *err)
+{
+	resolver_tidy(resolver, event->time);
+	switch (event->kind) {
+	case EVENT_SAMPLE:
+	case EVENT_SWITCH_OUT:
+	case EVENT_WAKING:
+		return take_stack(resolver, event, sink, err);
+	case EVENT_SWITCH_IN:
+		return take_switch_in(resolver, event, sink, err);
+	case EVENT_LOST:
+		resolver->session->run.losses[event->lost.kind] += event->lost.count;
+		return 0;
+	default:
+		return follow_process(resolver, event) ? 0 : error_no_memory(err);
+	}
+}
+
+int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,
+			  struct error *err)
+{
+	return sleeps_flush(&resolver->sleeps, time, sink, err);
+}
+
+void resolver_forget_stacks(struct resolver *resolver)
+{
+	struct catalog *catalog = resolver->session->catalog;
+	AUTO(table_deinit) struct table frames = catalog_take_frames(catalog);
+
+	stack_builder_forget_stacks(resolver->builder);
+	sleeps_copy_stacks(&resolver->sleeps, catalog, &frames);
+}
+
+bool resolver_move(struct resolver *resolver, struct catalog_import *import, uint32_t kernel_module)
+{
+	table_for_each(struct task, task, &resolver->processes.tasks)
+		task->thread = 0;
+	code_store_forget_modules(&resolver->codes);
+	stack_builder_start_over(resolver->builder, kernel_module);
+	return sleeps_move(&resolver->sleeps, import);
+}

@@ -1,0 +1,138 @@
+#include "resolve/sleeps.h"
+
+/* A thread keeps its entry between sleeps, since it will soon sleep again. */
+struct sleep {
+	uint32_t tid;
+	uint32_t switch_count;
+	bool is_under_way;
+	uint64_t start; /* the sample's own time moves on with each flush */
+	uint64_t cpu_time;
+	struct sample sample;
+};
+
+void sleeps_init(struct sleeps *sleeps, uint64_t minimum, uint64_t *unpaired)
+{
+	*sleeps = (struct sleeps){ TABLE_OF(struct sleep, tid), minimum, unpaired };
+}
+
+void sleeps_deinit(struct sleeps *sleeps)
+{
+	table_deinit(&sleeps->by_thread);
+}
+
+static bool is_later(const struct event *event, const struct sleep *sleep)
+{
+	return (int32_t)(event->switch_count - sleep->switch_count) > 0;
+}
+
+struct sample *sleeps_find(struct sleeps *sleeps, uint32_t tid)
+{
+	struct sleep *sleep = table_find(&sleeps->by_thread, &tid);
+
+	return sleep && sleep->is_under_way ? &sleep->sample : NULL;
+}
+
+static int hand_over(const struct sleeps *sleeps, struct sleep *sleep, uint64_t time,
+		     const struct sample_sink *sink, struct error *err)
+{
+	if (time < sleep->sample.time || time - sleep->start < sleeps->minimum)
+		return 0;
+	sleep->sample.period = time - sleep->sample.time;
+
+	const int result = sink->take(sink->context, &sleep->sample, err);
+
+	sleep->sample.time = time;
+	return result;
+}
+
+int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const struct sample *sample,
+		 const struct sample_sink *sink, struct error *err)
+{
+	struct sleep *sleep = table_add(&sleeps->by_thread, &switch_out->tid, NULL);
+	const uint64_t cpu_time = switch_out->sample.period;
+	int result = 0;
+
+	if (!sleep)
+		return error_no_memory(err);
+	/*
+	 * The thread's own CPU time tells when it came back. A sleep that was found under way at
+	 * the start may also be reported again, which loses nothing.
+	 */
+	if (sleep->is_under_way && sleep->cpu_time &&
+	    switch_out->switch_count == sleep->switch_count + 1)
+		result = hand_over(
+			sleeps, sleep,
+			MAX(switch_out->time - (cpu_time - sleep->cpu_time), sleep->sample.time),
+			sink, err);
+	else if (sleep->is_under_way && is_later(switch_out, sleep))
+		++*sleeps->unpaired;
+	*sleep = (struct sleep){
+		switch_out->tid, switch_out->switch_count, true, sample->time, cpu_time, *sample
+	};
+	return result;
+}
+
+int sleeps_end(struct sleeps *sleeps, const struct event *switch_in, const struct sample_sink *sink,
+	       struct error *err)
+{
+	struct sleep *sleep = table_find(&sleeps->by_thread, &switch_in->tid);
+
+	if (!sleep || !sleep->is_under_way)
+		return 0;
+	if (switch_in->switch_count == sleep->switch_count) {
+		sleep->is_under_way = false;
+		return hand_over(sleeps, sleep, switch_in->time, sink, err);
+	}
+	if (is_later(switch_in, sleep)) {
+		sleep->is_under_way = false;
+		++*sleeps->unpaired;
+	}
+	return 0;
+}
+
+void sleeps_forget_thread(struct sleeps *sleeps, uint32_t tid)
+{
+	struct sleep *sleep = table_find(&sleeps->by_thread, &tid);
+
+	if (sleep) {
+		*sleeps->unpaired += sleep->is_under_way;
+		table_remove(&sleeps->by_thread, sleep);
+	}
+}
+
+int sleeps_flush(struct sleeps *sleeps, uint64_t time, const struct sample_sink *sink,
+		 struct error *err)
+{
+	table_for_each(struct sleep, sleep, &sleeps->by_thread) {
+		const int result = sleep->is_under_way && time > sleep->sample.time
+					   ? hand_over(sleeps, sleep, time, sink, err)
+					   : 0;
+
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+void sleeps_copy_stacks(struct sleeps *sleeps, struct catalog *catalog, const struct table *frames)
+{
+	table_for_each(struct sleep, sleep, &sleeps->by_thread) {
+		struct sample *sample = &sleep->sample;
+
+		if (!sleep->is_under_way)
+			continue;
+		sample->stack = catalog_copy_stack(catalog, frames, sample->stack);
+		sample->waker_stack = catalog_copy_stack(catalog, frames, sample->waker_stack);
+		for (int method = 0; method < LONE_METHOD_COUNT; method++)
+			sample->lone_stacks[method] =
+				catalog_copy_stack(catalog, frames, sample->lone_stacks[method]);
+	}
+}
+
+bool sleeps_move(struct sleeps *sleeps, struct catalog_import *import)
+{
+	table_for_each(struct sleep, sleep, &sleeps->by_thread)
+		if (sleep->is_under_way && !catalog_import_sample(import, &sleep->sample))
+			return false;
+	return true;
+}
