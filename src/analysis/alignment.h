@@ -1,7 +1,7 @@
 /* Lays a lone stack beside the merged one. Private to src/analysis. */
 #pragma once
 
-#include "model/comparison.h"
+#include "analysis/comparison.h"
 
 /* A stack's user frames and marks, leaf first. */
 struct user_frames {

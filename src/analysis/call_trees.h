@@ -1,7 +1,7 @@
 /* Builds call trees. Beyond one pass over the view, the cost follows the nodes that are kept. */
 #pragma once
 
-#include "model/call_tree.h"
+#include "analysis/call_tree.h"
 
 struct call_tree_options {
 	bool from_leaf;	     /* the root's children are leaves, and theirs are their callers */

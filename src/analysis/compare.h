@@ -1,8 +1,8 @@
 /* Judges each method's lone stacks by the merged ones. */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "binary/image_store.h"
-#include "model/comparison.h"
 
 /*
  * The comparison must be zeroed. The view should show user frames alone, without inlines, and

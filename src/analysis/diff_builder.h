@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 
 struct diff_options {
 	bool from_leaf; /* turn the shape's tree upside down */

@@ -1,7 +1,7 @@
 /* Which samples and frames to show. A zeroed filter passes everything. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 struct cpu_range {
 	uint32_t first, last;

@@ -1,8 +1,8 @@
 /* Each of these replaces what the ranking held, heaviest first. What weighs nothing is left out. */
 #pragma once
 
-#include "model/ranking.h"
-#include "model/view.h"
+#include "analysis/ranking.h"
+#include "analysis/view.h"
 
 enum rank_order {
 	RANK_BY_SELF,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "analysis/view.h"
 #include "base/scope.h"
-#include "model/view.h"
 
 enum weighing {
 	WEIGH_AUTO,  /* time off the CPU; else the period if it varies; else samples */

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/comparison.h"
+#include "analysis/comparison.h"
 
 /* `limit` is the most functions to list. 0 lists everything, and every frame of each exhibit. */
 void comparison_write_text(FILE *stream, const struct comparison *comparison, size_t limit);

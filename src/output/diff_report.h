@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 
 /* A `limit` of 0 lists every function. */
 void diff_write_text(FILE *stream, const struct diff *diff, size_t limit);

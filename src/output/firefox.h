@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 /* The view's profile must have a timeline. */
 int firefox_write(FILE *file, const struct view *view, struct error *err);

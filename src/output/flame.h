@@ -1,7 +1,7 @@
 /* What the two kinds of flame graph share. */
 #pragma once
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 #include "output/wording.h"
 
 struct flame {

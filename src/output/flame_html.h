@@ -1,7 +1,7 @@
 /* A flame graph as one web page that needs no network, with every stack in it. */
 #pragma once
 
-#include "model/findings.h"
+#include "analysis/findings.h"
 #include "output/flame.h"
 
 /* The view should keep sources apart. A diff has no findings. */

@@ -1,7 +1,7 @@
 /* A flame graph as a picture, which zooms and searches where scripts may run. */
 #pragma once
 
-#include "model/call_tree.h"
+#include "analysis/call_tree.h"
 #include "output/flame.h"
 
 #define SVG_WIDTH 1200

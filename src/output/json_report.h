@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "model/findings.h"
+#include "analysis/findings.h"
 
 /* The view should keep sources apart. */
 int json_report_write(FILE *file, const struct view *view, const struct findings *findings,

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 /* A failed allocation gives a NULL value, which is remembered here and reported at the end. */
 struct json_stream {

@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 int pprof_write(FILE *file, const struct view *view, struct error *err);

@@ -1,7 +1,7 @@
 /* What a pprof profile says of itself: what its values measure, and for how long. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 #include "output/pprof_stream.h"
 
 /* Returns how many values each sample has: its count, and then perhaps its period. */

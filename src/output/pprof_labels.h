@@ -1,7 +1,7 @@
 /* The labels of a pprof sample, which docs/reports.md lists. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 #include "output/pprof_stream.h"
 
 #define MAX_PPROF_LABELS 8

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/call_tree.h"
+#include "analysis/call_tree.h"
 
 int text_tree_write(FILE *stream, const struct view *view, const struct call_tree *tree,
 		    struct error *err);

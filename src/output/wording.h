@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 
 /* "on-cpu", "off-cpu" or "wall". */
 const char *run_mode_name(enum run_mode mode);

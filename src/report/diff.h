@@ -1,7 +1,7 @@
 /* Writes the difference between two profiles. */
 #pragma once
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 #include "report/report.h"
 
 #define DIFF_FORMATS                                                                  \

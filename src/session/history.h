@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/profile.h"
 #include "session/session.h"
 
 struct span {

@@ -1,7 +1,7 @@
 /* Where in one function the samples lie. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 struct hot_spot {
 	uint32_t location;

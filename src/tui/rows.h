@@ -1,8 +1,8 @@
 /* What a page lists. Searching, filtering, sorting and moving work on rows, whatever the page. */
 #pragma once
 
+#include "analysis/view.h"
 #include "base/string_pool.h"
-#include "model/view.h"
 #include "tui/canvas.h"
 
 enum row_kind {

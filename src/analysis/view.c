@@ -1,4 +1,4 @@
-#include "model/view.h"
+#include "analysis/view.h"
 
 #include <inttypes.h>
 #include <stdio.h>

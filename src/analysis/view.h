@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/profile.h"
 
 /* What stands above a stack's root, in this order. */
 enum view_group {

@@ -1,7 +1,7 @@
 /* The part of a view's tree that is worth drawing. analysis/call_trees.h makes it. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 struct call_node {
 	uint32_t label; /* in the view */

@@ -1,8 +1,8 @@
 /* What each method gives alone, judged by the merged stack. analysis/compare.h makes it. */
 #pragma once
 
-#include "model/ranking.h"
-#include "model/view.h"
+#include "analysis/ranking.h"
+#include "analysis/view.h"
 
 /* The lone methods, and then the merge. */
 #define METHOD_MERGED LONE_METHOD_COUNT

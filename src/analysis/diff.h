@@ -1,7 +1,7 @@
 /* Two views laid over each other, matched by names alone. analysis/diff_builder.h makes it. */
 #pragma once
 
-#include "model/view.h"
+#include "analysis/view.h"
 
 enum side {
 	BEFORE,
