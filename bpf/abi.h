@@ -2,7 +2,7 @@
 /* What the BPF programs and user space hand to each other. */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 
 #define MAX_KERNEL_FRAMES 127
 #define MAX_PIDS (1 << 22)

@@ -402,4 +402,4 @@ static inline struct trail *walk_trail(const struct walker *w)
 	return slot ? &slot->trail : NULL;
 }
 
-#include "bpf/walk_trail.h"
+#include "bpf/walk/trail.h"

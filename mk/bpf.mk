@@ -5,7 +5,7 @@ BPF_CFLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall $(if $
 	-I. -idirafter /usr/include/x86_64-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 GENERATED += $(BUILD)/generated/profiler.skel.h $(BUILD)/generated/syscall_names.h
 
-$(BUILD)/bpf/profiler.unlinked.o: bpf/profiler.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/bpf/profiler.unlinked.o: bpf/profiler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
 

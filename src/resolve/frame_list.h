@@ -1,7 +1,7 @@
 /* A stack on its way into the catalog, and what it takes to place its addresses. */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 #include "process/process.h"
 #include "unwind/code.h"
 

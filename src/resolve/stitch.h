@@ -1,10 +1,10 @@
 /*
  * Joins a stack that lacks its root to the very record that the walker checked it against.
- * bpf/walk_trail.h has the evidence.
+ * bpf/walk/trail.h has the evidence.
  */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 #include "model/event.h"
 
 /* One thread's last kept stack, joined frames included. A zeroed one is empty. */

@@ -75,7 +75,7 @@ static bool walk_rule_at_hand(struct walker *w, uint64_t pc)
 
 #define walk_trail(w) ((w)->input.trail)
 
-#include "bpf/walk_trail.h"
+#include "bpf/walk/trail.h"
 
 struct walker *walker_new(void)
 {

@@ -1,7 +1,7 @@
-/* The walker of bpf/walk.h, compiled for user space, where it runs on a copy of a stack. */
+/* The walker of bpf/walk/walk.h, compiled for user space, where it runs on a copy of a stack. */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 #include "model/event.h"
 
 struct walker;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "bpf/rule.h"
+#include "bpf/walk/rule.h"
 
 /* Sets the rule's kind and the members that give the CFA. Any other shape is RULE_UNSUPPORTED. */
 void cfi_reduce_cfa(struct cursor expression, struct rule *rule);

@@ -1,8 +1,8 @@
-/* The unwind rules of one binary, in the layout that bpf/rule.h describes. */
+/* The unwind rules of one binary, in the layout that bpf/walk/rule.h describes. */
 #pragma once
 
 #include "binary/image.h"
-#include "bpf/rule.h"
+#include "bpf/walk/rule.h"
 
 struct rule_table {
 	struct address_range code; /* what the directory spans */

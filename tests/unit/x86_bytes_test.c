@@ -7,7 +7,7 @@
 #include <Zydis/Zydis.h>
 #include <cmocka.h>
 
-#include "bpf/x86_bytes.h"
+#include "bpf/walk/x86_bytes.h"
 
 static bool writes_stack_register(const ZydisDecodedOperand *operand)
 {

@@ -1,7 +1,7 @@
 /* What a function's instructions have done to its frame so far, where no unwind data says. */
 #pragma once
 
-#include "bpf/rule.h"
+#include "bpf/walk/rule.h"
 #include "unwind/x86/instruction.h"
 
 #define HEIGHT_UNKNOWN 0

@@ -2,7 +2,7 @@
 /* Part of the walker: Go's switches between a goroutine's stack and its thread's system stack. */
 #pragma once
 
-#include "bpf/walk_rule.h"
+#include "bpf/walk/caller.h"
 
 /* Offsets in Go's `g`, which have not changed since Go 1.5. */
 #define GO_G_M 48

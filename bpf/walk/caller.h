@@ -2,7 +2,7 @@
 /* Part of the walker: what a rule says of the caller's return address and registers. */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 
 #define CALLEE_SAVED (1 << DWARF_RBP | 1 << DWARF_RBX)
 #define SCRATCH_REGISTERS 0x0f37 /* rax, rdx, rcx, rsi, rdi, and r8 to r11 */

@@ -2,7 +2,7 @@
 /* Part of the walker: notes the frames that it has found. */
 #pragma once
 
-#include "bpf/walk_state.h"
+#include "bpf/walk/state.h"
 
 static inline void add_word(struct walker *w, uint64_t word)
 {

@@ -2,7 +2,7 @@
 /* Part of the walker: what can be told of generated code, which has no rules and no file. */
 #pragma once
 
-#include "bpf/walk_ahead.h"
+#include "bpf/walk/ahead.h"
 
 /* Whether the bytes before an address in generated code can be a call. */
 static inline bool may_follow_call(struct walker *w, uint64_t return_addr)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bpf/walk_lbr.h"
-#include "bpf/walk_result.h"
+#include "bpf/walk/lbr.h"
+#include "bpf/walk/result.h"
 
 /* The verifier follows every turn, so this trades the time to load for the time to walk. */
 #define STRIDE_FRAMES 16

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "bpf/walk_rule.h"
-#include "bpf/x86_bytes.h"
+#include "bpf/walk/caller.h"
+#include "bpf/walk/x86_bytes.h"
 
 #define MAX_INSTRUCTIONS_AHEAD 10
 

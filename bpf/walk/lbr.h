@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/walk_rule.h"
+#include "bpf/walk/caller.h"
 
 /* How far above the stack pointer a return address is looked for. */
 #define SEARCH_LIMIT (64 * 1024)

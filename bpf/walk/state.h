@@ -2,11 +2,11 @@
 /* The input, the result and the working state of one walk. See walk.h. */
 #pragma once
 
-#include "bpf/rule.h"
+#include "bpf/walk/rule.h"
 
 #define MAX_DEPTH 1024
 #define MAX_BRANCHES 32
-/* Enough for a copy to be read ahead in, as walk_ahead.h does. */
+/* Enough for a copy to be read ahead in, as ahead.h does. */
 #define COPIED_CODE_WORDS 8
 /* A frame is a word, and a second one if the LBR knows what it called. */
 #define MAX_WORDS (MAX_DEPTH + MAX_BRANCHES)

@@ -22,9 +22,9 @@
  */
 #pragma once
 
-#include "bpf/walk_go.h"
-#include "bpf/walk_jit.h"
-#include "bpf/walk_stride.h"
+#include "bpf/walk/go.h"
+#include "bpf/walk/jit.h"
+#include "bpf/walk/stride.h"
 
 static inline int finish(struct walk *s, enum walk_end end)
 {

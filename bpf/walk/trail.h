@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/walk.h"
+#include "bpf/walk/walk.h"
 
 /* Counts `trail_index` down to the slot at `scan_address`, and on through the older ones. */
 WALK_LOOP_BODY(check_older_slot)
