@@ -1,7 +1,7 @@
 /* Finds out what this CPU, kernel and user can do, by opening and loading the real things. */
 #pragma once
 
-#include "doctor/diagnosis.h"
+#include "model/diagnosis.h"
 
 /* Fills in the machine's names, and whether it has a PMU and an LBR. */
 void trials_describe_machine(struct diagnosis *diagnosis);

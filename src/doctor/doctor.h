@@ -1,7 +1,7 @@
 /* What lbrstack can do on this machine, and the proof that its LBR works. */
 #pragma once
 
-#include "doctor/diagnosis.h"
+#include "model/diagnosis.h"
 
 /* The hidden argument of `lbrstack doctor` that runs self_test_load_run. */
 #define SELF_TEST_LOAD_OPTION "self-test-load"

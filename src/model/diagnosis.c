@@ -1,4 +1,4 @@
-#include "doctor/diagnosis.h"
+#include "model/diagnosis.h"
 
 #include <stdarg.h>
 #include <stdio.h>
