@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/scope.h"
+#include "base/tree.h"
 
 /* What a whole side weighs in the shape. */
 #define WHOLE_SHARE 0x1p48
@@ -68,7 +69,9 @@ static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 
 static bool descend(struct diff *diff, uint32_t *node, uint32_t label)
 {
-	*node = view_add_node(&diff->shape, *node, label, 0, false);
+	const struct view_node child = { *node, label };
+
+	*node = tree_add(&diff->shape.nodes, &child, label);
 	return *node;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 static const char *intern(struct expander *expander, const char *text)
 {
@@ -61,8 +62,9 @@ static inline uint32_t add_node(struct expander *expander, uint32_t parent, uint
 {
 	struct view *view = expander->view;
 	const bool is_apart = view->display.keep_sources;
-	const uint32_t node =
-		view_add_node(view, parent, label, is_apart ? source : 0, is_apart && is_inline);
+	const struct view_node key = { parent, label, is_apart ? source : 0,
+				       is_apart && is_inline };
+	const uint32_t node = tree_add(&view->nodes, &key, is_inline);
 
 	if (!node)
 		expander->out_of_memory = true;

@@ -138,33 +138,6 @@ static inline bool view_hides_frame(const struct view *view, const struct frame 
 		       (view->frames == FRAMES_KERNEL);
 }
 
-/*
- * Finds or adds a child, and returns its id, or 0 when memory runs out. A new branch is added in a
- * row, so most nodes are found next to their parent, with no hashing.
- */
-static inline uint32_t view_add_node(struct view *view, uint32_t parent, uint32_t label,
-				     uint8_t source, bool is_inline)
-{
-	const uint32_t next = parent + 1;
-
-	if (next == view->nodes.count) {
-		struct view_node *node = table_add_unlisted(&view->nodes);
-
-		if (node)
-			*node = (struct view_node){ parent, label, source, is_inline };
-		return node ? next : 0;
-	}
-
-	const struct view_node *node = view_node(view, next);
-
-	if (node->parent == parent && node->label == label && node->source == source &&
-	    node->is_inline == is_inline)
-		return next;
-	node = table_add(&view->nodes, &(struct view_node){ parent, label, source, is_inline },
-			 NULL);
-	return node ? table_index(&view->nodes, node) : 0;
-}
-
 /* The nodes of a stack, leaf first, without the root. */
 struct view_path {
 	ARRAY(uint32_t) nodes;

@@ -21,10 +21,12 @@ struct table {
 	struct table_slot *slots;
 };
 
+#define KEY_SIZE_OF(type, last_key_member) \
+	(offsetof(type, last_key_member) + sizeof(((type *)NULL)->last_key_member))
+
 /* An empty table of `type`, keyed by its members up to and including `last_key_member`. */
-#define TABLE_OF(type, last_key_member)                                       \
-	((struct table){ .key_size = offsetof(type, last_key_member) +        \
-				     sizeof(((type *)NULL)->last_key_member), \
+#define TABLE_OF(type, last_key_member)                                  \
+	((struct table){ .key_size = KEY_SIZE_OF(type, last_key_member), \
 			 .entry_size = sizeof(type) })
 
 #define table_for_each(type, entry, table)                       \

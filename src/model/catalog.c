@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/tree.h"
 
 _Static_assert(SOURCE_COUNT <= 8, "a frame keeps its set of sources in a byte");
 
@@ -103,33 +104,18 @@ uint32_t catalog_add_event_type(struct catalog *catalog, const struct event_type
 	return add(catalog, &catalog->event_types, type);
 }
 
-static bool is_same_frame(const struct frame *a, const struct frame *b)
+static uint32_t extend_stack(struct catalog *catalog, struct frame frame)
 {
-	return a->caller == b->caller && a->location == b->location && a->source == b->source &&
-	       a->reason == b->reason;
-}
+	const struct frame *caller = catalog_frame(catalog, frame.caller);
 
-/* A new stack's frames are added in a row, so most are found next to their caller, unhashed. */
-static uint32_t extend_stack(struct catalog *catalog, struct frame key)
-{
-	struct table *frames = &catalog->frames;
-	const struct frame *caller = catalog_frame(catalog, key.caller);
-	const uint32_t next = key.caller + 1;
+	frame.sources = caller->sources | SOURCE_BIT(frame.source);
+	frame.depth = caller->depth + 1;
 
-	if (next < frames->count && is_same_frame(caller + 1, &key))
-		return next;
-	key.sources = caller->sources | SOURCE_BIT(key.source);
-	key.depth = caller->depth + 1;
+	const uint32_t stack = tree_add(&catalog->frames, &frame, reason);
 
-	struct frame *frame =
-		next == frames->count ? table_add_unlisted(frames) : table_add(frames, &key, NULL);
-
-	if (!frame) {
+	if (!stack)
 		catalog->out_of_memory = true;
-		return 0;
-	}
-	*frame = key;
-	return frame - catalog_frame(catalog, 0);
+	return stack;
 }
 
 uint32_t catalog_add_frame(struct catalog *catalog, uint32_t caller, uint32_t location,
