@@ -11,8 +11,10 @@ from harness.product import BINARY
 
 LAUNCHER = TESTS / "lbr-vm" / "lbr-vm"
 GUEST_FAILED = 125
-# QEMU 7.2 has races between its CPUs, and the plugin mends only the one that is understood.
-EMULATOR_FAULTS = ("Kernel panic", "did not boot")
+# QEMU 7.2 has races between its CPUs, which now and then hang or crash a boot.
+BOOT_FAULTS = ("Kernel panic", "did not boot")
+# The script's first act is to create this file. A crash after that may be our doing.
+STARTED = "job.started"
 MAX_BOOTS = 3
 # Lines for a script. Reading the kernel's names is a third of a short recording's work.
 HIDE_KERNEL_NAMES = "mount --bind /dev/null /proc/kallsyms\n"
@@ -47,12 +49,10 @@ class Vm:
     ) -> "subprocess.CompletedProcess[str]":
         """Boots once, and runs the script with `bash -eu`. Asserts its status, unless that is None."""
         kernel = os.environ.get("LBR_VM_KERNEL", kernel)
-        (self.folder / "job.sh").write_text(script)
+        (self.folder / "job.sh").write_text(f": >{STARTED}; {script}")
+        (self.folder / STARTED).unlink(missing_ok=True)
         machine = ["--cpu", cpu, "--kernel", kernel, "--smp", str(smp), "--timeout", str(timeout)]
-        inputs = set(self.folder.iterdir())
         for _ in range(MAX_BOOTS):
-            for output in set(self.folder.iterdir()) - inputs:
-                subprocess.run(["rm", "-rf", output], check=True)
             result = subprocess.run(
                 [str(LAUNCHER), *machine, "--", "bash", "-eu", "job.sh"],
                 cwd=self.folder,
@@ -61,9 +61,10 @@ class Vm:
                 text=True,
                 errors="replace",
             )
-            if result.returncode != GUEST_FAILED or not any(fault in result.stderr for fault in EMULATOR_FAULTS):
+            is_known_fault = result.returncode == GUEST_FAILED and any(fault in result.stderr for fault in BOOT_FAULTS)
+            if not is_known_fault or (self.folder / STARTED).exists():
                 break
-            warnings.warn(f"the guest failed on {cpu}, Linux {kernel}:\n{result.stderr[-4000:]}")
+            warnings.warn(f"the guest failed on {cpu}, Linux {kernel}:\n{result.stderr[-4000:]}", stacklevel=2)
         assert result.returncode != GUEST_FAILED and status in (None, result.returncode), (
             f"the job ended with {result.returncode} on {cpu}, Linux {kernel}:\n{result.stdout}{result.stderr}"
         )
