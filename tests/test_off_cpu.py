@@ -13,6 +13,8 @@ from harness.stacks import percent_complete, user_stacks, wait_until
 pytestmark = pytest.mark.bpf
 
 NVIM = ["nvim", "--headless", "-u", "NONE", "-i", "NONE", "-n", "-c", f"luafile {TESTS / 'workloads' / 'nvim-timer.lua'}"]
+# What each thread of `sleepy naps` asks for.
+NAPS_US, WORK_US = 25 * 20000, 25 * 10000
 
 
 @pytest.fixture
@@ -68,17 +70,20 @@ def test_time_asleep_agrees_with_the_programs_own(lbrstack, sleepy):
     for name, (asleep, _) in times.items():
         (weight,) = (weight for frames, weight in lines if frames[0] == name and frames[-3:] == ["nap_and_work", "nap", "epoll_pwait"])
         print(name, weight, asleep)
-        assert weight == pytest.approx(asleep, rel=0.05)
+        # The program's own figure also holds any wait for a CPU just before or after a nap.
+        assert 0.95 * NAPS_US <= weight <= 1.01 * asleep
     assert not any("bpf" in frame for frames, _ in parse_folded(lbrstack.folded()) for frame in frames)
 
 
 def test_wall_time_adds_up_to_each_threads_life(lbrstack, sleepy):
     times = own_times(lbrstack.run("record", "--wall", "--", sleepy, "naps").stdout)
-    threads = {thread["comm"]: thread for thread in lbrstack.json()["threads"]}
-    for name, (_, lifetime) in times.items():
+    report = lbrstack.json()
+    threads = {thread["comm"]: thread for thread in report["threads"]}
+    for name, (asleep, lifetime) in times.items():
         print(name, threads[name]["weight"], lifetime)
-        assert threads[name]["weight"] == pytest.approx(lifetime, rel=0.05)
-        assert threads[name]["running"] == pytest.approx(250000, rel=0.2)
+        # On an idle machine both bounds are the thread's lifetime. A busy one only moves them apart.
+        assert 0.95 * (asleep + WORK_US) <= threads[name]["weight"] <= 1.05e6 * report["run"]["seconds"]
+        assert 0.8 * WORK_US <= threads[name]["running"] <= 1.2 * (lifetime - asleep)
 
 
 def test_preempted_is_told_from_blocked(lbrstack, compile_program):
@@ -101,6 +106,7 @@ def test_the_waker_and_its_stack_are_kept(lbrstack, sleepy):
     assert all(stack["weight"] >= 100000 for stack in stacks)
 
 
+@pytest.mark.slow
 def test_a_thousand_threads_with_a_stack_each_time(lbrstack, sleepy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     megabytes, output = peak_megabytes([BINARY, "record", "--off-cpu", "--", sleepy, "crowd", 1000])

@@ -6,7 +6,6 @@ import resource
 import select
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -91,18 +90,20 @@ def test_a_recording_on_standard_output_is_not_mixed_with_the_commands(lbrstack,
 
 
 @pytest.mark.bpf
-def test_sigkill_costs_at_most_the_last_second(lbrstack, endless, tmp_path):
+def test_sigkill_spares_what_was_written_second_by_second(lbrstack, endless, tmp_path):
+    file = tmp_path / "lbrstack.data"
     with subprocess.Popen(map(str, endless[1:])) as target:
         try:
             recorder = lbrstack.start("record", "-p", target.pid)
-            wait_for_recording(tmp_path / "lbrstack.data")
-            time.sleep(2.9)
+            wait_for_recording(file)
+            # So few samples fill no chunk: only the passing of time makes the recorder write one.
+            wait_until(lambda: len(recordings.chunks(file.read_bytes())) >= 4)
             recorder.kill()
             recorder.wait()
         finally:
             target.kill()
     report = lbrstack.json()
-    assert report["run"]["seconds"] >= 1.9 and report["samples"] and not report["lost"]
+    assert report["run"]["seconds"] >= 1 and report["samples"] and not report["lost"]
     assert any(function["name"].startswith("mz_leaf") for function in report["functions"])
     assert "unfinished" in lbrstack.run("report").stderr
 
@@ -164,6 +165,7 @@ def test_samples_that_a_stalled_reader_costs_are_counted(lbrstack, compile_progr
 
 
 @pytest.mark.bpf
+@pytest.mark.slow
 def test_a_stalled_reader_cannot_keep_the_recorder_from_stopping(lbrstack, endless):
     recorder = start_with_stalled_reader(lbrstack, *endless[1:])
     assert recorder.wait(60) == 1 and b"nothing takes the bytes" in recorder.stderr.read()

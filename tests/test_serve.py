@@ -223,6 +223,7 @@ def test_token_and_tls(lbrstack, tmp_path, busy):
         raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=1", {"Authorization": "Bearer s3cret"}).body)
         if sample_count(raw):
             break
+    assert sample_count(raw) > 0
     assert f"Period: {10**9 // 19}" in raw and "cpu/nanoseconds[dflt]" in raw or "cycles/count[dflt]" in raw
 
 

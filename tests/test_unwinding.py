@@ -64,8 +64,13 @@ REAL_PROGRAMS = {
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_real_programs_are_complete(lbrstack, tmp_path, name):
-    lbrstack.record("--no-debug-info", "--", *REAL_PROGRAMS[name](tmp_path))
-    report = lbrstack.json()
+    command, files = REAL_PROGRAMS[name](tmp_path), []
+    # A fast machine needs several runs for enough samples.
+    for run in range(20):
+        files.append(lbrstack.record("--no-debug-info", "--", *command, output=f"{run}.data"))
+        report = lbrstack.json(*files)
+        if report["samples"] > 200:
+            break
     print(name, report["complete"], "of", report["samples"])
     assert report["samples"] > 200 and report["lost"] == 0
     assert report["complete"] >= 0.99 * report["samples"], report["truncations"]
