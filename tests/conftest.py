@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import programs
+from harness import WIDE, programs
 from harness.maze import Maze
 from harness.privilege import why_no_bpf
 from harness.product import Lbrstack
@@ -49,7 +49,10 @@ def vm(new_vm):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not WIDE:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("wide")])
+        items[:] = [item for item in items if not item.get_closest_marker("wide")]
     for item in items:
         if "new_vm" in item.fixturenames:
             item.add_marker("vm")

@@ -13,6 +13,7 @@ QUICK = ["--rounds=3", "--run-time=50ms"]
 
 
 @pytest.mark.bpf
+@pytest.mark.slow
 def test_every_method_is_measured_or_explained(lbrstack, tmp_path):
     result = lbrstack.run("bench", *QUICK, "--load=medium", "--format=json", env={**os.environ, "TMPDIR": str(tmp_path)})
     results = json.loads(result.stdout)
@@ -72,6 +73,7 @@ def test_a_command_that_cannot_be_measured_gets_no_figure(lbrstack, command, mes
 
 
 @pytest.mark.bpf
+@pytest.mark.slow
 def test_a_noisy_command_gets_no_figure(lbrstack, compile_program):
     script = f"echo >>runs; {compile_program('work_for.c')} 60 $((70 + $(wc -l <runs) / 2 % 2 * 600))"
     result = lbrstack.run("bench", "--rounds=3", "--method=no-stack", "--", "sh", "-c", script, status=1)
@@ -101,7 +103,3 @@ def test_an_interruption_keeps_the_whole_rounds(lbrstack, tmp_path):
 )
 def test_wrong_usage(lbrstack, arguments):
     assert lbrstack.run("bench", *arguments.split(), status=2).stderr.startswith("lbrstack bench: ")
-
-
-def test_under_emulation_it_disowns_its_times(vm):
-    assert "these times mean nothing" in vm.run("lbrstack bench -- false", status=1).stderr

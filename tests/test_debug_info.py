@@ -76,7 +76,7 @@ def test_libc_agrees_with_llvm_by_its_debug_package():
     "compiler, flags",
     [
         ("g++", "-gdwarf-5"),
-        ("g++", "-gdwarf-4 -gz=zlib-gnu"),
+        pytest.param("g++", "-gdwarf-4 -gz=zlib-gnu", marks=pytest.mark.wide),
         ("g++", "-flto"),
         ("clang++", "-gdwarf-5 -ffunction-sections -Wl,--gc-sections -fuse-ld=lld"),
     ],
@@ -93,7 +93,7 @@ def test_rust_agrees_with_llvm(mangling):
     assert {"words::count_words", "<words::Tally as core::fmt::Display>::fmt"} <= {chain[-1].name for chain in chains}
 
 
-@pytest.mark.parametrize("flags", [[], ["-buildmode=pie"]])
+@pytest.mark.parametrize("flags", [[], pytest.param(["-buildmode=pie"], marks=pytest.mark.wide)])
 def test_stripped_go_has_names_inlines_and_lines(tmp_path, flags):
     program = naming.compile_go("checksum.go", "-ldflags=-compressdwarf=false", *flags)
     run("strip", "-o", tmp_path / "stripped", program)
@@ -114,7 +114,11 @@ def test_cplusplus_names_are_short_and_qualified():
     assert not [name for name in full_names if "<" in re.sub("operator<+", "", name)]
 
 
-@pytest.mark.parametrize("compiler, version", [("g++", 4), ("g++", 5), ("clang++", 4), ("clang++", 5)])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "compiler, version",
+    [("g++", 4), pytest.param("g++", 5, marks=pytest.mark.wide), pytest.param("clang++", 4, marks=pytest.mark.wide), ("clang++", 5)],
+)
 def test_split_dwarf_gives_what_whole_dwarf_gives(tmp_path, compiler, version):
     flags = ["-O2", f"-gdwarf-{version}"]
     for form, extra in ("whole", []), ("split", ["-gsplit-dwarf"]):

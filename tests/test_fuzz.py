@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from fuzz.seeds import SEEDS, write_seeds
-from harness import BUILD, TESTS, perf_data
+from harness import BUILD, TESTS, WIDE, perf_data
 
-MUTANTS_OF_EACH_FORMAT = 500
+MUTANTS_OF_EACH_FORMAT = 500 if WIDE else 150
 
 
 @pytest.mark.parametrize("fuzzer", SEEDS)

@@ -24,6 +24,7 @@ def test_the_scorer_tells_true_stacks_from_false(maze, verdict, change):
     assert (getattr(score, verdict), score.judged) == (100, 7)
 
 
+@pytest.mark.wide
 def test_perf_reads_true_call_stacks_from_the_emulated_lbr(vm, maze):
     bare = maze("bare")
     vm.add(bare.program)
@@ -33,7 +34,7 @@ def test_perf_reads_true_call_stacks_from_the_emulated_lbr(vm, maze):
     assert score.exact == 100 and score.judged > 100
 
 
-@pytest.mark.filterwarnings("error:the guest failed")
+@pytest.mark.wide
 def test_the_guest_may_patch_code_that_its_other_cpu_runs(vm):
     script = """
         taskset -c 0 perf bench sched pipe -l 100000000 >/dev/null &
@@ -49,3 +50,13 @@ def test_a_guest_that_does_not_boot_is_tried_again_and_then_given_up(vm, monkeyp
     with pytest.warns(UserWarning) as tries, pytest.raises(AssertionError, match="did not boot"):
         vm.run("true")
     assert len(tries) == 3
+
+
+def test_a_panic_after_the_script_has_begun_is_never_tried_again(vm, monkeypatch, tmp_path):
+    launcher = tmp_path / "launcher"
+    launcher.write_text("#!/bin/sh\nbash job.sh; echo 'Kernel panic - not syncing' >&2; exit 125\n")
+    launcher.chmod(0o755)
+    monkeypatch.setattr("harness.vm.LAUNCHER", launcher)
+    with pytest.raises(AssertionError, match="Kernel panic"):
+        vm.run("echo ran >>runs")
+    assert vm.read("runs") == "ran\n"

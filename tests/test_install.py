@@ -130,6 +130,7 @@ def test_completion_offers_only_values_that_work(complete, lbrstack, words):
         lbrstack.run(*words.split(), value.replace("stitch", "lbr,stitch"), "--help")
 
 
+@pytest.mark.slow
 def test_the_packages_build_with_clang_and_pass_lintian(tmp_path):
     environment = {**os.environ, "CC": "clang", "WERROR": "1", "DEB_BUILD_OPTIONS": "noopt noautodbgsym parallel=2"}
     run("make", "-C", ROOT, "deb", f"BUILD={tmp_path}", env=environment)

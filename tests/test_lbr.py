@@ -4,13 +4,14 @@ import os
 
 import pytest
 
-from harness import TESTS
+from harness import TESTS, WIDE
 from harness.programs import strip_to
 from harness.stacks import paths_to, user_stacks
 from harness.vm import HIDE_KERNEL_NAMES
 
 ALL_KINDS = "fp libc deep mixed bare bare-deep skip stairs twins longjmp signal".split()
-MERGED_KINDS = "fp libc bare bare-deep skip".split()
+MERGED_KINDS = "fp libc bare bare-deep skip".split() if WIDE else ["libc", "bare-deep", "skip"]
+AUTO_KINDS = {"skylake": ALL_KINDS, "sapphirerapids": ALL_KINDS if WIDE else ["mixed", "bare-deep", "signal"]}
 STRIPPED_KINDS = ["bare-deep", "twins"]
 SEEDS = [int(seed) for seed in os.environ.get("MAZE_SEEDS", "1").split()]
 RECORD = "lbrstack record --no-debug-info"
@@ -33,7 +34,14 @@ def check_mazes(lbrstack, vm, maze, name, kinds):
         assert report["copied"] < 0.05 * report["samples"], built.name
 
 
-@pytest.mark.parametrize("cpu, kernel", [("haswell", "6.1"), ("skylake", "6.1"), ("sapphirerapids", "6.12")])
+@pytest.mark.parametrize(
+    "cpu, kernel",
+    [
+        ("haswell", "6.1"),
+        pytest.param("skylake", "6.1", marks=pytest.mark.wide),
+        pytest.param("sapphirerapids", "6.12", marks=pytest.mark.wide),
+    ],
+)
 def test_lbr_merges_with_frame_pointers_and_passes_the_self_test(lbrstack, vm, maze, cpu, kernel):
     result = vm.run(maze_runs(vm, maze, "merged", "--unwind lbr,fp", MERGED_KINDS) + "lbrstack doctor --self-test", cpu, kernel, timeout=1500)
     check_mazes(lbrstack, vm, maze, "merged", MERGED_KINDS)
@@ -44,7 +52,7 @@ def test_lbr_merges_with_frame_pointers_and_passes_the_self_test(lbrstack, vm, m
 def test_every_maze_is_exact_and_stitching_needs_evidence(lbrstack, vm, maze, cpu, kernel):
     twins = vm.add(maze("twins").program, "twins")
     vm.run(
-        maze_runs(vm, maze, "auto", "", ALL_KINDS)
+        maze_runs(vm, maze, "auto", "", AUTO_KINDS[cpu])
         + f"""
         {RECORD} -e cycles:u -c 200003 -o sparse.data -- {twins} 300 8000
         {RECORD} -e cycles:u -c 100003 --buffer 16 -o dropped.data -- {twins} 8 400000 &
@@ -55,7 +63,7 @@ def test_every_maze_is_exact_and_stitching_needs_evidence(lbrstack, vm, maze, cp
         kernel,
         timeout=2500,
     )
-    check_mazes(lbrstack, vm, maze, "auto", ALL_KINDS)
+    check_mazes(lbrstack, vm, maze, "auto", AUTO_KINDS[cpu])
     for name in ("sparse.data", "dropped.data"):
         score = maze("twins").score(lbrstack.folded(vm.folder / name))
         print(name, score, "lost", lbrstack.json(vm.folder / name)["lost"])
@@ -91,6 +99,7 @@ def skylake(new_vm, maze, compile_program):
         for kind in {" ".join(STRIPPED_KINDS)}; do {user} -o stripped-$kind.data -- ./stripped-$kind 1 400000; done
         {user} -o generated.data -- ./tricky generated 0
         {user} -o narrow.data -- ./narrow
+        lbrstack bench -- false 2>bench.log || echo "status $?" >>bench.log
         """
     )
     return vm.folder
@@ -141,6 +150,10 @@ def test_a_search_gets_out_of_frameless_generated_code(lbrstack, skylake):
 
 def test_a_software_event_gets_the_lbr_from_a_snapshot(lbrstack, skylake, maze):
     assert maze("bare").score(lbrstack.folded(skylake / "software.data")).exact >= 99
+
+
+def test_under_emulation_bench_disowns_its_times(skylake):
+    assert all(words in (skylake / "bench.log").read_text() for words in ("these times mean nothing", "status 1\n"))
 
 
 def test_a_32_bit_process_keeps_its_leaf_and_says_why(lbrstack, skylake):

@@ -11,7 +11,9 @@ RECORD = "lbrstack record --no-debug-info"
 AWAIT = 'await() { until [ -e "$1" ]; do sleep 0.1; done; }\n'
 
 
-@pytest.mark.parametrize("cpu, kernel", [("skylake", "6.1"), ("skylake", "6.12"), ("sapphirerapids", "6.12")])
+@pytest.mark.parametrize(
+    "cpu, kernel", [("skylake", "6.1"), pytest.param("skylake", "6.12", marks=pytest.mark.wide), ("sapphirerapids", "6.12")]
+)
 def test_the_lbr_alone_is_exact_wherever_a_stack_is_taken(lbrstack, vm, maze, cpu, kernel):
     bare = maze("bare")
     vm.add(bare.program)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.slow]
 
 # How many places each test tries, evenly spread.
 BUDGET = int(os.environ.get("ALLOCATION_PLACES", 50))
@@ -39,7 +39,7 @@ def fail_allocations(lbrstack, compile_program, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("form", ["text", "json", "html"])
+@pytest.mark.parametrize("form", ["json", *(pytest.param(form, marks=pytest.mark.wide) for form in ("text", "html"))])
 def test_report(lbrstack, maze, fail_allocations, form):
     lbrstack.record("--", maze("libc").program, 1, 8000000)
     arguments = ["report", "--format", form]

@@ -37,7 +37,11 @@ def test_public_files_give_all_their_samples(lbrstack):
     [
         (["-g"], {"fp"}),
         (["--call-graph", "dwarf,65528", "-m", "32M"], {"fp", "libc", "mixed", "longjmp", "signal"}),
-        (["--call-graph", "dwarf,32768", "-m", "32M", "-z"], {"fp", "libc", "longjmp", "signal"}),
+        pytest.param(
+            ["--call-graph", "dwarf,32768", "-m", "32M", "-z"],
+            {"fp", "libc", "longjmp", "signal"},
+            marks=pytest.mark.wide,
+        ),
     ],
     ids=["fp", "dwarf", "compressed"],
 )
