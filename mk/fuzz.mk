@@ -3,7 +3,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZERS := $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
-FUZZED_SOURCES := $(wildcard $(patsubst %,src/%/*.c,base model perf binary debuginfo unwind unwind/x86 runtime/go store)) tests/fuzz/fuzzer.c \
+FUZZED_SOURCES := $(wildcard $(patsubst %,src/%/*.c,base model perf binary debuginfo unwind unwind/x86 process runtime runtime/* store)) tests/fuzz/fuzzer.c \
 	$(addprefix src/symbol/,jit_code.c jitdump.c perf_map.c)
 
 .PHONY: fuzz packages-for-fuzzing

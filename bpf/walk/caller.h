@@ -78,7 +78,7 @@ static inline bool locate_by_rule(struct walker *w)
 		return register_is_known(s, s->rule.extra_register);
 	}
 	/* Stacks grow down, unless unwind data says that the caller is on another one. */
-	return (s->cfa > s->registers[DWARF_RSP] || (s->rule.flags & RULE_IS_CFI)) &&
+	return (s->cfa > s->registers[DWARF_RSP] || rule_is_stated(&s->rule)) &&
 	       load_candidate(w, s->cfa - 8 + (s->rule.kind == RULE_OFFSET ? s->rule.addend : 0));
 }
 
@@ -109,7 +109,7 @@ static inline void restore_registers(struct walker *w)
 	 * Assembly may keep its CFA in a scratch register across a call to a helper that it knows
 	 * to leave that alone, as OpenSSL's AES-GCM does. No other rule asks for these.
 	 */
-	const bool is_helper = s->pc_is_exact && (s->rule.flags & RULE_IS_CFI);
+	const bool is_helper = s->pc_is_exact && rule_is_stated(&s->rule);
 	const uint32_t kept = CALLEE_SAVED | (is_helper ? SCRATCH_REGISTERS : 0);
 
 	restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);

@@ -42,20 +42,22 @@ enum rule_kind {
 	RULE_PENDING, /* its table is not loaded yet */
 };
 
-/*
- * A rule with neither of the first two flags comes from reading a frameless function's
- * instructions. It only says where to look: a step by it needs the LBR, or an earlier stack, to
- * agree.
- */
+/* Who says so, from the least trusted up. vouched_step decides what a step by each must prove. */
+enum rule_origin {
+	ORIGIN_GUESS,
+	ORIGIN_ANALYSIS, /* we followed the function's instructions */
+	ORIGIN_ABI,	 /* a function's first instruction, or a toolchain's stub of known shape */
+	ORIGIN_UNWIND_DATA, /* the compiler's, or a runtime's own table */
+};
+
 enum rule_flag {
-	RULE_IS_CFI = 1 << 0,	 /* from unwind data, or the known shape of a toolchain's stub */
-	RULE_KEEPS_FP = 1 << 1,	 /* the function keeps a frame pointer */
-	RULE_HAS_INDEX = 1 << 2, /* `extra_register` is the index of RULE_LOAD */
-	RULE_RETURN_IN_REGISTER = 1 << 3, /* it is in `extra_register`, as in vfork */
-	RULE_RBP_BY_RBP = 1 << 4,	  /* `saved_rbp` counts from rbp, as in a realigned frame */
-	RULE_RBX_BY_RBP = 1 << 5,
-	RULE_NOT_CALLED = 1 << 6, /* reached by a return, so no call precedes it */
-	RULE_INTERRUPTS = 1 << 7, /* its "return address" is an interrupted instruction */
+	RULE_KEEPS_FP = 1 << 0,		  /* the function keeps a frame pointer */
+	RULE_HAS_INDEX = 1 << 1,	  /* `extra_register` is the index of RULE_LOAD */
+	RULE_RETURN_IN_REGISTER = 1 << 2, /* it is in `extra_register`, as in vfork */
+	RULE_RBP_BY_RBP = 1 << 3,	  /* `saved_rbp` counts from rbp, as in a realigned frame */
+	RULE_RBX_BY_RBP = 1 << 4,
+	RULE_NOT_CALLED = 1 << 5, /* reached by a return, so no call precedes it */
+	RULE_INTERRUPTS = 1 << 6, /* its "return address" is an interrupted instruction */
 };
 
 /* Values of `saved_rbp` and `saved_rbx` that are no offset from the CFA. */
@@ -64,11 +66,19 @@ enum rule_flag {
 
 /* Of the registers that survive a call, compilers put a CFA only in rbp and rbx. */
 struct rule {
-	uint8_t kind, flags;
+	uint8_t kind, origin;
+	uint16_t flags;
+	int32_t offset;
 	uint8_t base_register, extra_register;
-	int32_t offset, addend;
+	int16_t addend;
 	int16_t saved_rbp, saved_rbx;
 } __attribute__((aligned(8)));
+
+/* Whether the binary or the ABI states the rule. Users know both as `cfi`. */
+static inline bool rule_is_stated(const struct rule *rule)
+{
+	return rule->origin >= ORIGIN_ABI;
+}
 
 /*
  * A table is an array of 64-bit words, the same in memory, on disk and in BPF:

@@ -17,6 +17,8 @@ enum walk_source {
 	USE_FP = 1 << 2,
 	USE_CFI = 1 << 3,
 	USE_STITCH = 1 << 4,
+	USE_CODE = 1 << 8,
+	USE_RUNTIME = 1 << 9,
 };
 
 /* How a frame was found, which tells user space what is left to check. */
@@ -30,6 +32,8 @@ enum step_kind {
 	STEP_SEARCH,	  /* an LBR entry, found by searching the stack */
 	STEP_INTERRUPTED, /* an instruction that a signal interrupted */
 	STEP_TARGET,	  /* no frame: what the frame before it called */
+	STEP_CODE, /* by a rule from analysis: the slot must hold the return of a call that fits */
+	STEP_RUNTIME, /* out of generated code, by its runtime's own tables */
 };
 
 enum walk_end {

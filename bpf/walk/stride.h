@@ -14,8 +14,8 @@
 
 static inline bool is_ordinary(const struct rule *rule)
 {
-	return rule->kind == RULE_OFFSET && !rule->addend &&
-	       (rule->flags & ~RULE_KEEPS_FP) == RULE_IS_CFI &&
+	return rule->kind == RULE_OFFSET && !rule->addend && rule_is_stated(rule) &&
+	       !(rule->flags & ~RULE_KEEPS_FP) &&
 	       (STRIDE_REGISTERS >> rule->base_register % GENERAL_REGISTERS & 1);
 }
 

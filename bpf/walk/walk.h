@@ -80,10 +80,13 @@ WALK_FUNCTION int step_to_candidate(struct walker *w, enum step_kind kind)
 	return leave_frame(w, kind);
 }
 
-/* The kind of step that the rule can vouch for alone, or STEP_LEAF if none. */
+/*
+ * What a step by the rule must prove. A stated rule, or a function known to keep rbp, is enough.
+ * STEP_LEAF means that the rule only says where to look: the LBR or an earlier stack must agree.
+ */
 static inline enum step_kind vouched_step(const struct walk *s)
 {
-	if ((s->rule.flags & RULE_IS_CFI) && (s->sources & USE_CFI))
+	if (rule_is_stated(&s->rule) && (s->sources & USE_CFI))
 		return STEP_CFI;
 	if ((s->rule.flags & RULE_KEEPS_FP) && (s->sources & USE_FP))
 		return STEP_FP;
@@ -121,7 +124,7 @@ static inline int end_without_caller(struct walk *s)
 		return finish(s, END_LBR);
 	if (!(s->sources & USE_CFI))
 		return finish(s, END_NO_FRAME_POINTER);
-	return finish(s, s->rule.flags & RULE_IS_CFI ? END_UNSUPPORTED_RULE : END_NO_RULE);
+	return finish(s, rule_is_stated(&s->rule) ? END_UNSUPPORTED_RULE : END_NO_RULE);
 }
 
 /* Generated code is taken to keep rbp, unless the LBR or the stack shows that it does not. */

@@ -22,7 +22,7 @@ extern "C" {
 
 struct lbrstack_session;
 
-/* Where a frame came from. The last two are marks, which stand for frames that are missing. */
+/* Where a frame came from. GAP and TRUNCATED are marks, which stand for frames that are missing. */
 enum lbrstack_source {
 	LBRSTACK_SOURCE_IP = 1 << 0, /* the address at which the thread was interrupted */
 	LBRSTACK_SOURCE_LBR = 1 << 1,
@@ -32,6 +32,8 @@ enum lbrstack_source {
 	LBRSTACK_SOURCE_KERNEL = 1 << 5,
 	LBRSTACK_SOURCE_GAP = 1 << 6,
 	LBRSTACK_SOURCE_TRUNCATED = 1 << 7,
+	LBRSTACK_SOURCE_CODE = 1 << 8,	  /* analysis of the instructions */
+	LBRSTACK_SOURCE_RUNTIME = 1 << 9, /* the tables of an interpreter or a JIT */
 };
 
 enum lbrstack_mode {
@@ -55,7 +57,7 @@ struct lbrstack_capture_options {
 
 	uint64_t duration_ns;
 	enum lbrstack_mode mode;
-	uint32_t unwind; /* LBR, FP, CFI and STITCH sources to insist on; 0 takes all there are */
+	uint32_t unwind; /* the sources of callers to insist on; 0 takes all there are */
 	const char *const *events;
 	const char *const *probes;
 	uint64_t frequency, period; /* at most one of them */

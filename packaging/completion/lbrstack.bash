@@ -18,7 +18,7 @@ _lbrstack_value() {
 	report:--format:*) _lbrstack_offer 'text tree folded json svg html pprof firefox' ;;
 	diff:--format:*) _lbrstack_offer 'text json svg html' ;;
 	*:--format:*) _lbrstack_offer 'text json' ;;
-	*:--unwind:*) _lbrstack_offer_list 'auto lbr fp cfi stitch' ;;
+	*:--unwind:*) _lbrstack_offer_list 'auto lbr fp cfi stitch code runtime' ;;
 	*:--group-by:*) _lbrstack_offer_list 'host cgroup process thread comm' ;;
 	*:--load:*) _lbrstack_offer_list "$(echo {shallow,medium,deep,changing,unique,calls,switches}{,-fp})" ;;
 	*:--method:*) _lbrstack_offer_list "merged cfi $(echo {,perf-}{no-stack,fp,lbr}) perf-dwarf" ;;

@@ -30,7 +30,7 @@ for line in ${(f)"$(_call_program options $program ${(q)command} --help)"}; do
 	report:--format:*) action='(text tree folded json svg html pprof firefox)' ;;
 	diff:--format:*) action='(text json svg html)' ;;
 	*:--format:*) action='(text json)' ;;
-	*:--unwind:*) action='_values -s , source auto lbr fp cfi stitch' ;;
+	*:--unwind:*) action='_values -s , source auto lbr fp cfi stitch code runtime' ;;
 	*:--group-by:*) action='_values -s , group host cgroup process thread comm' ;;
 	*:--load:*) action='_values -s , load {shallow,medium,deep,changing,unique,calls,switches}{,-fp}' ;;
 	*:--method:*) action='_values -s , method merged cfi {,perf-}{no-stack,fp,lbr} perf-dwarf' ;;

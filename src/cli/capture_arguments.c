@@ -39,7 +39,7 @@ static const struct argp_option option_list[] = {
 	{ "period", 'c', "PERIOD", 0, "One sample in this many events" },
 	{ "event", 'e', "EVENT[,EVENT...]", 0,
 	  "Sample these events, by their libpfm4 names (repeatable)" },
-	{ "unwind", OPTION_UNWIND, "SOURCES", 0, "auto, or any of lbr,fp,cfi,stitch" },
+	{ "unwind", OPTION_UNWIND, "SOURCES", 0, "auto, or any of lbr,fp,cfi,stitch,code,runtime" },
 	{ "off-cpu", OPTION_OFF_CPU, NULL, 0, "Time off the CPU, by the stack that left it" },
 	{ "wall", OPTION_WALL, NULL, 0, "Time both on and off the CPU" },
 	{ "min-sleep", OPTION_MIN_SLEEP, "DURATION", 0,
@@ -105,14 +105,17 @@ static error_t add_pids(const struct argp_state *state, struct target_options *t
 
 static uint32_t parse_sources(const struct argp_state *state, const char *text)
 {
-	static const char *const names[] = { "lbr", "fp", "cfi", "stitch", NULL };
+	const char *names[SOURCE_COUNT + 1] = { 0 };
 	unsigned chosen = 0;
 
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		names[source] = frame_source_name(source);
 	if (strcmp(text, "auto") == 0)
 		return 0;
-	if (!parse_word_set(text, names, &chosen) || !chosen)
-		refuse(state, "--unwind takes auto, or any of lbr,fp,cfi,stitch, not \"%s\"", text);
-	chosen <<= SOURCE_LBR;
+	if (!parse_word_set(text, names, &chosen) || !chosen || (chosen & ~UNWIND_SOURCES))
+		refuse(state,
+		       "--unwind takes auto, or any of lbr,fp,cfi,stitch,code,runtime, not \"%s\"",
+		       text);
 	if ((chosen & SOURCE_BIT(SOURCE_STITCH)) && !(chosen & SOURCE_BIT(SOURCE_LBR)))
 		refuse(state, "stitch joins LBR stacks, so --unwind needs lbr with it");
 	return chosen;
@@ -178,7 +181,7 @@ static error_t parse_capture(int key, char *text, const struct argp_state *state
 		return 0;
 	case OPTION_CALL_GRAPH:
 		refuse(state,
-		       "every sample has its stack, so leave out --call-graph; --unwind picks among lbr,fp,cfi,stitch");
+		       "every sample has its stack, so leave out --call-graph; --unwind picks among lbr,fp,cfi,stitch,code,runtime");
 		return 0;
 	case OPTION_UNWIND:
 		options->sources = parse_sources(state, text);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 
-_Static_assert(SOURCE_COUNT <= 8, "a frame keeps its set of sources in a byte");
+_Static_assert(SOURCE_COUNT <= 16, "a frame keeps its set of sources in 16 bits");
 
 /* Id 0 is the entry whose members are all zero. */
 static bool reserve_none(struct table *table)

@@ -90,7 +90,7 @@ struct frame {
 	uint8_t reason; /* of a mark */
 
 	/* Derived, for the whole stack that ends in this frame. */
-	uint8_t sources; /* a set of SOURCE_BITs */
+	uint16_t sources; /* a set of SOURCE_BITs */
 	uint32_t depth;
 };
 

@@ -7,6 +7,7 @@ const char *frame_source_name(enum frame_source source)
 		[SOURCE_FP] = "fp",	    [SOURCE_CFI] = "cfi",
 		[SOURCE_STITCH] = "stitch", [SOURCE_KERNEL] = "kernel",
 		[SOURCE_GAP] = "gap",	    [SOURCE_TRUNCATED] = "truncated",
+		[SOURCE_CODE] = "code",	    [SOURCE_RUNTIME] = "runtime",
 	};
 
 	return source < SOURCE_COUNT ? names[source] : "unknown";

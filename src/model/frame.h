@@ -16,6 +16,8 @@ enum frame_source {
 	SOURCE_KERNEL,	  /* the kernel's own unwinder */
 	SOURCE_GAP,	  /* a mark: callers are missing here */
 	SOURCE_TRUNCATED, /* a mark: the root is missing */
+	SOURCE_CODE,	  /* analysis of the instructions */
+	SOURCE_RUNTIME,	  /* the tables of an interpreter or a JIT */
 	SOURCE_COUNT
 };
 
@@ -23,8 +25,12 @@ enum frame_source {
 #define SOURCE_BIT(source) (1U << (source))
 #define UNWIND_SOURCES                                                             \
 	(SOURCE_BIT(SOURCE_LBR) | SOURCE_BIT(SOURCE_FP) | SOURCE_BIT(SOURCE_CFI) | \
-	 SOURCE_BIT(SOURCE_STITCH))
+	 SOURCE_BIT(SOURCE_STITCH) | SOURCE_BIT(SOURCE_CODE) | SOURCE_BIT(SOURCE_RUNTIME))
 #define MARK_SOURCES (SOURCE_BIT(SOURCE_GAP) | SOURCE_BIT(SOURCE_TRUNCATED))
+
+#define for_each_source(source, set)                          \
+	for (int source = 0; source < SOURCE_COUNT; source++) \
+		if ((set)&SOURCE_BIT(source))
 
 /* Why a mark stands. The library to blame is that of the next frame towards the leaf. */
 enum break_reason {

@@ -55,7 +55,7 @@ static void append_sources(char *line, size_t size, const struct tally *tally)
 	const char *separator = "";
 
 	text_append(line, size, ", sources: ");
-	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++) {
+	for_each_source(source, UNWIND_SOURCES) {
 		if (!tally->with_source[source])
 			continue;
 		text_append(line, size, "%s%s %.1f%%", separator, frame_source_name(source),

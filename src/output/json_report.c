@@ -47,7 +47,7 @@ static json_t *describe_trust(const struct view *view)
 
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		losses = json_put(losses, loss_kind_name(kind), json_count(run->losses[kind]));
-	for (int source = SOURCE_LBR; source <= SOURCE_KERNEL; source++)
+	for_each_source(source, UNWIND_SOURCES | SOURCE_BIT(SOURCE_KERNEL))
 		sources = json_put(sources, frame_source_name(source),
 				   json_count(tally->with_source[source]));
 	return json_pack("{si so so so so so so so so}", "version", FORMAT_VERSION, "samples",
@@ -63,9 +63,8 @@ static json_t *describe_run(const struct view *view)
 	const struct run *run = view->profile->run;
 	json_t *methods = json_array();
 
-	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++)
-		if (run->sources & SOURCE_BIT(source))
-			methods = json_append(methods, json_string(frame_source_name(source)));
+	for_each_source(source, run->sources & UNWIND_SOURCES)
+		methods = json_append(methods, json_string(frame_source_name(source)));
 	return json_pack("{so so so so ss so si sf}", "command", json_text(run->command), "host",
 			 json_text(run->host), "kernel", json_text(run->kernel), "cpu",
 			 json_text(run->cpu_model), "mode", run_mode_name(run->mode), "unwind",

@@ -188,6 +188,10 @@ static enum frame_source source_of(enum step_kind kind, uint32_t sources)
 		return SOURCE_IP;
 	case STEP_CFI:
 		return SOURCE_CFI;
+	case STEP_CODE:
+		return SOURCE_CODE;
+	case STEP_RUNTIME:
+		return SOURCE_RUNTIME;
 	case STEP_LBR:
 	case STEP_SEARCH:
 		return sources & USE_LBR ? SOURCE_LBR : source_of(STEP_INTERRUPTED, sources);

@@ -6,6 +6,7 @@
 #include "process/procfs.h"
 #include "resolve/sleeps.h"
 #include "runtime/hotspot/java.h"
+#include "runtime/runtimes.h"
 
 #define SWEEP_INTERVAL NS_PER_SECOND
 #define TRIM_INTERVAL (5 * NS_PER_SECOND)
@@ -35,7 +36,7 @@ struct resolver *resolver_new(struct session *session, const struct resolver_opt
 	resolver->session = session;
 	resolver->options = *options;
 	process_table_init(&resolver->processes, count_user);
-	code_store_init(&resolver->codes);
+	code_store_init(&resolver->codes, &runtime_advisor);
 	sleeps_init(&resolver->sleeps, options->min_sleep, &session->run.losses[LOSS_BUFFER_FULL]);
 	resolver->builder = stack_builder_new(session, options->kernel_module);
 	if (resolver->builder)

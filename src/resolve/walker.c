@@ -3,7 +3,10 @@
 #include <string.h>
 
 _Static_assert(USE_LBR == SOURCE_BIT(SOURCE_LBR) && USE_FP == SOURCE_BIT(SOURCE_FP) &&
-		       USE_CFI == SOURCE_BIT(SOURCE_CFI) && USE_STITCH == SOURCE_BIT(SOURCE_STITCH),
+		       USE_CFI == SOURCE_BIT(SOURCE_CFI) &&
+		       USE_STITCH == SOURCE_BIT(SOURCE_STITCH) &&
+		       USE_CODE == SOURCE_BIT(SOURCE_CODE) &&
+		       USE_RUNTIME == SOURCE_BIT(SOURCE_RUNTIME),
 	       "the walker takes a set of SOURCE_BITs");
 
 struct walker {

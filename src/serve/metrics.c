@@ -48,7 +48,7 @@ static void write_sampling(FILE *stream, const struct vitals *vitals)
 		write_labelled(stream, incomplete, "reason", break_reason_text(reason)->id,
 			       vitals->incomplete[reason]);
 	write_family(stream, sources, "Samples that have a frame from each source.");
-	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++)
+	for_each_source(source, UNWIND_SOURCES)
 		write_labelled(stream, sources, "source", frame_source_name(source),
 			       vitals->tally.with_source[source]);
 	write_family(stream, losses, "Samples and other records that were lost, by kind.");

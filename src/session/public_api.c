@@ -17,7 +17,7 @@
 #define BATCH_PATIENCE NS_PER_SECOND
 
 _Static_assert(LBRSTACK_SOURCE_LBR == SOURCE_BIT(SOURCE_LBR) &&
-		       LBRSTACK_SOURCE_TRUNCATED == SOURCE_BIT(SOURCE_COUNT - 1),
+		       LBRSTACK_SOURCE_RUNTIME == SOURCE_BIT(SOURCE_COUNT - 1),
 	       "a public source is the SOURCE_BIT of an internal one");
 _Static_assert((int)LBRSTACK_MODE_WALL == (int)MODE_WALL, "public modes equal internal ones");
 
@@ -84,7 +84,8 @@ static int check_capture(const struct lbrstack_capture_options *options)
 	if ((unsigned)options->mode > LBRSTACK_MODE_WALL)
 		return error_usage(&last_error, "there is no mode %d", options->mode);
 	if (options->unwind & ~UNWIND_SOURCES)
-		return error_usage(&last_error, "`unwind` takes only LBR, FP, CFI and STITCH");
+		return error_usage(&last_error,
+				   "`unwind` takes only LBR, FP, CFI, STITCH, CODE and RUNTIME");
 	return 0;
 }
 

@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "tui/draw.h"
 
-#define METER_COUNT (1 + SOURCE_STITCH - SOURCE_LBR + 1)
+/* These have a meter only while they give frames, so that 80 columns are enough. */
+#define OCCASIONAL_SOURCES (SOURCE_BIT(SOURCE_CODE) | SOURCE_BIT(SOURCE_RUNTIME))
 #define VALUE_WIDTH ((int)sizeof("100.0%") - 1)
 
 static void draw_field(struct pen *pen, const char *caption, enum style style, const char *value)
@@ -126,12 +127,18 @@ static void draw_meters(const struct view *view, struct pen pen)
 {
 	const struct tally *tally = &view->tally;
 	const double complete = tally_percent(tally, tally->complete);
-	const int bar_width =
-		(pen_room(&pen) - (int)strlen(" Complete[] lbr[] fp[] cfi[] stitch[]")) /
-		METER_COUNT;
+	unsigned shown = UNWIND_SOURCES & ~OCCASIONAL_SOURCES;
+	int room = pen_room(&pen) - (int)strlen(" Complete[]");
+
+	for_each_source(source, OCCASIONAL_SOURCES)
+		shown |= tally->with_source[source] ? SOURCE_BIT(source) : 0;
+	for_each_source(source, shown)
+		room -= (int)(strlen(frame_source_name(source)) + strlen(" []"));
+
+	const int bar_width = room / (1 + __builtin_popcount(shown));
 
 	draw_meter(&pen, "Complete", bar_width, complete, completeness_style(complete));
-	for (int source = SOURCE_LBR; source <= SOURCE_STITCH; source++) {
+	for_each_source(source, shown) {
 		const bool is_on = view->profile->run->sources & SOURCE_BIT(source) ||
 				   tally->with_source[source];
 

@@ -63,7 +63,7 @@ static enum tracked_register tracked(uint64_t number)
 	}
 }
 
-static int16_t reduce_place(struct place place, uint8_t by_rbp_flag, struct rule *rule)
+static int16_t reduce_place(struct place place, uint16_t by_rbp_flag, struct rule *rule)
 {
 	const bool fits = place.value > INT16_MIN && place.value <= INT16_MAX;
 
@@ -96,7 +96,7 @@ static struct rule reduce(const struct row_state *state)
 	} else if (return_addr.kind != PLACE_BY_CFA || return_addr.value != -8) {
 		return unsupported;
 	}
-	rule.flags |= RULE_IS_CFI;
+	rule.origin = ORIGIN_UNWIND_DATA;
 	rule.saved_rbp = reduce_place(state->places[TRACKED_RBP], RULE_RBP_BY_RBP, &rule);
 	rule.saved_rbx = reduce_place(state->places[TRACKED_RBX], RULE_RBX_BY_RBP, &rule);
 	return rule;

@@ -46,7 +46,7 @@ static uint64_t take_additions(struct cursor *expression)
 }
 
 /* After `rsp + offset, rip`: adds 8 once the stub has pushed its number. */
-static bool take_plt_test(struct cursor *expression, int32_t *threshold)
+static bool take_plt_test(struct cursor *expression, int16_t *threshold)
 {
 	if (!take_operation(expression, DW_OP_lit15) || !take_operation(expression, DW_OP_and))
 		return false;
@@ -91,7 +91,7 @@ static bool reduce_cfa(struct cursor *expression, struct rule *rule)
 	else if (rule->flags & RULE_HAS_INDEX)
 		return false;
 	rule->offset = (int32_t)offset;
-	rule->addend = (int32_t)addend;
+	rule->addend = (int16_t)addend;
 	return rule->offset == offset && rule->addend == (int64_t)addend;
 }
 

@@ -9,9 +9,9 @@ struct code_entry {
 	struct code *code;
 };
 
-void code_store_init(struct code_store *store)
+void code_store_init(struct code_store *store, const struct rule_advisor *advisor)
 {
-	*store = (struct code_store){ .codes = TABLE_OF(struct code_entry, binary_id) };
+	*store = (struct code_store){ TABLE_OF(struct code_entry, binary_id), advisor };
 }
 
 static void code_free(struct code *code)
@@ -50,6 +50,7 @@ struct code *code_store_get(struct code_store *store, struct binary *binary)
 		return NULL;
 	}
 	code->binary = binary;
+	code->advisor = store->advisor;
 	return entry->code = code;
 }
 
@@ -87,7 +88,7 @@ uint32_t code_module(struct code *code, struct catalog *catalog)
 const struct rule_table *code_rules(struct code *code)
 {
 	if (!code->has_rules && code->binary->image &&
-	    !rule_cache_get(&code->rules, code->binary->image)) {
+	    !rule_cache_get(&code->rules, code->binary->image, code->advisor)) {
 		rule_table_deinit(&code->rules);
 		log_notice("out of memory for the unwind rules of %s", code->binary->path);
 	}

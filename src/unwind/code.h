@@ -8,6 +8,7 @@
 
 struct code {
 	struct binary *binary;
+	const struct rule_advisor *advisor;
 	uint32_t module; /* in the current catalog; 0 until code_module adds it */
 	uint32_t users;
 	bool was_idle; /* it had no user at the last trim */
@@ -20,9 +21,10 @@ struct code {
 
 struct code_store {
 	struct table codes;
+	const struct rule_advisor *advisor;
 };
 
-void code_store_init(struct code_store *store);
+void code_store_init(struct code_store *store, const struct rule_advisor *advisor);
 void code_store_deinit(struct code_store *store);
 
 /* Takes over the reference to the binary, and adds no user. NULL means no memory. */

@@ -10,7 +10,7 @@
 #include "base/scope.h"
 
 /* Raise this when the same binary would give another table. */
-#define RULES_VERSION 6
+#define RULES_VERSION 7
 /* Less code than this is quicker to read again than to look up. */
 #define MIN_CODE_SIZE (128 * 1024)
 #define MAX_CACHE_BYTES (256 << 20)
@@ -150,14 +150,15 @@ static void save(int cache, const char *name, const struct rule_table *table)
 		;
 }
 
-bool rule_cache_get(struct rule_table *table, struct image *image)
+bool rule_cache_get(struct rule_table *table, struct image *image,
+		    const struct rule_advisor *advisor)
 {
 	char name[NAME_MAX];
 	AUTO_CLOSE int cache = name_file(image, name) ? open_cache() : -1;
 
 	if (cache >= 0 && load(cache, name, image, table))
 		return true;
-	if (!rule_table_build(table, image))
+	if (!rule_table_build(table, image, advisor))
 		return false;
 	if (cache >= 0)
 		save(cache, name, table);

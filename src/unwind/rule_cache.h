@@ -4,4 +4,5 @@
 #include "unwind/rule_table.h"
 
 /* As rule_table_build. A cache that is missing, damaged or another user's only costs time. */
-bool rule_cache_get(struct rule_table *table, struct image *image);
+bool rule_cache_get(struct rule_table *table, struct image *image,
+		    const struct rule_advisor *advisor);

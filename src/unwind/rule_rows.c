@@ -25,7 +25,7 @@ void rule_rows_add(struct rule_rows *rows, struct address_range range, const str
 		rows->out_of_memory = true;
 }
 
-void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint8_t flags)
+void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint16_t flags)
 {
 	for (size_t i = first; i < rows->rows.count && !rows->out_of_memory; i++) {
 		struct rule rule =

@@ -10,6 +10,7 @@ struct rule_row {
 
 struct rule_rows {
 	struct address_range code;
+	const struct rule_advisor *advisor;
 	ARRAY(struct rule_row) rows;
 	struct table rules;
 	bool out_of_memory;
@@ -19,7 +20,7 @@ struct rule_rows {
 void rule_rows_add(struct rule_rows *rows, struct address_range range, const struct rule *rule);
 
 /* Adds flags to the rules of the rows from index `first` on. */
-void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint8_t flags);
+void rule_rows_add_flags(struct rule_rows *rows, size_t first, uint16_t flags);
 
 /* Puts a rule over part of the rows from index `first` on. */
 void rule_rows_replace(struct rule_rows *rows, size_t first, struct address_range range,

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/scope.h"
-#include "runtime/go/go_rules.h"
 #include "unwind/cfi.h"
 #include "unwind/x86/bare_code.h"
 #include "unwind/x86/function_flow.h"
@@ -15,7 +14,7 @@
 struct builder {
 	struct image *image;
 	struct rule_rows rows;
-	struct address_range go_code;
+	struct address_range advised;
 	bool has_contexts;
 };
 
@@ -34,7 +33,7 @@ static void add_fde(void *context, const struct fde *fde)
 	struct builder *builder = context;
 	const size_t first_row = builder->rows.rows.count;
 
-	if (fde->range.start >= builder->go_code.start && fde->range.start < builder->go_code.end)
+	if (fde->range.start >= builder->advised.start && fde->range.start < builder->advised.end)
 		return;
 	if (starts_context(builder, fde->range.start))
 		rule_rows_add(&builder->rows,
@@ -125,18 +124,20 @@ static bool lay_out(struct rule_table *table, const struct rule_rows *rows)
 	return true;
 }
 
-bool rule_table_build(struct rule_table *table, struct image *image)
+bool rule_table_build(struct rule_table *table, struct image *image,
+		      const struct rule_advisor *advisor)
 {
 	struct builder builder = { image };
 	struct rule_rows *rows = &builder.rows;
 
 	*table = (struct rule_table){ .code = rule_table_span(image) };
 	rows->code = table->code;
+	rows->advisor = advisor;
 	rows->rules = TABLE_OF(struct rule, saved_rbx);
 	rows->out_of_memory = !table_add(&rows->rules, &(struct rule){ .kind = RULE_NONE }, NULL);
 	builder.has_contexts = image_find_function(image, "makecontext", NULL) == FUNCTION_PLAIN;
 
-	builder.go_code = go_rules_add_rows(image, rows);
+	builder.advised = advisor->add_rows(image, rows);
 	fde_visit_image(image, add_fde, &builder);
 	rule_rows_sort(rows);
 	bare_code_add_rows(image, rows);

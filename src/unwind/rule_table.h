@@ -11,11 +11,22 @@ struct rule_table {
 	uint32_t row_count, rule_count;
 };
 
+struct rule_rows;
+
+/* What runtimes know of their own binaries, beyond unwind data. */
+struct rule_advisor {
+	/* Returns the addresses that it has covered. Unwind data for those is ignored. */
+	struct address_range (*add_rows)(struct image *image, struct rule_rows *rows);
+	/* Whether the function is to be walked by rbp, even if it builds no frame of its own. */
+	bool (*keeps_frame_pointer)(const char *symbol);
+};
+
 /* The addresses that a table for the image covers. */
 struct address_range rule_table_span(const struct image *image);
 
 /* Damaged unwind data gives fewer rules. False when memory runs out. */
-bool rule_table_build(struct rule_table *table, struct image *image);
+bool rule_table_build(struct rule_table *table, struct image *image,
+		      const struct rule_advisor *advisor);
 void rule_table_deinit(struct rule_table *table);
 
 /* RULE_UNMAPPED outside the binary's code. For a return address, pass that minus one. */

@@ -15,6 +15,7 @@
 #include "process/procfs.h"
 #include "resolve/frame_list.h"
 #include "resolve/walker.h"
+#include "runtime/runtimes.h"
 #include "unwind/x86/instruction.h"
 
 #define RED_ZONE 128
@@ -160,7 +161,7 @@ int main(int argc, char **argv)
 	}
 	stepper.images = image_store_new(&(struct image_store_options){ .is_live = true });
 	stepper.walker = walker_new();
-	code_store_init(&stepper.codes);
+	code_store_init(&stepper.codes, &runtime_advisor);
 	process_table_init(&stepper.processes, count_user);
 	step_to_exit(&stepper);
 	printf("steps=%lu signals=%lu wrong=%lu\n", stepper.steps, stepper.signal_count,

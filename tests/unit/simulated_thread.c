@@ -118,7 +118,7 @@ struct rule simulated_rule(const void *context, uint64_t address)
 	rule.offset = 8 + 8 * (int32_t)thread->functions[function].words;
 	switch (thread->functions[function].style) {
 	case STYLE_CFI:
-		rule.flags = RULE_IS_CFI;
+		rule.origin = ORIGIN_UNWIND_DATA;
 		return rule;
 	case STYLE_FRAME_POINTER:
 		rule.flags = RULE_KEEPS_FP;

@@ -19,7 +19,7 @@ function libraryColouring(profile) {
 }
 
 function sourceColouring(profile) {
-  const hues = { ip: 48, lbr: 135, fp: 205, cfi: 275, stitch: 325, kernel: 8 };
+  const hues = { ip: 48, lbr: 135, fp: 205, cfi: 275, stitch: 325, code: 170, runtime: 85, kernel: 8 };
   const hueOf = (box) => hues[profile.sources[box.sources[0][0]]];
   return {
     colourOf: (box) => WORD_COLOURS[box.label.kind] ?? (box.label.library && shade(hueOf(box), box)),

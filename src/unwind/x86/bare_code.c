@@ -26,8 +26,9 @@ struct gap {
 
 struct entry {
 	uint64_t start, end;
-	uint8_t flags; /* for all its rules */
+	uint8_t origin; /* of all its rules */
 	bool is_certain;
+	bool keeps_frame_pointer; /* whatever its instructions show */
 };
 
 struct survey {
@@ -164,7 +165,7 @@ static bool take_sigreturn(struct survey *survey, uint64_t address)
 static void take_clone(struct survey *survey, uint64_t address)
 {
 	const struct rule parent = {
-		.kind = RULE_OFFSET, .flags = RULE_IS_CFI, .base_register = DWARF_RSP, .offset = 8
+		.kind = RULE_OFFSET, .origin = ORIGIN_ABI, .base_register = DWARF_RSP, .offset = 8
 	};
 	const unsigned prefix = BYTES_ARE(survey->image, address + 2, "\x48");
 	const uint64_t jumps = address + 4 + prefix;
@@ -200,7 +201,7 @@ static void take_stubs(struct survey *survey, const struct image_section *sectio
 
 		struct rule rule = frame_shape_rule(shape);
 
-		rule.flags = RULE_IS_CFI;
+		rule.origin = ORIGIN_ABI;
 		take(survey, (struct address_range){ at, instruction.next }, &rule);
 		shape = frame_shape_after(shape, &instruction);
 		if (instruction.decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
@@ -244,10 +245,10 @@ static void add_toolchain_entries(struct survey *survey)
 			take_stubs(survey, &section);
 	for (size_t i = 0; i < COUNT_OF(functions); i++) {
 		if (image_section(survey->image, functions[i], &section))
-			add_entry(survey, (struct entry){ section.address, 0, RULE_IS_CFI, true });
+			add_entry(survey, (struct entry){ section.address, 0, ORIGIN_ABI, true });
 		if (image_section(survey->image, lists[i], &section))
 			add_entry(survey, (struct entry){ first_pointer(survey->image, &section), 0,
-							  RULE_IS_CFI, true });
+							  ORIGIN_ABI, true });
 	}
 }
 
@@ -258,15 +259,14 @@ static void add_symbol_entries(struct survey *survey)
 
 	for (size_t i = 0; i < count; i++) {
 		const struct image_symbol *symbol = &symbols[i];
-		/* V8's builtins follow its JIT code's conventions, and some build no frame. */
-		const uint8_t flags =
-			text_starts_with(symbol->name, "Builtins_") ? RULE_KEEPS_FP : 0;
 
 		/* A cold part is entered by a jump, with its parent's frame in place. */
 		if (is_free(survey, symbol->start) && !strstr(symbol->name, ".cold") &&
 		    !take_sigreturn(survey, symbol->start))
 			add_entry(survey,
-				  (struct entry){ symbol->start, symbol->end, flags, true });
+				  (struct entry){ symbol->start, symbol->end, ORIGIN_ANALYSIS, true,
+						  survey->rows->advisor->keeps_frame_pointer(
+							  symbol->name) });
 	}
 }
 
@@ -297,18 +297,19 @@ static bool survey_function(struct survey *survey, struct entry entry)
 	table_for_each(const struct flow_point, point, &flow->points) {
 		struct rule rule = frame_shape_rule(point->shape);
 
-		if (rule.kind != RULE_NONE)
-			rule.flags = entry.flags | (keeps_fp ? RULE_KEEPS_FP : 0);
+		if (rule.kind != RULE_NONE) {
+			rule.origin = entry.origin;
+			rule.flags = keeps_fp || entry.keeps_frame_pointer ? RULE_KEEPS_FP : 0;
+		}
 		/* Before a function's first instruction, the ABI itself gives the rule. */
 		if (rule.kind != RULE_NONE && entry.is_certain && point->address == entry.start)
-			rule.flags |= RULE_IS_CFI;
+			rule.origin = ORIGIN_ABI;
 		take(survey,
 		     (struct address_range){ point->address, point->address + point->length },
 		     &rule);
 	}
 	array_for_each(callee, &flow->callees)
-		add_entry(survey, (struct entry){ *callee, 0, entry.flags & RULE_IS_CFI,
-						  entry.is_certain });
+		add_entry(survey, (struct entry){ *callee, 0, entry.origin, entry.is_certain });
 	return true;
 }
 
@@ -341,7 +342,8 @@ static void survey_leftovers(struct survey *survey, const struct gap *gap)
 		if (!is_free(survey, address) || take_sigreturn(survey, address))
 			continue;
 		survey->flow.work++;
-		if (survey_function(survey, (struct entry){ address }) && !is_free(survey, address))
+		if (survey_function(survey, (struct entry){ address, 0, ORIGIN_ANALYSIS }) &&
+		    !is_free(survey, address))
 			survey_entries(survey);
 		else
 			address = (address | 15) + 1;

@@ -72,14 +72,14 @@ void thrower_mend_rows(struct image *image, struct address_range function, struc
 	const int64_t context = find_context(image, function);
 	const struct address_range landing = find_landing(image, function);
 
-	if (context >= 0 || !landing.end)
+	if (context >= 0 || context < INT16_MIN || !landing.end)
 		return;
 	rule_rows_replace(rows, first_row, landing,
 			  &(struct rule){ .kind = RULE_OFFSET,
-					  .flags = RULE_IS_CFI,
+					  .origin = ORIGIN_ABI,
 					  .base_register = DWARF_RBP,
 					  .offset = 16,
-					  .addend = (int32_t)(context + CONTEXT_RETURN_ADDRESS - 8),
+					  .addend = (int16_t)(context + CONTEXT_RETURN_ADDRESS - 8),
 					  .saved_rbp = REGISTER_LOST,
 					  .saved_rbx = REGISTER_LOST });
 }

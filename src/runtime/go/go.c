@@ -1,4 +1,4 @@
-#include "runtime/go/go_rules.h"
+#include "runtime/go/go.h"
 
 #include <string.h>
 
@@ -42,7 +42,8 @@ static int32_t find_current_goroutine_offset(struct image *image, const struct g
 static struct rule rule_of_height(int32_t height)
 {
 	return (struct rule){ .kind = height < 0 ? RULE_UNSUPPORTED : RULE_OFFSET,
-			      .flags = RULE_IS_CFI | RULE_KEEPS_FP,
+			      .origin = ORIGIN_UNWIND_DATA,
+			      .flags = RULE_KEEPS_FP,
 			      .base_register = DWARF_RSP,
 			      .offset = height < 0 ? 0 : height + 8,
 			      .saved_rbp = height > 0 ? -16 : REGISTER_KEPT,
@@ -96,10 +97,10 @@ static struct rule rule_while_away(const struct go_producer *producer, const cha
 	/* With the frame gone, a function that had one is back on its own stack. */
 	if (is_one_of(name, vdso_callers))
 		return height ? by_rbp : rule_of_height(0);
-	if (strcmp(name, "runtime.cgocallback") != 0 || height <= 0)
+	if (strcmp(name, "runtime.cgocallback") != 0 || height <= 0 || height > INT16_MAX - 8)
 		return (struct rule){ .kind = RULE_UNSUPPORTED };
 	by_rbp.kind = RULE_GO_CALLBACK;
-	by_rbp.addend = height + 8;
+	by_rbp.addend = (int16_t)(height + 8);
 	return by_rbp;
 }
 
@@ -161,7 +162,8 @@ static void add_function(const struct go_producer *producer, const struct go_fun
 		add_heights(producer, function);
 }
 
-struct address_range go_rules_add_rows(struct image *image, struct rule_rows *rows)
+/* Where Go's table reaches, its .debug_frame would know less. */
+static struct address_range add_rows(struct image *image, struct rule_rows *rows)
 {
 	struct go_producer producer = { image, rows };
 	struct address_range covered = { 0 };
@@ -178,3 +180,5 @@ struct address_range go_rules_add_rows(struct image *image, struct rule_rows *ro
 	}
 	return covered;
 }
+
+const struct runtime go_runtime = { "Go", .add_rows = add_rows };
