@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/unnamed.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -162,6 +163,7 @@ static void label_location(struct expander *expander, uint32_t id)
 {
 	struct location_labels *labels = &expander->locations.items[id];
 	const struct catalog *catalog = expander->view->catalog;
+	const struct display_options *display = &expander->view->display;
 	const struct location *location = catalog_location(catalog, id);
 	const struct naming *naming = catalog_naming(catalog, id);
 	struct label label = {
@@ -169,6 +171,13 @@ static void label_location(struct expander *expander, uint32_t id)
 		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
 	};
 
+	if (display->merge_unnamed && !display->lines && location_has_no_function(catalog, id)) {
+		char name[UNNAMED_CODE_NAME_SIZE];
+
+		label.name = name_unnamed_code(catalog, id, name);
+		labels->function = add_label(expander, label);
+		return;
+	}
 	if (!naming) {
 		label.name =
 			intern_format(expander, "%s+0x%" PRIx64, label.library, location->address);
@@ -181,7 +190,7 @@ static void label_location(struct expander *expander, uint32_t id)
 
 	labels->function = label_line(expander, &lines[line], label);
 	labels->first_inline = expander->inline_labels.count;
-	while (!expander->view->display.no_inline && line--)
+	while (!display->no_inline && line--)
 		if (!array_push(&expander->inline_labels,
 				label_line(expander, &lines[line], label)))
 			expander->out_of_memory = true;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/unnamed.h"
 #include "base/text.h"
 
 #define LONGEST_COMM 15 /* the kernel cuts a thread's name there */
@@ -97,7 +98,11 @@ bool filter_wants_location(const struct filter *filter, const struct catalog *ca
 			   uint32_t location)
 {
 	const struct naming *naming = catalog_naming(catalog, location);
+	char name[UNNAMED_CODE_NAME_SIZE];
 
+	if (location_has_no_function(catalog, location) &&
+	    pattern_matches(filter->function, name_unnamed_code(catalog, location, name)))
+		return true;
 	for (uint32_t i = 0; naming && i < naming->line_count; i++) {
 		const struct function *function = catalog_function(
 			catalog, catalog->lines.items[naming->first_line + i].function);

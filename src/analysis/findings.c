@@ -207,7 +207,8 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 			return error_no_memory(err);
 	}
 	put_in_order(&gatherer);
-	if (rank_functions(view, order, &findings->functions, err))
+	if (rank_functions(view, order, &findings->functions, err) ||
+	    rank_libraries(view, &findings->libraries, err))
 		return err->code;
 	return rank_threads(view, &findings->threads, err);
 }
@@ -215,6 +216,7 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 void findings_deinit(struct findings *findings)
 {
 	ranking_deinit(&findings->functions);
+	ranking_deinit(&findings->libraries);
 	ranking_deinit(&findings->threads);
 	ranking_deinit(&findings->waker_threads);
 	ranking_deinit(&findings->precise_locations);

@@ -34,6 +34,7 @@ struct break_finding {
 
 struct findings {
 	struct ranking functions;
+	struct ranking libraries;
 	struct ranking threads;
 	struct ranking waker_threads;
 	struct ranking precise_locations;

@@ -1,5 +1,7 @@
 #include "analysis/rankings.h"
 
+#include "base/scope.h"
+
 static int compare_by_total(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
@@ -90,6 +92,61 @@ int rank_callees(const struct view *view, uint32_t label, struct ranking *rankin
 		 struct error *err)
 {
 	return rank_calls(view, label, false, ranking, err);
+}
+
+/* Gives each function the first label of its library, to stand for it. */
+static bool find_libraries(const struct view *view, uint32_t *library_of_label)
+{
+	struct library {
+		const char *name; /* interned, so that its address will do */
+		uint32_t label;
+	};
+	AUTO(table_deinit) struct table libraries = TABLE_OF(struct library, name);
+
+	for (uint32_t id = 1; id < view->labels.count; id++) {
+		const struct label *label = view_label(view, id);
+
+		if (!label_is_function(label))
+			continue;
+
+		struct library *library =
+			table_add(&libraries, (const void *)&label->library, NULL);
+
+		if (!library)
+			return false;
+		library->label = library->label ?: id;
+		library_of_label[id] = library->label;
+	}
+	return true;
+}
+
+static bool enters_library(const struct view *view, const uint32_t *library_of_label, uint32_t node)
+{
+	const uint32_t library = library_of_label[view_node(view, node)->label];
+
+	while ((node = view_node(view, node)->parent))
+		if (library_of_label[view_node(view, node)->label] == library)
+			return false;
+	return true;
+}
+
+int rank_libraries(const struct view *view, struct ranking *ranking, struct error *err)
+{
+	AUTO_FREE uint32_t *libraries = calloc(view->labels.count, sizeof(*libraries));
+
+	if (!libraries || !find_libraries(view, libraries) ||
+	    !ranking_start(ranking, view->labels.count))
+		return error_no_memory(err);
+	for (uint32_t id = 1; id < view->labels.count; id++)
+		ranking->ranks.items[libraries[id]].self += view_label(view, id)->self;
+	for (uint32_t id = 1; id < view->nodes.count; id++) {
+		const uint32_t library = libraries[view_node(view, id)->label];
+
+		if (library && enters_library(view, libraries, id))
+			ranking->ranks.items[library].total += view->node_totals.items[id];
+	}
+	ranking_finish(ranking, RANK_BY_SELF);
+	return 0;
 }
 
 int rank_threads(const struct view *view, struct ranking *ranking, struct error *err)

@@ -22,6 +22,9 @@ int rank_callers(const struct view *view, uint32_t label, struct ranking *rankin
 int rank_callees(const struct view *view, uint32_t label, struct ranking *ranking,
 		 struct error *err);
 
+/* The libraries. Each id is that of a label in the library, and a stack counts once in a total. */
+int rank_libraries(const struct view *view, struct ranking *ranking, struct error *err);
+
 /* The catalog's threads. `self` is the part of `total` that was spent on a CPU. */
 int rank_threads(const struct view *view, struct ranking *ranking, struct error *err);
 

@@ -20,6 +20,7 @@ struct display_options {
 	bool states;	      /* end off-CPU stacks in [blocked] or [preempted] */
 	bool keep_sources;    /* frames from different sources are different nodes */
 	bool merge_libraries; /* functions of one name share a label, which has no library */
+	bool merge_unnamed;   /* see analysis/unnamed.h; showing lines keeps addresses apart */
 	uint8_t groups;	      /* a set of view_groups */
 };
 

@@ -142,3 +142,14 @@ int output_arguments_open(const struct output_arguments *arguments, struct outpu
 		arguments->path,
 		arguments->options.format == FORMAT_PPROF ? OUTPUT_BINARY : OUTPUT_TEXT, file, err);
 }
+
+bool streams_have_one_reader(void)
+{
+	struct stat output, log;
+
+	if (fstat(STDOUT_FILENO, &output) != 0 || fstat(STDERR_FILENO, &log) != 0)
+		return false;
+	/* At a terminal, a pipe most often leads to a pager or to head. */
+	return (output.st_dev == log.st_dev && output.st_ino == log.st_ino) ||
+	       (isatty(STDERR_FILENO) && S_ISFIFO(output.st_mode));
+}

@@ -25,3 +25,6 @@ void output_arguments_spare(const struct argp_state *state,
 
 int output_arguments_open(const struct output_arguments *arguments, struct output_file **file,
 			  struct error *err);
+
+/* Whether standard output and standard error seem to end up before the same eyes. */
+bool streams_have_one_reader(void);

@@ -62,6 +62,15 @@ static void report_arguments_deinit(struct report_arguments *arguments)
 	view_arguments_deinit(&arguments->view);
 }
 
+/* Text begins with the summary. */
+static bool has_shown_summary(const struct output_arguments *output)
+{
+	const enum report_format format = output->options.format;
+
+	return (format == FORMAT_TEXT || format == FORMAT_TREE) && strcmp(output->path, "-") == 0 &&
+	       streams_have_one_reader();
+}
+
 static int run_report(const struct report_arguments *arguments, struct error *err)
 {
 	const struct report_options *report = &arguments->view.output.options;
@@ -77,7 +86,8 @@ static int run_report(const struct report_arguments *arguments, struct error *er
 			 report, err) ||
 	    output_file_finish(file, err))
 		return err->code;
-	session_log_summary(loaded.session);
+	if (!has_shown_summary(&arguments->view.output))
+		session_log_summary(loaded.session);
 	return 0;
 }
 

@@ -133,6 +133,7 @@ static struct feed_options choose_feed(const struct top_arguments *arguments)
 	symbol_arguments_apply(&arguments->symbols, display);
 	/* Reading a large program's debug information can take long enough to lose samples. */
 	display->no_inline |= feed.is_live && !arguments->wants_inlines;
+	display->merge_unnamed = true;
 	display->groups = display->groups ? display->groups : GROUP_COMM;
 	feed.reads_debug_info = !display->no_inline || display->lines;
 	return feed;
@@ -170,7 +171,8 @@ static int run(const struct top_arguments *arguments, struct journal *journal, s
 
 	if (result >= 0)
 		result = watch(arguments, session, journal, err);
-	if (result >= 0)
+	/* The plain table of a file begins with the summary. */
+	if (result >= 0 && (journal || !capture->files.count || !streams_have_one_reader()))
 		command_sum_up(session);
 	session_free(session);
 	return result;

@@ -133,6 +133,13 @@ static json_t *describe_function(const struct view *view, const struct rank *ran
 			 json_weight(view, rank->total));
 }
 
+static json_t *describe_library(const struct view *view, const struct rank *rank)
+{
+	return json_pack("{so so so}", "library", json_text(view_label(view, rank->id)->library),
+			 "self", json_weight(view, rank->self), "total",
+			 json_weight(view, rank->total));
+}
+
 static json_t *describe_module(const struct view *view, const struct rank *rank)
 {
 	const struct module *module = catalog_module(view->catalog, rank->id);
@@ -324,6 +331,7 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	write_ranking(&writer, "unnamed", &findings->unnamed, describe_module);
 	write_ranking(&writer, "missing", &findings->missing, describe_module);
 	write_ranking(&writer, "threads", &findings->threads, describe_ranked_thread);
+	write_ranking(&writer, "libraries", &findings->libraries, describe_library);
 	write_ranking(&writer, "functions", &findings->functions, describe_function);
 	write_ranking(&writer, "precise", &findings->precise_locations, describe_precise_location);
 	fputs(",\n\"stacks\": [", file);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/unnamed.h"
 #include "base/text.h"
 #include "output/wording.h"
 
@@ -88,6 +89,29 @@ static void write_functions(const struct page *page)
 	if (rows < functions->ranks.count)
 		fprintf(page->stream, "%*s... and %zu more (--limit 0 lists all)\n",
 			2 * DETAIL_INDENT, "", functions->ranks.count - rows);
+}
+
+static void write_libraries(const struct page *page)
+{
+	const struct view *view = page->view;
+	const struct ranking *libraries = &page->findings->libraries;
+	const size_t rows = rows_for(page, libraries->ranks.count, 4);
+
+	/* Folded text names none. */
+	if (!rows || (libraries->ranks.count == 1 &&
+		      !*view_label(view, libraries->ranks.items[0].id)->library))
+		return;
+	fprintf(page->stream, "\n%8s %9s  %8s %9s  Library\n", "Self", weight_heading(view->unit),
+		"Total", weight_heading(view->unit));
+	for (size_t i = 0; i < rows; i++) {
+		const struct rank *rank = &libraries->ranks.items[i];
+
+		write_weight(page, rank->self);
+		write_weight(page, rank->total);
+		text_write(page->stream, name_or_unknown(view_label(view, rank->id)->library), "");
+		fputc('\n', page->stream);
+	}
+	write_rest(page, rows, libraries->ranks.count);
 }
 
 /* Steps over a run of frames with one label, and returns its length. */
@@ -222,7 +246,7 @@ static void write_library(const struct page *page, uint32_t module)
 {
 	const char *name = catalog_module_name(page->view->catalog, module);
 
-	text_write(page->stream, *name ? name : "[unknown]", "");
+	text_write(page->stream, name_or_unknown(name), "");
 }
 
 static void describe_unnamed(const struct page *page, const struct rank *rank)
@@ -294,6 +318,7 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 	if (is_about_sleeps)
 		write_stacks(&page);
 	write_functions(&page);
+	write_libraries(&page);
 	if (findings->has_skid)
 		write_ranking(
 			&page,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define MAX_COMMAND_LENGTH 72
+#define MAX_COLUMN_SIZE 1024
 
 const char *run_mode_name(enum run_mode mode)
 {
@@ -59,24 +60,58 @@ const char *weight_in_words(const struct view *view, uint64_t weight, char text[
 	return text;
 }
 
+/* Of one printable character. Where the locale cannot tell, it is taken to be narrow. */
+static size_t character_width(const char *character, size_t length)
+{
+	wchar_t wide;
+	const int width = mbtowc(&wide, character, length) > 0 ? wcwidth(wide) : -1;
+
+	return width < 0 ? 1 : width;
+}
+
+/* Returns the length of the longest start of the text that fits, and lessens `room` by its width.
+ */
+static size_t fit_columns(const char *printable, size_t *room)
+{
+	size_t used = 0;
+
+	while (printable[used]) {
+		size_t length = 1;
+
+		while ((printable[used + length] & 0xc0) == 0x80)
+			length++;
+
+		const size_t width = character_width(printable + used, length);
+
+		if (width > *room)
+			break;
+		*room -= width;
+		used += length;
+	}
+	return used;
+}
+
 size_t printed_width(const char *text)
 {
-	char escaped[256];
-	wchar_t wide[sizeof(escaped)];
+	char printable[MAX_COLUMN_SIZE];
+	size_t room = SIZE_MAX;
 
-	text_escape(escaped, sizeof(escaped), text, "");
-
-	const size_t length = mbstowcs(wide, escaped, COUNT_OF(wide));
-	const int width = length == (size_t)-1 ? -1 : wcswidth(wide, length);
-
-	return width < 0 ? strlen(escaped) : (size_t)width;
+	text_escape(printable, sizeof(printable), text, "");
+	fit_columns(printable, &room);
+	return SIZE_MAX - room;
 }
 
 void write_padded(FILE *stream, const char *text, size_t width)
 {
-	text_write(stream, text, "");
-	for (size_t used = printed_width(text); used < width; used++)
-		fputc(' ', stream);
+	const char *ellipsis = printed_width(text) > width ? "..." : "";
+	char printable[MAX_COLUMN_SIZE];
+	size_t room = width - MIN(width, strlen(ellipsis));
+
+	text_escape(printable, sizeof(printable), text, "");
+
+	const size_t length = fit_columns(printable, &room);
+
+	fprintf(stream, "%.*s%s%*s", (int)length, printable, ellipsis, (int)room, "");
 }
 
 void write_label(FILE *stream, const struct label *label)

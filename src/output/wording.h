@@ -20,10 +20,10 @@ const char *weight_heading(enum weight_unit unit);
 /* "12 samples" or "1.25 s". Returns `text`. */
 const char *weight_in_words(const struct view *view, uint64_t weight, char text[WEIGHT_TEXT_SIZE]);
 
-/* Writes the text made printable, then spaces up to `width` columns. */
+/* Fills exactly `width` columns with the text made printable. One that is cut ends in "...". */
 void write_padded(FILE *stream, const char *text, size_t width);
 
-/* The columns that write_padded would fill with no padding. */
+/* The columns that the whole text would fill. */
 size_t printed_width(const char *text);
 
 /* Writes "name  library", with nothing after the name if it has no library. */

@@ -31,6 +31,7 @@ static int make_views(struct view *const views[SIDE_COUNT],
 			run_mode_name(before), run_mode_name(after));
 	/* A library's file name may change with its version, and folded text has none. */
 	options.display.merge_libraries = true;
+	options.display.merge_unnamed = true;
 	options.display.states |= before == MODE_WALL || after == MODE_WALL;
 	if (!options.display.groups)
 		options.display.groups = GROUP_COMM;

@@ -24,6 +24,9 @@ static struct view_options suit_view(const struct report_options *options, enum 
 		view.display.groups = GROUP_COMM;
 	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
 	view.display.merge_libraries = format == FORMAT_FOLDED;
+	/* Formats for programs keep each address. */
+	view.display.merge_unnamed = format != FORMAT_FOLDED && format != FORMAT_JSON &&
+				     format != FORMAT_PPROF && format != FORMAT_FIREFOX;
 	/* Text and json tell each stack's state in words. */
 	view.display.states = (view.display.states || mode == MODE_WALL) && format != FORMAT_TEXT &&
 			      format != FORMAT_JSON;

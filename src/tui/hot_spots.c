@@ -1,5 +1,6 @@
 #include "tui/hot_spots.h"
 
+#include "analysis/unnamed.h"
 #include "base/scope.h"
 
 struct finder {
@@ -11,10 +12,16 @@ struct finder {
 
 /* The location's line in the function, or NULL. As in a view, a library's builds are one. */
 static const struct source_line *line_in(const struct catalog *catalog, uint32_t location,
-					 const struct function *wanted)
+					 const struct label *label)
 {
 	const struct naming *naming = catalog_naming(catalog, location);
+	const struct function *wanted = catalog_function(catalog, label->function);
 
+	/* Such a label stands for all the unnamed code in its library. */
+	if (naming && !label->function && location_has_no_function(catalog, location) &&
+	    !strcmp(catalog_module_name(catalog, catalog_library(catalog, location)),
+		    label->library))
+		return &catalog->lines.items[naming->first_line];
 	for (uint32_t i = 0; naming && i < naming->line_count; i++) {
 		const struct source_line *line = &catalog->lines.items[naming->first_line + i];
 		const struct function *function = catalog_function(catalog, line->function);
@@ -27,10 +34,10 @@ static const struct source_line *line_in(const struct catalog *catalog, uint32_t
 	return NULL;
 }
 
-static bool list_locations(const struct finder *finder, const struct function *function)
+static bool list_locations(const struct finder *finder, const struct label *label)
 {
 	for (uint32_t id = 1; id < finder->catalog->locations.count; id++) {
-		const struct source_line *line = line_in(finder->catalog, id, function);
+		const struct source_line *line = line_in(finder->catalog, id, label);
 
 		if (!line)
 			continue;
@@ -114,8 +121,7 @@ int hot_spots_find(struct hot_spots *spots, const struct view *view, uint32_t la
 	size_t kept = 0;
 
 	spots->list.count = 0;
-	if (!positions || !weights ||
-	    !list_locations(&finder, catalog_function(catalog, view_label(view, label)->function)))
+	if (!positions || !weights || !list_locations(&finder, view_label(view, label)))
 		return error_no_memory(err);
 	array_for_each(stack, &view->stacks)
 		weigh_leaf(&finder, view_entry(view, stack), stack->weight, hides_kernel);

@@ -36,7 +36,7 @@ static void focus_on_selection(struct screen *screen)
 	/* The label's own name may end in a line's number. */
 	const uint32_t name = catalog_function(view->catalog, label->function)->name;
 
-	if (!row || (!name && label->kind != LABEL_MARK)) {
+	if (!row || (!label_is_function(label) && label->kind != LABEL_MARK)) {
 		screen_say(screen, "Select a function first");
 		return;
 	}

@@ -14,6 +14,7 @@ enum page_id {
 	PAGE_THREADS,
 	PAGE_CODE,
 	PAGE_LOG,
+	PAGE_LIBRARIES,
 	PAGE_HELP, /* it has no tab */
 	PAGE_COUNT
 };
@@ -38,5 +39,5 @@ struct page {
 };
 
 extern const struct page functions_page, calls_page, tree_page, flame_page, threads_page, code_page,
-	log_page, help_page;
+	log_page, libraries_page, help_page;
 extern const struct page *const all_pages[PAGE_COUNT];

@@ -212,7 +212,7 @@ static int build(struct screen *screen, struct error *err)
 	AUTO(hot_spots_deinit) struct hot_spots spots = { 0 };
 	struct rows *rows = &screen->rows;
 
-	if (!label->function)
+	if (!label_is_function(label))
 		return 0;
 
 	const int result = hot_spots_find(&spots, feed->view, subject,

@@ -47,9 +47,9 @@ const struct page log_page = {
 static const struct {
 	const char *keys, *effect;
 } help[] = {
-	{ "1-7 Tab", "Go to a page; Shift-Tab goes back" },
+	{ "1-8 Tab", "Go to a page; Shift-Tab goes back" },
 	{ "Arrows j k", "Move; also PgUp, PgDn, Home, End and the mouse" },
-	{ "Enter", "Show the calls, unfold, zoom in, or pick a process" },
+	{ "Enter", "Show the calls, unfold, zoom in, or pick a process or a library" },
 	{ "Backspace", "Go back a call, or zoom out" },
 	{ "F3 / n N", "Search; go to the next or the previous match" },
 	{ "F4 \\", "Filter the rows; in Tree and Flame, the stacks" },

@@ -15,6 +15,7 @@ const struct page *const all_pages[PAGE_COUNT] = {
 	[PAGE_THREADS] = &threads_page,
 	[PAGE_CODE] = &code_page,
 	[PAGE_LOG] = &log_page,
+	[PAGE_LIBRARIES] = &libraries_page,
 	[PAGE_HELP] = &help_page,
 };
 
