@@ -7,6 +7,7 @@
 #define X86_BR_CALL_STACK (1 << 16)
 #define LEGACY_CALL_STACK (1 << 9)
 #define ARCH_LBR_CALL_STACK (1 << 3)
+#define ARCH_LBR_BRANCH_KINDS (0x7f << 16)
 #define BRANCH_BYTES (MAX_BRANCHES * sizeof(struct walk_branch))
 
 /* Where each CPU's cpu_hw_events is, as its last LBR sample showed. */
@@ -64,6 +65,13 @@ static inline uint32_t read_sampled_branches(struct bpf_perf_event_data *ctx,
 	return 0;
 }
 
+/* Only the architectural register has bits from 16 up. In the legacy one, bit 3 drops calls. */
+static inline bool is_call_stack_mode(uint64_t control)
+{
+	return control &
+	       (control & ARCH_LBR_BRANCH_KINDS ? ARCH_LBR_CALL_STACK : LEGACY_CALL_STACK);
+}
+
 /*
  * A snapshot always returns a full set of entries. Past the true count they are stale, and may be
  * another process's. With no call-stack event on the CPU, all of them are.
@@ -81,7 +89,7 @@ static inline uint32_t snapshot_once(struct task_struct *task, struct walk_branc
 	const uint64_t returned = (uint64_t)size / sizeof(*branches);
 	const uint64_t valid = BPF_CORE_READ(state, lbr_stack.nr);
 
-	if (!(control & (LEGACY_CALL_STACK | ARCH_LBR_CALL_STACK)))
+	if (!is_call_stack_mode(control))
 		return 0;
 	/* Only a kernel that returns the true count returns fewer than the LBR holds. */
 	if (returned < settings.lbr_depth)

@@ -166,10 +166,12 @@ static int set_uprobes(struct capture *capture, struct error *err)
 	return 0;
 }
 
-static int open_events(struct capture *capture, struct error *err)
+static int open_event_set(struct capture *capture, struct error *err)
 {
 	struct event_set *events = &capture->events;
 
+	event_set_close(events);
+	rings_free(capture->rings);
 	capture->rings = rings_new();
 	if (!capture->rings)
 		return error_no_memory(err);
@@ -178,7 +180,24 @@ static int open_events(struct capture *capture, struct error *err)
 	events->programs = capture->programs;
 	events->rings = capture->rings;
 	events->ring_size = ring_size(capture);
-	if (event_set_open(events, err) < 0)
+	return event_set_open(events, err);
+}
+
+/* The trial got the LBR, but the kernel can still refuse it to an event or to a target. */
+static int open_without_lbr(struct capture *capture, struct error *err)
+{
+	char obstacle[128];
+
+	if (!plan_has_lbr(&capture->plan) || capture->options->sources)
+		return err->code;
+	snprintf(obstacle, sizeof(obstacle), "the kernel refuses it: %s", strerror(-err->code));
+	return plan_drop_lbr(&capture->plan, capture->options, obstacle, err)
+		       ?: open_event_set(capture, err);
+}
+
+static int open_events(struct capture *capture, struct error *err)
+{
+	if (open_event_set(capture, err) < 0 && open_without_lbr(capture, err) < 0)
 		return err->code;
 	if (capture->programs &&
 	    (open_bpf_rings(capture, err) < 0 || set_uprobes(capture, err) < 0))

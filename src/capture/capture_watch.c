@@ -104,7 +104,9 @@ int watch_health(struct capture *capture, struct error *err)
 		return 0;
 	capture->next_check = capture->run->end_time + WATCH_INTERVAL;
 	rule_loader_tidy(&capture->loader);
-	if (capture->check_count++ % CHECKS_PER_CPU_CHECK == 0)
+	if (capture->check_count++ % CHECKS_PER_CPU_CHECK == 0) {
 		watch_cpus(capture);
+		plan_follow_rate_limit(&capture->plan);
+	}
 	return check_exits(capture, err) ?: event_set_check_rivals(&capture->events, err);
 }

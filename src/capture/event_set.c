@@ -18,6 +18,12 @@ struct scope {
 	int task, cpu;
 };
 
+/* What to open. */
+struct recipe {
+	struct perf_event_attr attr;
+	struct event_codes codes;
+};
+
 static struct perf_event_attr sideband_attr(void)
 {
 	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
@@ -38,16 +44,17 @@ static struct perf_event_attr sampler_attr(const struct event_set *set, size_t i
 	struct perf_event_attr attr = set->plan->events.items[index].attr;
 
 	attr.sample_type = PERF_SAMPLE_PERIOD * attr.freq;
-	attr.sig_data = index | (pmu_counts(&attr) ? 0 : EVENT_IS_SOFTWARE);
 	/* Sharing the PMU by turns would leave the LBR with calls missing, and no sign of it. */
 	if (pmu_counts(&attr) && plan_has_lbr(set->plan) && !set->has_yielded_lbr) {
 		attr.pinned = 1;
 		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr.branch_sample_type = LBR_CALL_STACK;
-		attr.sig_data |= EVENT_HAS_BRANCHES;
 	}
-	if (set->programs)
+	if (set->programs) {
+		attr.sig_data = index | (pmu_counts(&attr) ? 0 : EVENT_IS_SOFTWARE) |
+				(attr.branch_sample_type ? EVENT_HAS_BRANCHES : 0);
 		return attr;
+	}
 	attr.sample_type |= RECORD_IDENTITY | PERF_SAMPLE_IP;
 	attr.sample_id_all = 1;
 	if (!set->plan->sources)
@@ -74,10 +81,11 @@ static int connect_event(const struct event_set *set, int fd, const fd_list *rol
 }
 
 /* Returns a negative errno, but not for a thread that has gone or a CPU of another kind. */
-static int open_event(struct event_set *set, fd_list *role, struct perf_event_attr attr,
+static int open_event(struct event_set *set, fd_list *role, struct recipe recipe,
 		      struct scope scope, int group)
 {
-	struct perf_event_attr expanded[MAX_CORE_PMUS];
+	const bool may_be_other_kind = scope.cpu != ANY_CPU && event_codes_count(&recipe.codes);
+	struct perf_event_attr attr = recipe.attr, expanded[MAX_CORE_PMUS];
 
 	attr.disabled = 1;
 	attr.read_format = group >= 0 ? PERF_FORMAT_LOST : 0;
@@ -85,12 +93,12 @@ static int open_event(struct event_set *set, fd_list *role, struct perf_event_at
 	attr.enable_on_exec = attr.inherit && targets_start_at_exec(set->targets);
 	attr.exclude_idle = !attr.inherit && role == &set->samplers && !pmu_counts(&attr);
 
-	const size_t count = pmu_set_expand(&set->plan->pmus, &attr, expanded);
+	const size_t count = event_codes_expand(&recipe.codes, &attr, expanded);
 
 	for (size_t i = 0; i < count; i++) {
 		const int fd = perf_open(&expanded[i], scope.task, scope.cpu);
 
-		if (fd == -ESRCH || fd == -ENODEV || (fd == -ENOENT && count > 1))
+		if (fd == -ESRCH || fd == -ENODEV || (fd == -ENOENT && may_be_other_kind))
 			continue;
 		if (fd < 0)
 			return fd;
@@ -109,7 +117,7 @@ static int open_event(struct event_set *set, fd_list *role, struct perf_event_at
 	return 0;
 }
 
-static int open_on_cpus(struct event_set *set, fd_list *role, struct perf_event_attr attr, int task,
+static int open_on_cpus(struct event_set *set, fd_list *role, struct recipe recipe, int task,
 			int group)
 {
 	const id_list *cpus =
@@ -117,7 +125,7 @@ static int open_on_cpus(struct event_set *set, fd_list *role, struct perf_event_
 
 	array_for_each(cpu, cpus) {
 		const int result =
-			open_event(set, role, attr, (struct scope){ task, (int)*cpu }, group);
+			open_event(set, role, recipe, (struct scope){ task, (int)*cpu }, group);
 
 		if (result < 0)
 			return result;
@@ -127,7 +135,8 @@ static int open_on_cpus(struct event_set *set, fd_list *role, struct perf_event_
 
 static int open_sideband(struct event_set *set, int task, struct error *err)
 {
-	const int result = open_on_cpus(set, &set->sideband, sideband_attr(), task, SIDEBAND_GROUP);
+	const int result = open_on_cpus(set, &set->sideband, (struct recipe){ sideband_attr() },
+					task, SIDEBAND_GROUP);
 
 	return result < 0 ? perf_open_error(err, result, "perf events") : 0;
 }
@@ -136,11 +145,12 @@ static int open_sideband(struct event_set *set, int task, struct error *err)
 static int open_samplers(struct event_set *set, int task, struct error *err)
 {
 	for (size_t i = 0; i < set->plan->events.count; i++) {
-		const struct perf_event_attr attr = sampler_attr(set, i);
+		const struct recipe recipe = { sampler_attr(set, i),
+					       set->plan->events.items[i].codes };
 		const int result = set->programs && task != ANY_TASK
-					   ? open_event(set, &set->samplers, attr,
+					   ? open_event(set, &set->samplers, recipe,
 							(struct scope){ task, ANY_CPU }, -1)
-					   : open_on_cpus(set, &set->samplers, attr, task,
+					   : open_on_cpus(set, &set->samplers, recipe, task,
 							  set->programs ? -1 : (int)i + 1);
 
 		if (result < 0)
@@ -154,9 +164,17 @@ static bool needs_keepers(const struct event_set *set)
 	return set->programs && plan_has_lbr(set->plan);
 }
 
+static struct recipe keeper_recipe(const struct event_set *set)
+{
+	const struct perf_event_attr attr = pmu_keeper();
+
+	return (struct recipe){ attr, pmu_set_generic_codes(&set->plan->pmus, &attr) };
+}
+
 static int open_keeper(struct event_set *set, int task)
 {
-	return open_event(set, &set->keepers, pmu_keeper(), (struct scope){ task, ANY_CPU }, -1);
+	return open_event(set, &set->keepers, keeper_recipe(set), (struct scope){ task, ANY_CPU },
+			  -1);
 }
 
 /* A thread that has its events, or inherited them. */
@@ -246,7 +264,7 @@ static int keep_everything(struct event_set *set, id_list *tids, struct error *e
 	int result = 0;
 
 	if (set->saves_cpu_wide_lbr) {
-		result = open_on_cpus(set, &set->keepers, pmu_keeper(), ANY_TASK, -1);
+		result = open_on_cpus(set, &set->keepers, keeper_recipe(set), ANY_TASK, -1);
 		return result < 0 ? perf_open_error(err, result, "the LBR") : 0;
 	}
 	if (procfs_list_processes(&pids) < 0 || list_threads(&pids, tids, err) < 0)
@@ -313,7 +331,7 @@ void event_set_close(struct event_set *set)
 	close_all(&set->samplers);
 	close_all(&set->keepers);
 	close_all(&set->sideband);
-	free(set->layouts);
+	free(take_pointer(set->layouts));
 }
 
 void event_set_stop_sampling(struct event_set *set)
@@ -343,7 +361,15 @@ int event_set_sample_cpu_wide(struct event_set *set, struct error *err)
 {
 	close_all(&set->samplers);
 	set->samples_cpu_wide = true;
-	return open_samplers(set, ANY_TASK, err);
+
+	const int result = open_samplers(set, ANY_TASK, err);
+
+	if (result == 0 || !plan_has_lbr(set->plan) || set->has_yielded_lbr)
+		return result;
+	log_notice("going on without the LBR: %s", err->message);
+	set->has_yielded_lbr = true;
+	close_all(&set->keepers);
+	return event_set_sample_cpu_wide(set, err);
 }
 
 static bool has_starved_event(const fd_list *fds, size_t most)

@@ -50,11 +50,6 @@ bool kernel_btf_saves_cpu_wide_lbr(const struct btf *btf)
 	return find(btf, "perf_ctx_data", BTF_KIND_STRUCT);
 }
 
-bool kernel_btf_has_function(const struct btf *btf, const char *name)
-{
-	return find(btf, name, BTF_KIND_FUNC);
-}
-
 void kernel_btf_offer_tracepoints(const struct btf *btf, struct near_match *match)
 {
 	static const char prefix[] = "btf_trace_";

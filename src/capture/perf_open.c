@@ -7,24 +7,40 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/log.h"
+
 #define MAX_CPU 65535
+
+/* Gives up one thing that not every kernel or PMU has. False if nothing is left to give up. */
+static bool ask_for_less(struct perf_event_attr *attr, int refusal)
+{
+	const bool may_mind_guests = refusal == EINVAL || refusal == EOPNOTSUPP || refusal == EBUSY;
+
+	if (refusal == EINVAL && attr->freq && attr->sample_freq > perf_rate_limit())
+		attr->sample_freq = perf_rate_limit();
+	else if (refusal == EINVAL && attr->read_format)
+		attr->read_format = 0; /* an event's own losses came with Linux 6.0 */
+	else if (refusal == EINVAL && attr->build_id)
+		attr->build_id = 0; /* and build ids in mappings with 5.12 */
+	else if (may_mind_guests && attr->type != PERF_TYPE_SOFTWARE && !attr->exclude_guest)
+		attr->exclude_guest = 1; /* a PMU that is lent to a VM cannot count there */
+	else
+		return false;
+	return true;
+}
 
 int perf_open(const struct perf_event_attr *attr, int task, int cpu)
 {
 	struct perf_event_attr whole = *attr;
+	int fd;
 
-	whole.size = sizeof(whole);
+	/* The smallest that holds what is asked: Linux 5.10 has no sig_data. */
+	whole.size = attr->sig_data ? PERF_ATTR_SIZE_VER7 : PERF_ATTR_SIZE_VER6;
 	whole.use_clockid = 1;
 	whole.clockid = CLOCK_MONOTONIC;
-
-	const int fd =
-		(int)syscall(SYS_perf_event_open, &whole, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	/* Before Linux 6.0 an event cannot tell its own losses. */
-	if (fd < 0 && errno == EINVAL && whole.read_format) {
-		whole.read_format = 0;
-		return perf_open(&whole, task, cpu);
-	}
+	do
+		fd = (int)syscall(SYS_perf_event_open, &whole, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	while (fd < 0 && ask_for_less(&whole, errno));
 	return fd < 0 ? -errno : fd;
 }
 
@@ -34,6 +50,11 @@ long kernel_setting(const char *name, long fallback)
 
 	snprintf(path, sizeof(path), "/proc/sys/kernel/%s", name);
 	return read_first_line(path, line, sizeof(line)) ? strtol(line, NULL, 10) : fallback;
+}
+
+uint64_t perf_rate_limit(void)
+{
+	return kernel_setting("perf_event_max_sample_rate", 0) ?: INT32_MAX;
 }
 
 static int denied(struct error *err, int code, const char *name)
@@ -114,15 +135,30 @@ int cpu_list_parse(const char *text, id_list *cpus)
 	}
 }
 
+/* A CPU too many does no harm: one that is offline refuses its events, and is passed over. */
+static int list_configured_cpus(id_list *cpus, const char *unread_path)
+{
+	static bool has_warned;
+	const long count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (!has_warned)
+		log_notice("%s lists no CPUs: trying CPUs 0 to %ld", unread_path, count - 1);
+	has_warned = true;
+	cpus->count = 0;
+	for (uint32_t cpu = 0; cpu < count; cpu++)
+		if (!array_push(cpus, cpu))
+			return -ENOMEM;
+	return 0;
+}
+
 int cpu_list_online(id_list *cpus, struct error *err)
 {
 	static const char path[] = "/sys/devices/system/cpu/online";
 	char line[4096];
-	const int result =
+	int result =
 		read_first_line(path, line, sizeof(line)) ? cpu_list_parse(line, cpus) : -errno;
 
-	if (result == -EMFILE)
-		return perf_open_error(err, result, path);
-	return result < 0 ? error_system(err, result, "cannot read %s; is sysfs mounted?", path)
-			  : 0;
+	if (result == -ENOENT || result == -EINVAL)
+		result = list_configured_cpus(cpus, path);
+	return result < 0 ? perf_open_error(err, result, path) : 0;
 }

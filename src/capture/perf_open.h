@@ -29,6 +29,9 @@ uint64_t perf_event_losses(int fd);
 /* A number under /proc/sys/kernel, or `fallback`. */
 long kernel_setting(const char *name, long fallback);
 
+/* The highest frequency that the kernel allows now. perf_open lowers a higher one to it. */
+uint64_t perf_rate_limit(void);
+
 /* Parses a list such as "0-3,8". Returns 0, -EINVAL or -ENOMEM. */
 int cpu_list_parse(const char *text, id_list *cpus);
 int cpu_list_online(id_list *cpus, struct error *err);

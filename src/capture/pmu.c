@@ -4,54 +4,102 @@
 
 #include "base/scope.h"
 
-static uint32_t read_number(const char *folder, const char *pmu, const char *file)
+#define LINE_SIZE 1024
+
+static bool read_line(const char *folder, const char *pmu, const char *file, char line[LINE_SIZE])
 {
-	char path[PATH_MAX], line[32];
+	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s/%s", folder, pmu, file);
-	return read_first_line(path, line, sizeof(line)) ? strtoul(line, NULL, 10) : 0;
+	return read_first_line(path, line, LINE_SIZE);
+}
+
+static uint32_t read_number(const char *folder, const char *pmu, const char *file)
+{
+	char line[LINE_SIZE];
+
+	return read_line(folder, pmu, file, line) ? strtoul(line, NULL, 10) : 0;
+}
+
+/* Linux 6.1 lists the E-cores' PMU even on a chip that has none, and then fails in odd ways. */
+static bool read_kind(struct core_kind *kind, const char *folder)
+{
+	AUTO_ARRAY id_list cpus = { 0 };
+	char line[LINE_SIZE];
+
+	kind->type = read_number(folder, kind->pmu, "type");
+	if (!kind->type || !read_line(folder, kind->pmu, "cpus", line) ||
+	    cpu_list_parse(line, &cpus) < 0)
+		return false;
+	array_for_each(cpu, &cpus)
+		CPU_SET(*cpu, &kind->cpus);
+	return true;
 }
 
 void pmu_set_read(struct pmu_set *pmus, const char *folder)
 {
-	static const char *const hybrid_names[MAX_CORE_PMUS] = { "cpu_core", "cpu_atom",
-								 "cpu_lowpower" };
+	struct core_kind kinds[MAX_CORE_PMUS] = { { "cpu_core", "P-cores" },
+						  { "cpu_atom", "E-cores" },
+						  { "cpu_lowpower", "low-power E-cores" } };
 
 	*pmus = (struct pmu_set){ .lbr_depth = read_number(folder, "cpu", "caps/branches") };
 	for (size_t i = 0; i < MAX_CORE_PMUS; i++) {
-		const uint32_t type = read_number(folder, hybrid_names[i], "type");
-
-		if (!type)
-			continue;
-		pmus->hybrid_types[pmus->hybrid_count++] = type;
+		if (read_kind(&kinds[i], folder))
+			pmus->kinds[pmus->kind_count++] = kinds[i];
 		pmus->lbr_depth =
-			pmus->lbr_depth ?: read_number(folder, hybrid_names[i], "caps/branches");
+			pmus->lbr_depth ?: read_number(folder, kinds[i].pmu, "caps/branches");
 	}
+}
+
+struct event_codes pmu_set_generic_codes(const struct pmu_set *pmus,
+					 const struct perf_event_attr *attr)
+{
+	const bool is_generic =
+		attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+	struct event_codes codes = { 0 };
+
+	if (!is_generic || attr->config >> PERF_PMU_TYPE_SHIFT)
+		return codes;
+	for (size_t i = 0; i < pmus->kind_count; i++) {
+		const uint64_t pmu = (uint64_t)pmus->kinds[i].type << PERF_PMU_TYPE_SHIFT;
+
+		codes.by_kind[i] = (struct event_code){ true, attr->type, attr->config | pmu };
+	}
+	return codes;
+}
+
+size_t event_codes_count(const struct event_codes *codes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < MAX_CORE_PMUS; i++)
+		count += codes->by_kind[i].exists;
+	return count;
+}
+
+struct perf_event_attr event_code_apply(const struct event_code *code, struct perf_event_attr attr)
+{
+	attr.type = code->type;
+	attr.config = code->config;
+	attr.config1 = code->config1;
+	return attr;
+}
+
+size_t event_codes_expand(const struct event_codes *codes, const struct perf_event_attr *attr,
+			  struct perf_event_attr expanded[MAX_CORE_PMUS])
+{
+	size_t count = 0;
+
+	expanded[0] = *attr;
+	for (size_t i = 0; i < MAX_CORE_PMUS; i++)
+		if (codes->by_kind[i].exists)
+			expanded[count++] = event_code_apply(&codes->by_kind[i], *attr);
+	return MAX(count, 1);
 }
 
 bool pmu_counts(const struct perf_event_attr *attr)
 {
 	return attr->type != PERF_TYPE_SOFTWARE;
-}
-
-size_t pmu_set_expand(const struct pmu_set *pmus, const struct perf_event_attr *attr,
-		      struct perf_event_attr expanded[MAX_CORE_PMUS])
-{
-	const bool is_generic =
-		attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-
-	expanded[0] = *attr;
-	if (!pmus->hybrid_count || !(is_generic || attr->type == PERF_TYPE_RAW))
-		return 1;
-	for (size_t i = 0; i < pmus->hybrid_count; i++) {
-		expanded[i] = *attr;
-		if (is_generic)
-			expanded[i].config |= (uint64_t)pmus->hybrid_types[i]
-					      << PERF_PMU_TYPE_SHIFT;
-		else
-			expanded[i].type = pmus->hybrid_types[i];
-	}
-	return pmus->hybrid_count;
 }
 
 struct perf_event_attr pmu_keeper(void)
@@ -69,20 +117,19 @@ struct perf_event_attr pmu_keeper(void)
 
 int pmu_try(const struct pmu_set *pmus, const struct perf_event_attr *attr)
 {
+	const struct event_codes codes = pmu_set_generic_codes(pmus, attr);
 	struct perf_event_attr expanded[MAX_CORE_PMUS];
-	const size_t count = pmu_set_expand(pmus, attr, expanded);
-	int result = 0;
+	const size_t count = event_codes_expand(&codes, attr, expanded);
 
-	/* One kind of core that can count it is enough. */
 	for (size_t i = 0; i < count; i++) {
 		AUTO_CLOSE const int fd = perf_open(&expanded[i], THIS_TASK, ANY_CPU);
 
-		if (fd >= 0 && perf_event_is_starved(fd))
+		if (fd < 0)
+			return fd;
+		if (perf_event_is_starved(fd))
 			return -EBUSY;
-		if (fd >= 0 || i == 0)
-			result = MIN(fd, 0);
 	}
-	return result;
+	return 0;
 }
 
 const char *pmu_why_no_lbr(const struct pmu_set *pmus)
@@ -91,7 +138,9 @@ const char *pmu_why_no_lbr(const struct pmu_set *pmus)
 
 	switch (-pmu_try(pmus, &keeper)) {
 	case 0:
-		return NULL;
+		return pmus->lbr_depth ? NULL : "sysfs does not give its depth in caps/branches";
+	case ENOMEM:
+		return "the kernel has no memory for it";
 	case ENOENT:
 	case ENODEV:
 		return "the kernel sees no PMU, as in most VMs";

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "base/scope.h"
+#include "capture/kernel_version.h"
 #include "capture/perf_open.h"
 #include "capture/programs_state.h"
 
@@ -68,6 +69,9 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	struct settings *settings = &skeleton->rodata->settings;
 	const int cpu_count = libbpf_num_possible_cpus();
 
+	if (cpu_count == -ENOENT || cpu_count == -EINVAL)
+		return error_set(err, -EOPNOTSUPP,
+				 "/sys/devices/system/cpu/possible is empty or missing");
 	if (cpu_count < 0)
 		return perf_open_error(err, cpu_count, "the list of CPUs");
 	*settings = options->settings;
@@ -156,7 +160,8 @@ int programs_load(const struct programs_options *options, struct programs **load
 
 	if (privilege < 0)
 		return load_error(err, privilege);
-	if (open_and_load(programs, options->settings.sources & USE_LBR, err) < 0)
+	if (kernel_version_check(err) < 0 ||
+	    open_and_load(programs, options->settings.sources & USE_LBR, err) < 0)
 		return err->code;
 	programs->doorbell = ring_buffer__new(bpf_map__fd(programs->skeleton->maps.doorbell),
 					      ignore_ring, NULL, NULL);

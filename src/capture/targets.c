@@ -88,6 +88,28 @@ static void say_if_waiting(const struct targets *targets)
 	log_notice("no process is named \"%s\" yet; waiting for one", targets->comm);
 }
 
+static int drop_offline_cpus(struct targets *targets, struct error *err)
+{
+	id_list *chosen = &targets->chosen_cpus;
+	const size_t asked = chosen->count;
+	uint32_t offline = 0;
+
+	chosen->count = 0;
+	for (size_t i = 0; i < asked; i++) {
+		if (id_list_has(&targets->online_cpus, chosen->items[i]))
+			chosen->items[chosen->count++] = chosen->items[i];
+		else if (i == chosen->count)
+			offline = chosen->items[i];
+	}
+	if (!chosen->count)
+		return error_set(err, -ENODEV, "CPU %u is not online; `lscpu` lists those that are",
+				 offline);
+	if (chosen->count < asked)
+		log_notice("CPU %u is not online: recording on %zu of the %zu that -C names",
+			   offline, (size_t)chosen->count, asked);
+	return 0;
+}
+
 static int choose_cpus(struct targets *targets, const char *text, struct error *err)
 {
 	if (cpu_list_online(&targets->online_cpus, err) < 0)
@@ -101,12 +123,7 @@ static int choose_cpus(struct targets *targets, const char *text, struct error *
 		return error_no_memory(err);
 	if (result < 0)
 		return error_usage(err, "\"%s\" is no list of CPUs; give one such as 0-3,8", text);
-	array_for_each(cpu, &targets->chosen_cpus)
-		if (!id_list_has(&targets->online_cpus, *cpu))
-			return error_set(err, -ENODEV,
-					 "CPU %u is not online; `lscpu` lists those that are",
-					 *cpu);
-	return 0;
+	return drop_offline_cpus(targets, err);
 }
 
 int targets_init(struct targets *targets, const struct target_options *options, struct error *err)

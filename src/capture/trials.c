@@ -88,7 +88,7 @@ static bool try_lbr(struct diagnosis *diagnosis)
 	diagnosis_add(
 		diagnosis, "pmu", diagnosis->has_pmu, "%s",
 		diagnosis->has_pmu
-			? (pmus.hybrid_count ? "cycles, on each kind of core" : "cycles")
+			? (pmus.kind_count > 1 ? "cycles, on each kind of core" : "cycles")
 			: "no hardware events, so cpu-clock is sampled; in a VM, turn on the virtual PMU");
 	if (obstacle)
 		return diagnosis_add(

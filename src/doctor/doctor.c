@@ -1,9 +1,7 @@
 #include "doctor/doctor.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <sched.h>
 
 #include "capture/trials.h"
 #include "doctor/self_test_load.h"
@@ -71,13 +69,20 @@ static int score_sample(void *context, const struct sample *sample, struct error
 	return 0;
 }
 
+/* The program itself comes first. */
+static int take_load_bias(struct dl_phdr_info *binary, size_t size, void *bias)
+{
+	(void)size;
+	*(uint64_t *)bias = binary->dlpi_addr;
+	return 1;
+}
+
 static uint64_t chain_address(void)
 {
-	struct link_map *binary = NULL;
-	Dl_info unused;
+	uint64_t bias = 0;
 
-	dladdr1(self_test_chain, &unused, (void **)&binary, RTLD_DL_LINKMAP);
-	return (uintptr_t)self_test_chain - (binary ? binary->l_addr : 0);
+	dl_iterate_phdr(take_load_bias, &bias);
+	return (uintptr_t)self_test_chain - bias;
 }
 
 static int profile_load(struct examiner *examiner, struct error *err)
@@ -109,21 +114,28 @@ static int profile_load(struct examiner *examiner, struct error *err)
 	return result;
 }
 
-static bool has_one_cpu(void)
+/* Older calls may be lost on the way, which is the kernel's limit. A wrong frame is a fault. */
+static bool judge_crossing(struct diagnosis *diagnosis, struct score score)
 {
-	cpu_set_t allowed;
-
-	return sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) < 2;
+	return diagnosis_add(
+		diagnosis, "hybrid", score.samples >= MIN_SAMPLES && !score.wrong,
+		"%u of %u stacks whole after a move to another kind of core, %u with a wrong frame%s",
+		score.right, score.samples, score.wrong,
+		score.right < score.samples ? "; this kernel keeps an LBR for each kind" : "");
 }
 
 static bool judge(struct diagnosis *diagnosis, enum phase phase, struct score score)
 {
 	static const char *const ids[PHASE_COUNT] = { "sampling",  "sleep",    "migration",
 						      "snapshots", "overflow", "stitching" };
+	const struct self_test_cpus cpus = self_test_choose_cpus();
 
-	if (phase == PHASE_MIGRATION && has_one_cpu())
+	if (phase == PHASE_CROSSING)
+		return !CPU_COUNT(&cpus.away) || judge_crossing(diagnosis, score);
+	if (phase == PHASE_MIGRATION && CPU_COUNT(&cpus.home) < 2)
 		return diagnosis_add(diagnosis, ids[phase], true,
-				     "not tried: there is only one CPU");
+				     "not tried: there is only one CPU%s",
+				     CPU_COUNT(&cpus.away) ? " of each kind" : "");
 	return diagnosis_add(diagnosis, ids[phase],
 			     score.samples >= MIN_SAMPLES && !score.wrong &&
 				     score.right * 10 >= score.samples * 9,

@@ -1,8 +1,9 @@
 #include "doctor/self_test_load.h"
 
-#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
+
+#include "capture/pmu.h"
 
 #define LEAF_SPINS 8000000
 #define STAIR_SPINS 250000
@@ -35,7 +36,7 @@ __asm__(".pushsection .text\n"
 	"2:\n"
 	".endr\n"
 	"	sub $24, %rsp; call *8(%rbx); add $24, %rsp; ret\n"
-	".rept 6\n"
+	".rept 7\n"
 	"	.balign " EXPANDED(LINK_SIZE) "\n"
 	"	mov 16(%rbx), %rax; mov 24(%rbx), %rdi; mov 32(%rbx), %rsi; mov 40(%rbx), %rdx\n"
 	"	syscall; mov 48(%rbx), %rcx\n"
@@ -45,7 +46,7 @@ __asm__(".pushsection .text\n"
 	".popsection");
 /* clang-format on */
 
-_Static_assert(PHASE_COUNT == 6, "the assembly has a leaf for each phase");
+_Static_assert(PHASE_COUNT == 7, "the assembly has a leaf for each phase");
 
 void self_test_enter(const struct errand *errand, const char *link);
 
@@ -63,29 +64,58 @@ static void run_phase(enum phase phase, struct errand errand)
 			self_test_chain + (CHAIN_LENGTH - self_test_depth(phase)) * LINK_SIZE);
 }
 
+struct self_test_cpus self_test_choose_cpus(void)
+{
+	struct self_test_cpus cpus = { 0 };
+	cpu_set_t allowed = { 0 };
+	struct pmu_set pmus;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	pmu_set_read(&pmus, PMU_FOLDER);
+	for (size_t i = 0; i < pmus.kind_count; i++) {
+		cpu_set_t usable;
+
+		CPU_AND(&usable, &allowed, &pmus.kinds[i].cpus);
+		if (CPU_COUNT(&usable) > CPU_COUNT(&cpus.home))
+			cpus.home = usable;
+	}
+	if (!CPU_COUNT(&cpus.home))
+		cpus.home = allowed;
+	CPU_XOR(&cpus.away, &allowed, &cpus.home);
+	return cpus;
+}
+
+/* The leaf moves the thread off its CPU, to another of `targets` if there is one. */
+static void run_moving_phase(enum phase phase, cpu_set_t targets)
+{
+	const int cpu = sched_getcpu();
+	cpu_set_t here = { 0 };
+
+	CPU_SET(cpu, &here);
+	CPU_CLR(cpu, &targets);
+	if (!CPU_COUNT(&targets))
+		return;
+	sched_setaffinity(0, sizeof(here), &here);
+	run_phase(phase,
+		  (struct errand){ .syscall_number = SYS_sched_setaffinity,
+				   .arguments = { 0, sizeof(targets), (uintptr_t)&targets } });
+}
+
 void self_test_load_run(void)
 {
 	const struct timespec nap = { .tv_nsec = 50000000 };
-	cpu_set_t others;
+	const struct self_test_cpus cpus = self_test_choose_cpus();
 
+	sched_setaffinity(0, sizeof(cpus.home), &cpus.home);
 	/* Lets the profiler load this process's mappings. */
 	nanosleep(&nap, NULL);
 	run_phase(PHASE_SAMPLING, (struct errand){ 0 });
 	run_phase(PHASE_SLEEP, (struct errand){ .syscall_number = SYS_nanosleep,
 						.arguments = { (uintptr_t)&nap } });
-	if (sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {
-		cpu_set_t here;
-
-		CPU_ZERO(&here);
-		CPU_SET(sched_getcpu(), &here);
-		CPU_XOR(&others, &others, &here);
-		sched_setaffinity(0, sizeof(here), &here);
-		run_phase(PHASE_MIGRATION, (struct errand){ .syscall_number = SYS_sched_setaffinity,
-							    .arguments = { 0, sizeof(others),
-									   (uintptr_t)&others } });
-	}
+	run_moving_phase(PHASE_MIGRATION, cpus.home);
 	for (int i = 0; i < SNAPSHOTS; i++)
 		run_phase(PHASE_SNAPSHOT, (struct errand){ .syscall_number = SYS_getppid });
 	run_phase(PHASE_OVERFLOW, (struct errand){ 0 });
 	run_phase(PHASE_STITCHING, (struct errand){ .stair_spins = STAIR_SPINS });
+	run_moving_phase(PHASE_CROSSING, cpus.away);
 }

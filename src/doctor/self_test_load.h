@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sched.h>
 #include <stdint.h>
 
 #define CHAIN_LENGTH 48
@@ -16,6 +17,7 @@ enum phase {
 	PHASE_SNAPSHOT,
 	PHASE_OVERFLOW,
 	PHASE_STITCHING,
+	PHASE_CROSSING, /* from one kind of core to another */
 	PHASE_COUNT
 };
 
@@ -24,5 +26,13 @@ extern const char self_test_chain[];
 
 /* How many links lie between a phase's leaf and its first caller. */
 unsigned self_test_depth(enum phase phase);
+
+/* A thread's LBR does not follow it to another kind of core, so the load stays on one kind. */
+struct self_test_cpus {
+	cpu_set_t home; /* of the kind that has the most */
+	cpu_set_t away; /* the others, for PHASE_CROSSING */
+};
+
+struct self_test_cpus self_test_choose_cpus(void);
 
 void self_test_load_run(void);

@@ -362,12 +362,11 @@ EXPORT int qemu_plugin_install(uint64_t id, const void *info, int argc, char **a
 	if (argc == 1 && !strncmp(argv[0], "model=", 6))
 		model = pmu_model_named(argv[0] + 6);
 	if (!model) {
-		fputs("pmu plugin: pass model=haswell, model=skylake or model=sapphirerapids\n",
-		      stderr);
+		fputs("pmu plugin: pass model=NAME, with a name from pmu.c\n", stderr);
 		return 1;
 	}
 	for (unsigned i = 0; i < MAX_CPUS; i++)
-		vcpus[i].pmu.model = model;
+		vcpus[i].pmu = (struct pmu){ .model = model, .cpu = i };
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
 	return 0;
 }

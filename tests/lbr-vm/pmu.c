@@ -58,14 +58,19 @@ enum {
 	CTL_CALL_STACK = 8
 };
 
+enum {
+	CORE_EFFICIENT = 0x20,
+	CORE_PERFORMANCE = 0x40
+};
+
+#define ARCH_LBR .version = 5, .lbr_depth = 32, .lbr_format = 0x3f, .arch_lbr = true
+
 static const struct pmu_model models[] = {
 	{ .name = "haswell", .version = 3, .lbr_depth = 16, .lbr_format = 4 },
 	{ .name = "skylake", .version = 4, .lbr_depth = 32, .lbr_format = 5 },
-	{ .name = "sapphirerapids",
-	  .version = 5,
-	  .lbr_depth = 32,
-	  .lbr_format = 0x3f,
-	  .arch_lbr = true },
+	{ .name = "sapphirerapids", ARCH_LBR },
+	{ .name = "alderlake", ARCH_LBR, .hybrid = true },
+	{ .name = "alderlake-p", ARCH_LBR },
 };
 
 /* LBR_SELECT suppresses a kind with a set bit; ARCH_LBR_CTL admits it. */
@@ -92,12 +97,14 @@ void pmu_cpuid(const struct pmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t 
 	if (leaf == 1) {
 		regs[2] |= BIT(15); /* PERF_CAPABILITIES exists */
 	} else if (leaf == 7 && subleaf == 0 && model->arch_lbr) {
-		regs[3] |= BIT(19);
+		regs[3] |= BIT(19) | (model->hybrid ? BIT(15) : 0);
+	} else if (leaf == 0x1a && model->hybrid) {
+		regs[0] = (pmu->cpu ? CORE_EFFICIENT : CORE_PERFORMANCE) << 24 | 1;
 	} else if (leaf == 0xa) {
-		regs[0] = model->version | GP_COUNTERS << 8 | COUNTER_BITS << 16 | 7 << 24;
+		regs[0] = model->version | LISTED_GP_COUNTERS << 8 | COUNTER_BITS << 16 | 7 << 24;
 		regs[1] = 0;
-		regs[2] = model->version >= 5 ? BIT(FIXED_COUNTERS) - 1 : 0;
-		regs[3] = FIXED_COUNTERS | COUNTER_BITS << 5;
+		regs[2] = model->version >= 5 ? BIT(LISTED_FIXED_COUNTERS) - 1 : 0;
+		regs[3] = LISTED_FIXED_COUNTERS | COUNTER_BITS << 5;
 	} else if (leaf == 0x1c && model->arch_lbr) {
 		regs[0] = BIT(model->lbr_depth / 8 - 1);
 		regs[1] = 7; /* privilege filter, kind filter, call stack */

@@ -5,8 +5,11 @@
 #include <stdint.h>
 
 enum {
-	GP_COUNTERS = 4,
-	FIXED_COUNTERS = 3,
+	GP_COUNTERS = 6,
+	FIXED_COUNTERS = 4,
+	/* CPUID lists fewer: on a hybrid CPU, the kernel adds the rest for its P-cores. */
+	LISTED_GP_COUNTERS = 4,
+	LISTED_FIXED_COUNTERS = 3,
 	MAX_LBR_DEPTH = 32
 };
 
@@ -33,6 +36,7 @@ struct pmu_model {
 	unsigned lbr_depth;
 	unsigned lbr_format;
 	bool arch_lbr;
+	bool hybrid; /* CPU 0 is a P-core, and the others are E-cores */
 };
 
 struct lbr_entry {
@@ -41,6 +45,7 @@ struct lbr_entry {
 
 struct pmu {
 	const struct pmu_model *model;
+	unsigned cpu;
 	uint64_t gp_count[GP_COUNTERS], gp_select[GP_COUNTERS];
 	uint64_t fixed_count[FIXED_COUNTERS], fixed_ctrl;
 	uint64_t global_ctrl, global_status;

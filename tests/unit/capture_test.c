@@ -8,22 +8,25 @@
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "capture/event_name.h"
-#include "capture/pmu.h"
+#include "capture/kernel_version.h"
 
-static void write_pmu(const char *folder, const char *name, const char *type)
+static void write_file(const char *folder, const char *pmu, const char *name, const char *text)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	assert_int_equal(mkdir(path, 0700), 0);
-	snprintf(path, sizeof(path), "%s/%s/type", folder, name);
+	snprintf(path, sizeof(path), "%s/%s", folder, pmu);
+	mkdir(path, 0700);
+	snprintf(path, sizeof(path), "%s/%s/%s", folder, pmu, name);
 
 	FILE *file = fopen(path, "we");
 
-	fputs(type, file);
+	assert_non_null(file);
+	fputs(text, file);
 	fclose(file);
 }
 
@@ -33,46 +36,110 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
-static void a_hybrid_cpu_gets_an_event_for_each_kind_of_core(void **state)
+/* A NULL list leaves the E-cores' file out. */
+static struct pmu_set hybrid_cpu(const char *e_cores)
 {
-	const struct perf_event_attr keeper = pmu_keeper(), raw = { PERF_TYPE_RAW, .config = 0xc4 };
-	struct perf_event_attr expanded[MAX_CORE_PMUS];
 	char folder[] = "/tmp/pmus.XXXXXX";
 	struct pmu_set pmus;
 
-	(void)state;
 	assert_non_null(mkdtemp(folder));
-	pmu_set_read(&pmus, folder);
-	assert_int_equal(pmu_set_expand(&pmus, &keeper, expanded), 1);
-
-	write_pmu(folder, "cpu_core", "4\n");
-	write_pmu(folder, "cpu_atom", "10\n");
+	write_file(folder, "cpu_core", "type", "4\n");
+	write_file(folder, "cpu_core", "cpus", "0-3\n");
+	write_file(folder, "cpu_atom", "type", "10\n");
+	if (e_cores)
+		write_file(folder, "cpu_atom", "cpus", e_cores);
 	pmu_set_read(&pmus, folder);
 	nftw(folder, remove_entry, 4, FTW_DEPTH);
-	assert_int_equal(pmu_set_expand(&pmus, &keeper, expanded), 2);
-	assert_int_equal(expanded[0].config, 4ULL << 32);
-	assert_int_equal(expanded[1].config, 10ULL << 32);
-	assert_int_equal(expanded[1].branch_sample_type, 0x2c801);
-	assert_int_equal(pmu_set_expand(&pmus, &raw, expanded), 2);
-	assert_int_equal(expanded[1].type, 10);
-	assert_int_equal(expanded[1].config, 0xc4);
-	assert_int_equal(
-		pmu_set_expand(&pmus, &(struct perf_event_attr){ PERF_TYPE_SOFTWARE }, expanded),
-		1);
+	return pmus;
+}
+
+/* What would be opened, as type:config, or the error. */
+static void assert_opens(const struct pmu_set *pmus, const char *name, const char *expected)
+{
+	struct perf_event_attr attr = { 0 }, expanded[MAX_CORE_PMUS];
+	struct event_codes codes;
+	struct error err = { 0 };
+	char text[128] = "";
+
+	if (event_name_encode(name, pmus, &attr, &codes, &err) < 0) {
+		assert_non_null(strstr(err.message, expected));
+		return;
+	}
+	for (size_t i = 0; i < event_codes_expand(&codes, &attr, expanded); i++)
+		text_append(text, sizeof(text), "%s%u:%llx%s", i ? " " : "", expanded[i].type,
+			    expanded[i].config, expanded[i].exclude_kernel ? ":u" : "");
+	assert_string_equal(text, expected);
+}
+
+static void each_kind_of_core_gets_its_own_code(void **state)
+{
+	const struct pmu_set pmus = hybrid_cpu("4-11\n");
+
+	(void)state;
+	assert_opens(&pmus, "cycles", "0:400000000 0:a00000000");
+	assert_opens(&pmus, "cpu-clock", "1:0");
+	assert_opens(&pmus, "r01c2", "4:1c2");
+	assert_opens(&pmus, "cpu_atom/r01c2/", "10:1c2");
+	assert_opens(&pmus, "cpu_atom/instructions/u", "0:a00000001:u");
+	assert_opens(&pmus, "ix86arch::INSTRUCTION_RETIRED", "4:c0 10:c0");
+	assert_opens(&pmus, "skl::BR_INST_RETIRED:NEAR_CALL", "4:2c4");
+	assert_opens(&pmus, "cpu_atom/skl::BR_INST_RETIRED:NEAR_CALL/", "no core that is online");
+	assert_opens(&pmus, "cpu_lowpower/cycles/", "no core that is online");
+	assert_opens(&pmus, "cpu_core/cycles/pp", "precise");
+	assert_opens(&pmus, "cpu_core//", "unknown event");
+}
+
+static void a_pmu_with_no_cores_is_left_out(void **state)
+{
+	static const char *const lists[] = { "\n", "", NULL };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		const struct pmu_set pmus = hybrid_cpu(lists[i]);
+
+		assert_opens(&pmus, "cycles", "0:400000000");
+		assert_opens(&pmus, "cpu_atom/r01c2/", "no core that is online");
+	}
 }
 
 static void a_models_own_events_are_encoded(void **state)
 {
-	struct perf_event_attr attr = { 0 };
-	struct error err;
+	const struct pmu_set plain = { 0 };
 
 	(void)state;
-	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
-	assert_int_equal(event_name_encode("skl::BR_INST_RETIRED:NEAR_CALL:u", &attr, &err), 0);
-	assert_int_equal(attr.type, PERF_TYPE_RAW);
-	assert_int_equal(attr.config, 0x2c4);
-	assert_true(attr.exclude_kernel);
-	assert_true(event_name_encode("skl::BR_INST_RETIRED:NEAR_CALL:precise=2", &attr, &err) < 0);
+	assert_opens(&plain, "cycles", "0:0");
+	assert_opens(&plain, "r01c2", "4:1c2");
+	assert_opens(&plain, "skl::BR_INST_RETIRED:NEAR_CALL:u", "4:2c4:u");
+	assert_opens(&plain, "skl::BR_INST_RETIRED:NEAR_CALL:precise=2", "precise");
+}
+
+static void kernels_that_can_freeze_are_known(void **state)
+{
+	static const struct {
+		bool can_freeze;
+		struct utsname system;
+	} cases[] = {
+		{ false, { .release = "5.18.19" } },
+		{ true, { .release = "5.19.0-50-generic", .version = "#50-Ubuntu SMP" } },
+		{ true, { .release = "6.0.19" } },
+		{ true, { .release = "6.1.35" } },
+		{ false, { .release = "6.1.36" } },
+		{ false, { .release = "6.1.112-124.190.amzn2023.x86_64" } },
+		{ true,
+		  { .release = "6.1.0-9-amd64", .version = "#1 SMP Debian 6.1.27-1 (2023)" } },
+		{ false, { .release = "6.1.0-10-amd64", .version = "#1 SMP Debian 6.1.37-1" } },
+		{ true, { .release = "6.1.20", .version = "#1 SMP Debian 12.2" } },
+		{ true, { .release = "6.2.16-3-pve" } },
+		{ true, { .release = "6.3-rc1" } },
+		{ true, { .release = "6.3.9-arch1-1" } },
+		{ false, { .release = "6.3.10" } },
+		{ false, { .release = "6.12.1" } },
+		{ false, { .release = "" } },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_int_equal(kernel_version_can_freeze(&cases[i].system), cases[i].can_freeze);
 }
 
 static void cpu_lists_are_parsed_or_refused(void **state)
@@ -91,10 +158,13 @@ static void cpu_lists_are_parsed_or_refused(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_hybrid_cpu_gets_an_event_for_each_kind_of_core),
+		cmocka_unit_test(each_kind_of_core_gets_its_own_code),
+		cmocka_unit_test(a_pmu_with_no_cores_is_left_out),
+		cmocka_unit_test(kernels_that_can_freeze_are_known),
 		cmocka_unit_test(a_models_own_events_are_encoded),
 		cmocka_unit_test(cpu_lists_are_parsed_or_refused),
 	};
 
+	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
