@@ -119,6 +119,9 @@ static int add_event(struct plan *plan, const struct capture_options *options,
 		return result;
 	event.unit = is_clock ? UNIT_NANOSECONDS : UNIT_EVENTS;
 	result = try_event(plan, &event);
+	/* This is how the driver's table says that the CPU has no such counter. */
+	if (result == -EINVAL && event.attr.type == PERF_TYPE_HW_CACHE)
+		return error_set(err, result, "no core of this CPU has the event %s", event.name);
 	if (result < 0)
 		return perf_open_error(err, result, event.name);
 	tell_of_missed_cores(&plan->pmus, &event);
