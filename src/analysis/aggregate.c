@@ -8,18 +8,22 @@ void profile_init(struct profile *profile, const struct run *run, const struct f
 		.entries = TABLE_OF(struct profile_entry, flags),
 		.filter = filter,
 		.run = run,
+		.span = WHOLE_RUN,
 	};
+	timeline_init(&profile->timeline, (struct timeline_options){ 0 });
 }
 
 void profile_deinit(struct profile *profile)
 {
 	table_deinit(&profile->entries);
-	array_deinit(&profile->timeline);
+	array_deinit(&profile->moments);
+	timeline_deinit(&profile->timeline);
 }
 
 void profile_reset(struct profile *profile)
 {
 	profile_deinit(profile);
+	timeline_init(&profile->timeline, profile->timeline.options);
 	profile->first_time = profile->last_time = profile->rejected = 0;
 	profile->resets++;
 }
@@ -41,14 +45,22 @@ struct profile_entry *profile_entry_for(struct profile *profile, const struct sa
 	return table_add(&profile->entries, &key, NULL);
 }
 
+static uint64_t start_time(const struct profile *profile)
+{
+	return profile->run->start_time ?: profile->origin;
+}
+
 bool profile_admit(struct profile *profile, struct sample *sample)
 {
+	const struct filter *filter = profile->filter;
+
+	if (!profile->origin && filter)
+		profile->span = time_range_resolve(&filter->time, profile->run->start_epoch_time);
 	if (!profile->origin)
 		profile->origin = sample->time;
 
-	const uint64_t start =
-		profile->run->start_time ? profile->run->start_time : profile->origin;
-	const bool passes = !profile->filter || filter_admit_sample(profile->filter, start, sample);
+	const bool passes =
+		!filter || filter_admit_sample(filter, start_time(profile), profile->span, sample);
 
 	profile->rejected += !passes;
 	return passes;
@@ -71,6 +83,24 @@ void profile_count(struct profile *profile, struct profile_entry *entry,
 	entry->period += sample->period;
 }
 
+static uint64_t time_on_timeline(const struct profile *profile, uint64_t time)
+{
+	return time - MIN(time, start_time(profile) + profile->span.from);
+}
+
+static bool keep_time(struct profile *profile, uint32_t entry, const struct sample *sample)
+{
+	const struct profile_moment moment = { sample->time, sample->period, entry,
+					       MIN(sample_count(sample), UINT32_MAX) };
+
+	if (profile->keeps_moments && !array_push(&profile->moments, moment))
+		return false;
+	/* Folded text has no times. */
+	return !profile->timeline.options.max_slices || !sample->time ||
+	       timeline_add(&profile->timeline, entry, sample,
+			    time_on_timeline(profile, sample->time));
+}
+
 static int take_sample(void *context, const struct sample *offered, struct error *err)
 {
 	struct profile *profile = context;
@@ -84,11 +114,7 @@ static int take_sample(void *context, const struct sample *offered, struct error
 	if (!entry)
 		return error_no_memory(err);
 	profile_count(profile, entry, &sample);
-	if (profile->keeps_timeline &&
-	    !array_push(&profile->timeline,
-			(struct profile_moment){ sample.time, sample.period,
-						 table_index(&profile->entries, entry),
-						 MIN(sample_count(&sample), UINT32_MAX) }))
+	if (!keep_time(profile, table_index(&profile->entries, entry), &sample))
 		return error_no_memory(err);
 	return 0;
 }
@@ -96,4 +122,14 @@ static int take_sample(void *context, const struct sample *offered, struct error
 struct sample_sink profile_sink(struct profile *profile)
 {
 	return (struct sample_sink){ take_sample, profile };
+}
+
+int profile_finish(struct profile *profile, struct error *err)
+{
+	const uint64_t until = MIN(time_on_timeline(profile, profile->run->end_time),
+				   profile->span.until - profile->span.from);
+
+	if (profile->timeline.slice_count && !timeline_extend(&profile->timeline, until))
+		return error_no_memory(err);
+	return 0;
 }

@@ -4,8 +4,8 @@
 #include "analysis/filter.h"
 
 /*
- * The run and the filter, which may be NULL, must outlive the profile. Set `keeps_timeline` before
- * the first sample to keep each one's time.
+ * The run and the filter, which may be NULL, must outlive the profile. To keep the samples' times,
+ * set `keeps_moments` or the timeline's options before the first.
  */
 void profile_init(struct profile *profile, const struct run *run, const struct filter *filter);
 void profile_deinit(struct profile *profile);
@@ -14,6 +14,9 @@ void profile_deinit(struct profile *profile);
 void profile_reset(struct profile *profile);
 
 struct sample_sink profile_sink(struct profile *profile);
+
+/* After the last sample: makes the timeline reach the run's end. */
+int profile_finish(struct profile *profile, struct error *err);
 
 /*
  * The sink's three steps, for a caller that keeps samples and counts them later. The first applies

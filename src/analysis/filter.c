@@ -17,7 +17,7 @@ void filter_deinit(struct filter *filter)
 
 bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->cpus.count && !filter->from && !filter->until && !filter->processes &&
+	return !filter->cpus.count && time_range_is_whole(&filter->time) && !filter->processes &&
 	       !filter->threads && !filter->hosts && !filter->event && !filter->function &&
 	       !filter->states && filter->frames == FRAMES_ALL;
 }
@@ -30,14 +30,15 @@ static bool passes_cpu(const struct filter *filter, uint32_t cpu)
 	return !filter->cpus.count;
 }
 
-bool filter_admit_sample(const struct filter *filter, uint64_t start, struct sample *sample)
+bool filter_admit_sample(const struct filter *filter, uint64_t start, struct time_span span,
+			 struct sample *sample)
 {
-	const uint64_t from = filter->from ? start + filter->from : 0;
-	const uint64_t until = filter->until ? start + filter->until : UINT64_MAX;
+	const uint64_t from = span.from ? start + span.from : 0;
+	const uint64_t until = span.until == UINT64_MAX ? UINT64_MAX : start + span.until;
 
 	if (!passes_cpu(filter, sample->cpu) || sample->time >= until)
 		return false;
-	if (sample->state == STATE_RUNNING || (!filter->from && !filter->until))
+	if (sample->state == STATE_RUNNING || time_range_is_whole(&filter->time))
 		return sample->time >= from;
 
 	const uint64_t end = MIN(sample->time + sample->period, until);

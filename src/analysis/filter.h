@@ -11,7 +11,7 @@ struct cpu_range {
 struct filter {
 	/* These apply as samples arrive, since a profile keeps neither CPUs nor times. */
 	ARRAY(struct cpu_range) cpus;
-	uint64_t from, until; /* nanoseconds since the run's start; an `until` of 0 is its end */
+	struct time_range time;
 
 	/* These apply to each view, and so may change at any time. */
 	const char *processes; /* a list of pids and patterns */
@@ -27,8 +27,16 @@ void filter_deinit(struct filter *filter);
 
 bool filter_is_empty(const struct filter *filter);
 
-/* Also trims a sleep to the time range. `start` is the run's. */
-bool filter_admit_sample(const struct filter *filter, uint64_t start, struct sample *sample);
+/* Whether it looks at the frames of a stack. */
+static inline bool filter_reads_stacks(const struct filter *filter)
+{
+	return filter->function || filter->frames != FRAMES_ALL;
+}
+
+/* Also trims a sleep to the span, which is what the filter's time means for a run with this start.
+ */
+bool filter_admit_sample(const struct filter *filter, uint64_t start, struct time_span span,
+			 struct sample *sample);
 
 bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
 			  uint32_t thread);

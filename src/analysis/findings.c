@@ -198,7 +198,7 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 		.breaks = TABLE_OF(struct break_finding, reason),
 	};
 
-	if (!start_rankings(&gatherer))
+	if (!start_rankings(&gatherer) || !activity_measure(&findings->activity, view))
 		return error_no_memory(err);
 	for (size_t i = 0; i < view->stacks.count; i++) {
 		if (note_stack(&gatherer, &view->stacks.items[i], err))
@@ -215,6 +215,7 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 
 void findings_deinit(struct findings *findings)
 {
+	activity_deinit(&findings->activity);
 	ranking_deinit(&findings->functions);
 	ranking_deinit(&findings->libraries);
 	ranking_deinit(&findings->threads);

@@ -1,6 +1,7 @@
 /* What the text and json reports tell of a view, heaviest first. */
 #pragma once
 
+#include "analysis/activity.h"
 #include "analysis/rankings.h"
 #include "analysis/view_builder.h"
 
@@ -33,6 +34,7 @@ struct break_finding {
 };
 
 struct findings {
+	struct activity activity;
 	struct ranking functions;
 	struct ranking libraries;
 	struct ranking threads;

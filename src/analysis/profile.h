@@ -1,9 +1,11 @@
 /*
- * Samples, added up. Memory follows the number of distinct stacks, unless a timeline is asked for.
- * analysis/aggregate.h fills it.
+ * Samples, added up. Memory follows the number of distinct stacks, unless their times are asked
+ * for. analysis/aggregate.h fills it.
  */
 #pragma once
 
+#include "analysis/time_range.h"
+#include "analysis/timeline.h"
 #include "model/run.h"
 
 /* Samples that differ only in their time, period and CPU. The members are those of a sample. */
@@ -27,16 +29,18 @@ struct profile_moment {
 struct filter;
 
 struct profile {
-	struct table entries;		       /* only ever appended to, until a reset */
-	ARRAY(struct profile_moment) timeline; /* in the order of arrival */
-	uint64_t first_time, last_time;	       /* of the samples that were kept */
-	uint64_t rejected;		       /* samples from other CPUs or times */
+	struct table entries;		      /* only ever appended to, until a reset */
+	ARRAY(struct profile_moment) moments; /* every sample, in the order of arrival */
+	struct timeline timeline;	      /* it starts where the span does */
+	uint64_t first_time, last_time;	      /* of the samples that were kept */
+	uint64_t rejected;		      /* samples from other CPUs or times */
 	uint32_t resets;
 
-	bool keeps_timeline;
+	bool keeps_moments;
 	const struct filter *filter;
 	const struct run *run;
-	uint64_t origin; /* the first time seen, for a run that does not know its start */
+	uint64_t origin;       /* the first time seen, for a run that does not know its start */
+	struct time_span span; /* that the filter keeps; known from the first sample on */
 };
 
 static inline const struct profile_entry *profile_entry(const struct profile *profile,

@@ -256,18 +256,18 @@ static void sum_towards_root(struct view *view)
 
 static void measure_time(struct view *view)
 {
-	const struct filter *filter = view->profile->filter;
+	const struct time_span span = view->profile->span;
 	const struct run *run = view->profile->run;
 	const uint64_t whole = profile_duration(view->profile);
-	const uint64_t until = filter && filter->until ? MIN(filter->until, whole) : whole;
+	const uint64_t until = MIN(span.until, whole);
 
 	/* A run that does not know its ends is as long as the samples that were kept. */
-	if (!filter || run->end_time <= run->start_time) {
+	if (!view->profile->filter || run->end_time <= run->start_time) {
 		view->skipped_time = 0;
 		view->duration = whole;
 		return;
 	}
-	view->skipped_time = MIN(filter->from, until);
+	view->skipped_time = MIN(span.from, until);
 	view->duration = until - view->skipped_time;
 }
 

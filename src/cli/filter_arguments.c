@@ -3,8 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "cli/capture_arguments.h"
+#include "cli/time_argument.h"
 #include "cli/word_list.h"
 
 enum {
@@ -28,7 +27,7 @@ static const struct argp_option options[] = {
 	{ "only-event", OPTION_EVENT, "NAME", 0,
 	  "Only this event; `all` adds up the samples of every event" },
 	{ "time", OPTION_TIME, "FROM-UNTIL", 0,
-	  "Only these seconds of the run, such as 1.5-3, 200ms-1s or 10-" },
+	  "Only this part of the run: seconds such as 1.5-3, 200ms-1s or 10-, or clock times such as 14:03:10-14:03:12.5" },
 	{ "function", OPTION_FUNCTION, "NAME", 0, "Only stacks that hold this function" },
 	{ "state", OPTION_STATE, "LIST", 0, "Only time spent running, blocked or preempted" },
 	{ "user", OPTION_USER, NULL, 0, "Only user frames" },
@@ -68,22 +67,6 @@ static bool parse_cpus(char *text, struct filter *filter)
 			return false;
 	} while (*text++ == ',');
 	return !text[-1];
-}
-
-/* An end that is left out stays 0. */
-static bool parse_time_range(const char *text, struct filter *filter)
-{
-	const int length = (int)strcspn(text, "-,");
-	char from[64];
-
-	if (!text[length] || snprintf(from, sizeof(from), "%.*s", length, text) != length)
-		return false;
-
-	const char *until = text + length + 1;
-
-	return (!*from || parse_duration(from, NS_PER_SECOND, &filter->from)) &&
-	       (!*until || (parse_duration(until, NS_PER_SECOND, &filter->until) &&
-			    filter->from < filter->until));
 }
 
 static bool parse_states(const char *list, struct filter *filter)
@@ -145,12 +128,13 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_error(state, "\"%s\" is not a list of CPUs, such as 0-3,8", text);
 		return 0;
 	case OPTION_TIME:
-		if (filter->from || filter->until)
+		if (!time_range_is_whole(&filter->time))
 			argp_error(state, "--time takes one range, and \"%s\" is a second", text);
-		if (!parse_time_range(text, filter))
-			argp_error(state,
-				   "\"%s\" is not a range of seconds, such as 1.5-3, -3 or 10-",
-				   text);
+		if (!parse_time_range(text, &filter->time))
+			argp_error(
+				state,
+				"\"%s\" is not a range of seconds or of clock times, such as 1.5-3, -3, 10- or 14:03:10-14:03:12.5",
+				text);
 		return 0;
 	case OPTION_STATE:
 		if (!parse_states(text, filter))

@@ -64,7 +64,8 @@ int load_profile(struct loaded_profile *loaded, const struct filter *filter, str
 	int more;
 
 	profile_init(&loaded->profile, session_run(session), filter);
-	loaded->profile.keeps_timeline = loaded->keeps_timeline;
+	loaded->profile.keeps_moments = loaded->keeps_moments;
+	loaded->profile.timeline.options = loaded->timeline;
 	log_redirect(log_over_progress, &progress);
 	while ((more = session_read(session, READ_TIMEOUT_MS, &sink, err)) > 0)
 		if (!loaded->runs_command && clock_now() >= progress.next_time)
@@ -72,6 +73,8 @@ int load_profile(struct loaded_profile *loaded, const struct filter *filter, str
 				      "samples");
 	if (more < 0)
 		return more;
+	if (profile_finish(&loaded->profile, err))
+		return err->code;
 
 	const uint32_t locations = session_catalog(session)->locations.count - 1;
 

@@ -7,7 +7,8 @@
 struct loaded_profile {
 	struct session *session;
 	struct profile profile;
-	bool keeps_timeline;
+	bool keeps_moments;
+	struct timeline_options timeline;
 	bool runs_command; /* whose output a line of progress would get mixed up with */
 };
 

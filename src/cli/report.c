@@ -76,7 +76,8 @@ static int run_report(const struct report_arguments *arguments, struct error *er
 	const struct report_options *report = &arguments->view.output.options;
 	AUTO(output_file_release) struct output_file *file = NULL;
 	AUTO(loaded_profile_deinit)
-	struct loaded_profile loaded = { .keeps_timeline = report->format == FORMAT_FIREFOX };
+	struct loaded_profile loaded = { .keeps_moments = report->format == FORMAT_FIREFOX,
+					 .timeline = report_timeline(report) };
 
 	if (output_arguments_open(&arguments->view.output, &file, err) ||
 	    session_open_files(arguments->files.items, arguments->files.count,

@@ -66,7 +66,7 @@ static bool gather_moments(struct exporter *exporter)
 		return false;
 	array_for_each(stack, &view->stacks)
 		nodes[stack->entry] = stack->node;
-	array_for_each(moment, &view->profile->timeline)
+	array_for_each(moment, &view->profile->moments)
 		if (nodes[moment->entry] && !add_moment(exporter, moment, nodes[moment->entry]))
 			return false;
 	array_sort(&exporter->moments, compare_moments);

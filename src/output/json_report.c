@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "output/clock_text.h"
 #include "output/json_stream.h"
 #include "output/wording.h"
 
@@ -58,6 +59,15 @@ static json_t *describe_trust(const struct view *view)
 			 sources);
 }
 
+static json_t *describe_start(const struct run *run)
+{
+	char text[CLOCK_TEXT_SIZE];
+
+	if (!run->start_epoch_time)
+		return json_null();
+	return json_string(clock_format(run->start_epoch_time, CLOCK_RFC_3339, 6, text));
+}
+
 static json_t *describe_run(const struct view *view)
 {
 	const struct run *run = view->profile->run;
@@ -65,11 +75,12 @@ static json_t *describe_run(const struct view *view)
 
 	for_each_source(source, run->sources & UNWIND_SOURCES)
 		methods = json_append(methods, json_string(frame_source_name(source)));
-	return json_pack("{so so so so ss so si sf}", "command", json_text(run->command), "host",
+	return json_pack("{so so so so ss so si sf so}", "command", json_text(run->command), "host",
 			 json_text(run->host), "kernel", json_text(run->kernel), "cpu",
 			 json_text(run->cpu_model), "mode", run_mode_name(run->mode), "unwind",
 			 methods, "lbr_depth", (int)run->lbr_depth, "seconds",
-			 (double)profile_duration(view->profile) / NS_PER_SECOND);
+			 (double)profile_duration(view->profile) / NS_PER_SECOND, "started",
+			 describe_start(run));
 }
 
 static json_t *describe_states(const struct view *view)
@@ -192,6 +203,24 @@ static void write_ranking(struct writer *writer, const char *key, const struct r
 		json_stream_item(&writer->stream, i);
 		json_stream_value(&writer->stream,
 				  describe(writer->view, &ranking->ranks.items[i]));
+	}
+	fputc(']', writer->stream.file);
+}
+
+static void write_timeline(struct writer *writer)
+{
+	const struct activity *activity = &writer->findings->activity;
+
+	fputs(",\n\"timeline\": [", writer->stream.file);
+	for (size_t i = 0; i < activity->slices.count; i++) {
+		const struct slice *slice = &activity->slices.items[i];
+		const uint64_t start = activity->start + i * activity->slice_time;
+
+		json_stream_item(&writer->stream, i);
+		json_stream_value(&writer->stream,
+				  json_pack("{sf so so}", "start", (double)start / NS_PER_SECOND,
+					    "weight", json_weight(writer->view, slice->weight),
+					    "samples", json_count(slice->samples)));
 	}
 	fputc(']', writer->stream.file);
 }
@@ -334,6 +363,7 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	write_ranking(&writer, "libraries", &findings->libraries, describe_library);
 	write_ranking(&writer, "functions", &findings->functions, describe_function);
 	write_ranking(&writer, "precise", &findings->precise_locations, describe_precise_location);
+	write_timeline(&writer);
 	fputs(",\n\"stacks\": [", file);
 	for (size_t i = 0; i < findings->stacks.count; i++) {
 		json_stream_item(&writer.stream, i);

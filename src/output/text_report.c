@@ -4,6 +4,7 @@
 
 #include "analysis/unnamed.h"
 #include "base/text.h"
+#include "output/activity_chart.h"
 #include "output/wording.h"
 
 #define MAX_LIBRARY_WIDTH 28
@@ -313,6 +314,7 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		fprintf(stream, "\nNo samples: %s.\n", explain_emptiness(view));
 		return;
 	}
+	activity_chart_write(stream, view, &findings->activity);
 	write_events(&page);
 	/* Every sleep ends in the scheduler, so its stack says more than its leaf does. */
 	if (is_about_sleeps)

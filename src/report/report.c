@@ -6,6 +6,7 @@
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "output/clock_text.h"
 #include "output/firefox.h"
 #include "output/flame_html.h"
 #include "output/folded.h"
@@ -14,6 +15,19 @@
 #include "output/text_report.h"
 #include "output/text_tree.h"
 #include "report/picture.h"
+
+#define MAX_LISTED_SLICES 1000
+#define MAX_HEAT_MAP_SLICES 36000 /* 10 ms for six minutes, and 20 ms for twelve */
+
+struct timeline_options report_timeline(const struct report_options *options)
+{
+	if (options->format == FORMAT_HTML)
+		return (struct timeline_options){ MAX_HEAT_MAP_SLICES, .tells_stacks_apart = true };
+	if (options->format == FORMAT_TEXT || options->format == FORMAT_JSON)
+		return (struct timeline_options){ MAX_LISTED_SLICES,
+						  filter_reads_stacks(&options->view.filter) };
+	return (struct timeline_options){ 0 };
+}
 
 static struct view_options suit_view(const struct report_options *options, enum run_mode mode)
 {
@@ -59,16 +73,48 @@ static bool knows_function(const struct catalog *catalog, const struct filter *f
 	return false;
 }
 
+static void tell_when_it_ran(const struct profile *profile)
+{
+	const uint64_t start = profile->run->start_epoch_time, duration = profile_duration(profile);
+	char from[CLOCK_TEXT_SIZE], until[CLOCK_TEXT_SIZE], dates[3 * CLOCK_TEXT_SIZE] = "";
+
+	if (start)
+		snprintf(dates, sizeof(dates), ", from %s to %s",
+			 clock_format(start, CLOCK_DATE_AND_TIME, 1, from),
+			 clock_format(start + duration, CLOCK_TIME, 1, until));
+	log_notice("the time range lies outside the run; the run took %.3g s%s",
+		   (double)duration / NS_PER_SECOND, dates);
+}
+
+int report_check_time(const struct profile *profile, struct error *err)
+{
+	const struct time_span span = profile->span;
+
+	if (!profile->filter || time_range_is_whole(&profile->filter->time) ||
+	    (!profile->entries.count && !profile->rejected))
+		return 0;
+	if (!profile->origin)
+		log_notice(
+			"--time cannot choose among these samples, because folded text has no times");
+	else if (time_range_needs_date(&profile->filter->time) && !profile->run->start_epoch_time)
+		return error_set(
+			err, -ENODATA,
+			"the file does not say when it was made, so --time takes only seconds, such as 1.5-3; `perf record -k mono` keeps the date");
+	else if (span.until <= span.from ||
+		 (profile_duration(profile) && span.from >= profile_duration(profile) &&
+		  !profile->entries.count))
+		tell_when_it_ran(profile);
+	return 0;
+}
+
 /* The mistakes that leave a view empty, whatever the other filters are. */
 static void advise_on_filter(const struct view *view, const struct filter *filter)
 {
 	const struct profile *profile = view->profile;
 
-	if (profile->rejected && !profile->entries.count && profile_duration(profile))
-		log_notice("no sample is from that time and those CPUs; the run took %.3g s",
-			   (double)profile_duration(profile) / NS_PER_SECOND);
-	else if (profile->rejected && !profile->entries.count)
-		log_notice("no sample is from that time and those CPUs; folded text has neither");
+	if (profile->rejected && !profile->entries.count)
+		log_notice("no sample is from that time and those CPUs%s",
+			   profile->origin ? "" : "; folded text has neither");
 	else if (filter->function && !strpbrk(filter->function, "*[") &&
 		 !knows_function(view->catalog, filter))
 		log_notice("no function has the whole name \"%s\"; '*%s*' matches a part",
@@ -89,6 +135,8 @@ int report_check_view(const struct view *view, const struct filter *filter, stru
 				 filter->event, hidden);
 	if (hidden_count && !filter->event)
 		log_notice("showing %s, and not %s; choose with --only-event", shown, hidden);
+	if (report_check_time(view->profile, err))
+		return err->code;
 	if (view->stacks.count)
 		return 0;
 	log_notice("no samples: %s", explain_emptiness(view));

@@ -13,7 +13,7 @@ enum report_format {
 	FORMAT_SVG,
 	FORMAT_HTML,
 	FORMAT_PPROF,
-	FORMAT_FIREFOX, /* needs the profile's timeline */
+	FORMAT_FIREFOX, /* needs the profile's moments */
 	FORMAT_COUNT
 };
 
@@ -36,6 +36,9 @@ struct report_options {
 	bool is_quiet;	    /* no notice of an empty profile or of events that are not shown */
 };
 
+/* The timeline that the report would show. It can do without one. */
+struct timeline_options report_timeline(const struct report_options *options);
+
 /* Name the catalog's locations first. The caller checks the stream for failed writes. */
 int report_write(FILE *stream, const struct catalog *catalog, const struct profile *profile,
 		 const struct report_options *options, struct error *err);
@@ -45,5 +48,8 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
  * events it leaves out.
  */
 int report_check_view(const struct view *view, const struct filter *filter, struct error *err);
+
+/* Fails if the time range cannot apply to the run. Logs why, if it keeps nothing or everything. */
+int report_check_time(const struct profile *profile, struct error *err);
 
 bool report_orders_by_total(const struct report_options *options, const struct run *run);

@@ -307,7 +307,7 @@ static void every_format_takes_an_empty_profile_and_a_full_one(void **state)
 	struct made_profile *made = *state;
 
 	made->run.mode = MODE_WALL;
-	made->profile.keeps_timeline = true;
+	made->profile.keeps_moments = true;
 	for (int round = 0; round < 2; round++) {
 		for (int format = 0; format < FORMAT_COUNT; format++) {
 			const char *report = made_report(made, format);

@@ -50,7 +50,7 @@ static void memory_follows_distinct_stacks(void **state)
 		made_add(made, i % 2 ? "main a" : "main b", 1,
 			 (struct sample){ .time = i, .cpu = i % 4, .period = i + 1 });
 	assert_int_equal(made->profile.entries.count, 2);
-	assert_int_equal(made->profile.timeline.capacity, 0);
+	assert_int_equal(made->profile.moments.capacity, 0);
 }
 
 static void recursion_counts_once(void **state)
@@ -169,7 +169,8 @@ static void cpus_and_times_filter_samples_and_trim_sleeps(void **state)
 	struct filter *filter = &made->options.view.filter;
 
 	made->run = (struct run){ .mode = MODE_WALL, .start_time = 1000 };
-	*filter = (struct filter){ .from = 100, .until = 200 };
+	*filter =
+		(struct filter){ .time = { { TIME_SINCE_START, 100 }, { TIME_SINCE_START, 200 } } };
 	assert_true(array_push(&filter->cpus, (struct cpu_range){ 0, 1 }));
 	made_add(made, "early", 1, (struct sample){ .time = 1099 });
 	made_add(made, "late", 1, (struct sample){ .time = 1200 });
