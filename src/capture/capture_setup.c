@@ -126,6 +126,19 @@ static int load_programs(struct capture *capture, struct error *err)
 	return 0;
 }
 
+/* Loading BPF takes a while, in which a server may have started more children. */
+static int add_latest_children(struct capture *capture, struct error *err)
+{
+	if (!capture->options->target.children)
+		return 0;
+	if (targets_add_descendants(&capture->targets, err) < 0)
+		return err->code;
+	array_for_each(pid, &capture->targets.pids)
+		if (capture->programs)
+			programs_add_target(capture->programs, *pid);
+	return 0;
+}
+
 static uint32_t ring_size(const struct capture *capture)
 {
 	const uint32_t share = RING_BUDGET / capture->targets.online_cpus.count;
@@ -161,7 +174,8 @@ static int set_uprobes(struct capture *capture, struct error *err)
 	if (!probes_each_process(capture))
 		return programs_attach_uprobes(capture->programs, ANY_TASK, err);
 	array_for_each(pid, &capture->targets.pids)
-		if (programs_attach_uprobes(capture->programs, (int)*pid, err) < 0)
+		if (programs_attach_uprobes(capture->programs, (int)*pid, err) < 0 &&
+		    !(capture->options->target.children && err->code == -ESRCH))
 			return err->code;
 	return 0;
 }
@@ -236,7 +250,8 @@ int capture_open(const struct capture_options *options, struct run *run, struct 
 		return err->code;
 	raise_descriptor_limit();
 	if (find_probes(capture, err) < 0 || plan_init(&capture->plan, options, err) < 0 ||
-	    load_programs(capture, err) < 0 || open_events(capture, err) < 0)
+	    load_programs(capture, err) < 0 || add_latest_children(capture, err) < 0 ||
+	    open_events(capture, err) < 0)
 		return err->code;
 	describe_run(capture);
 	*opened = take_pointer(capture);

@@ -14,6 +14,7 @@ struct target_options {
 	 */
 	int command_output;
 	ARRAY(uint32_t) pids;
+	bool children; /* with `pids`: also the descendants that they have already */
 	const char *comm;
 	const char *cgroup;
 	bool all;

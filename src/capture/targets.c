@@ -45,6 +45,58 @@ static int add_process(struct targets *targets, uint32_t id, struct error *err)
 					       : error_no_memory(err);
 }
 
+struct kinship {
+	uint32_t pid, parent;
+};
+
+/* lbrstack may itself be a descendant, as with `-p $$`, and is left out. */
+static bool find_descendants(const id_list *ancestors, id_list *found)
+{
+	AUTO_ARRAY id_list everyone = { 0 };
+	AUTO_ARRAY ARRAY(struct kinship) others = { 0 };
+
+	if (procfs_list_processes(&everyone) == -ENOMEM)
+		return false;
+	array_for_each(pid, &everyone)
+		if (*pid != (uint32_t)getpid() && !id_list_has(ancestors, *pid) &&
+		    !array_push(&others, (struct kinship){ *pid, procfs_parent_of(*pid) }))
+			return false;
+	for (size_t i = 0; i < ancestors->count + found->count; i++) {
+		const uint32_t parent = i < ancestors->count ? ancestors->items[i]
+							     : found->items[i - ancestors->count];
+
+		array_for_each(other, &others)
+			if (other->parent == parent && !array_push(found, other->pid))
+				return false;
+	}
+	return true;
+}
+
+int targets_add_descendants(struct targets *targets, struct error *err)
+{
+	AUTO_ARRAY id_list found = { 0 };
+
+	if (!find_descendants(&targets->pids, &found))
+		return error_no_memory(err);
+	array_for_each(pid, &found)
+		if (!array_push(&targets->pids, *pid))
+			return error_no_memory(err);
+	return 0;
+}
+
+static int say_if_children_are_left_out(const struct targets *targets, struct error *err)
+{
+	AUTO_ARRAY id_list found = { 0 };
+
+	if (!find_descendants(&targets->pids, &found))
+		return error_no_memory(err);
+	if (found.count)
+		log_notice("the target has %zu child process%s that %s left out; add --children",
+			   found.count, found.count == 1 ? "" : "es",
+			   found.count == 1 ? "is" : "are");
+	return 0;
+}
+
 static bool is_cgroup(const char *path, uint64_t *id)
 {
 	struct statfs system;
@@ -148,6 +200,9 @@ int targets_init(struct targets *targets, const struct target_options *options, 
 	array_for_each(id, &options->pids)
 		if (add_process(targets, *id, err) < 0)
 			return err->code;
+	if (options->pids.count)
+		return options->children ? targets_add_descendants(targets, err)
+					 : say_if_children_are_left_out(targets, err);
 	if (!options->command)
 		return 0;
 	return command_fork(&targets->command, options, err)
@@ -175,6 +230,21 @@ bool targets_have_ended(struct targets *targets)
 	return targets->ended_count == targets->pidfds.count;
 }
 
+/* "postgres, pid 812 and its children" */
+static void describe_pids(const struct target_options *options, char *text, size_t size)
+{
+	const uint32_t *first = options->pids.items;
+	char name[COMM_SIZE];
+
+	if (procfs_read_comm(*first, procfs_process_of(*first), name))
+		text_append(text, size, "%s, ", name);
+	array_for_each(pid, &options->pids)
+		text_append(text, size, "%s%u", pid == first ? "pid " : ",", *pid);
+	if (options->children)
+		text_append(text, size, " and %s children",
+			    options->pids.count == 1 ? "its" : "their");
+}
+
 void targets_describe(const struct target_options *options, char *text, size_t size)
 {
 	text[0] = '\0';
@@ -186,9 +256,9 @@ void targets_describe(const struct target_options *options, char *text, size_t s
 		text_append(text, size, "processes named %s", options->comm);
 	else if (options->cgroup)
 		text_append(text, size, "cgroup %s", options->cgroup);
+	else if (options->pids.count)
+		describe_pids(options, text, size);
 	else
 		for (char *const *word = options->command; word && *word; word++)
 			text_append(text, size, "%s%s", word == options->command ? "" : " ", *word);
-	array_for_each(pid, &options->pids)
-		text_append(text, size, "%s%u", pid == options->pids.items ? "pid " : ",", *pid);
 }

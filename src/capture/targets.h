@@ -7,7 +7,7 @@
 
 struct targets {
 	enum target_kind kind;
-	id_list pids; /* of TARGET_PIDS: those that were named, or the command's */
+	id_list pids; /* of TARGET_PIDS: those named and any descendants, or the command's */
 	id_list online_cpus, chosen_cpus;
 	uint64_t cgroup_id;
 	char comm[TASK_NAME_SIZE];
@@ -20,6 +20,9 @@ struct targets {
 /* Forks the command, if there is one. Call targets_deinit after a failure too. */
 int targets_init(struct targets *targets, const struct target_options *options, struct error *err);
 void targets_deinit(struct targets *targets);
+
+/* Adds the descendants that are not among the targets yet. Their ends do not end the run. */
+int targets_add_descendants(struct targets *targets, struct error *err);
 
 /* Call it when `ending_fd` is readable. */
 bool targets_have_ended(struct targets *targets);

@@ -13,6 +13,7 @@
 
 enum {
 	OPTION_COMM = 0x100,
+	OPTION_CHILDREN,
 	OPTION_CGROUP,
 	OPTION_KEEP_ROOT,
 	OPTION_UNWIND,
@@ -28,6 +29,8 @@ enum {
 static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "Target (or -- COMMAND):", 1 },
 	{ "pid", 'p', "PID[,PID...]", 0, "These processes, with their threads and later children" },
+	{ "children", OPTION_CHILDREN, NULL, 0,
+	  "With -p: also the descendants that exist already" },
 	{ "comm", OPTION_COMM, "NAME", 0, "Processes and threads with this name, now or later" },
 	{ "cgroup", OPTION_CGROUP, "PATH", 0, "Everything in this cgroup and under it" },
 	{ "all", 'a', NULL, 0, "The whole system; a COMMAND then sets how long" },
@@ -127,6 +130,9 @@ static error_t parse_target(int key, char *text, const struct argp_state *state,
 	switch (key) {
 	case 'p':
 		return add_pids(state, target, text);
+	case OPTION_CHILDREN:
+		target->children = true;
+		return 0;
 	case OPTION_COMM:
 		if (!*text)
 			refuse(state, "--comm takes a name");
@@ -217,6 +223,8 @@ static void check_combination(const struct argp_state *state, const struct captu
 		    (target->all || target->command) >
 	    1)
 		refuse(state, "give one target: -- COMMAND, -p, --comm, --cgroup or -a");
+	if (target->children && !target->pids.count)
+		refuse(state, "--children needs -p; a COMMAND's children are always included");
 	if (options->frequency && options->period)
 		refuse(state, "-F and -c exclude each other");
 	if (options->mode != MODE_ON_CPU && (options->probes.count || options->events.count))

@@ -62,6 +62,13 @@ uint32_t procfs_process_of(uint32_t tid)
 	return value ? strtoul(value, NULL, 10) : 0;
 }
 
+uint32_t procfs_parent_of(uint32_t pid)
+{
+	AUTO_FREE char *value = find_line(pid, "status", "PPid:");
+
+	return value ? strtoul(value, NULL, 10) : 0;
+}
+
 static bool ids_differ(uint32_t pid, const char *prefix)
 {
 	AUTO_FREE char *ids = find_line(pid, "status", prefix);

@@ -20,6 +20,9 @@ int procfs_list_threads(uint32_t pid, id_list *tids);
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 uint32_t procfs_process_of(uint32_t tid);
 
+/* Its parent, or 0 if it has none or is gone. */
+uint32_t procfs_parent_of(uint32_t pid);
+
 /* Whether it runs with another effective user or group than its real one. */
 bool procfs_has_raised_privilege(uint32_t pid);
 
