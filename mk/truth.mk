@@ -8,9 +8,12 @@ $(BUILD)/tools/truth: $(TRUTH_OBJECTS) $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 
 unit-tests: $(BUILD)/tools/truth
 
-.PHONY: check-truth
+.PHONY: check-truth check-truth-fails
 check-truth: $(BUILD)/tools/truth
 	@scripts/install-packages truth
 	PYTHONPATH=tests /usr/bin/python3 -B -u tests/truth/table.py $(PROGRAMS)
+
+check-truth-fails: $(BUILD)/tools/truth
+	+tests/truth/break-walker $(BUILD)
 
 -include $(TRUTH_OBJECTS:.o=.d)

@@ -85,14 +85,6 @@ def test_assembly_without_unwind_data_is_a_marked_break(lbrstack, compile_progra
     assert arithmetic and all("main" in frames for frames in arithmetic if frames[0] == "_start")
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-O0 -no-pie", "-fcf-protection -fno-omit-frame-pointer", "-static", "-fuse-ld=lld", "-fuse-ld=mold"])
-def test_the_stack_is_true_at_every_instruction(compile_program, flags):
-    program = compile_program("stepped.c", *flags.split())
-    result = subprocess.run([BUILD / "tools" / "step_walker", program], capture_output=True, text=True)
-    counts = dict(field.split("=") for field in result.stdout.splitlines()[-1].split())
-    assert counts["wrong"] == "0" and counts["signals"] == "1" and int(counts["steps"]) > 10000, result.stdout
-
-
 @pytest.fixture
 def tricky(lbrstack, compile_program):
     """Records one of the program's modes, and returns its user stacks."""

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 #define MAX_EXAMPLES 12
 #define PAGE_BYTES 4096
 
@@ -32,11 +34,29 @@ static uint32_t user_part(const struct catalog *catalog, uint32_t stack)
 	return stack;
 }
 
+static const char *name_of(const struct judge *judge, uint32_t stack)
+{
+	const struct catalog *catalog = judge->catalog;
+	const uint32_t location = catalog_frame(catalog, stack)->location;
+
+	return catalog_string(
+		catalog, catalog_function(catalog, catalog_real_function(catalog, location))->name);
+}
+
+/* Go takes a thread over for good in these, and its own tracebacks end there too. */
+static bool is_go_thread_start(const struct judge *judge, uint32_t stack)
+{
+	return !catalog_frame(judge->catalog, stack)->caller &&
+	       (text_starts_with(name_of(judge, stack), "runtime.mstart") ||
+		text_starts_with(name_of(judge, stack), "runtime.rt0_go"));
+}
+
 /*
  * Whether each frame of `shown` is a call of `truth`, in order, with a mark wherever some are left
  * out. A stack may end at a function that has changed stacks, as a scheduler does.
  */
-static bool agrees(const struct judge *judge, uint32_t shown, const struct call *truth, bool may_end)
+static bool agrees(const struct judge *judge, uint32_t shown, const struct call *truth,
+		   bool may_end)
 {
 	if (!shown)
 		return !truth || may_end || truth->kind == CALL_PLANTED;
@@ -55,16 +75,20 @@ static bool agrees(const struct judge *judge, uint32_t shown, const struct call 
 		       agrees(judge, frame->caller, truth, false);
 	/* A call is shown by its last byte, and what no call precedes by its own address. */
 	return truth->return_addr - address_of(judge, shown) <= 1 &&
-	       agrees(judge, frame->caller, truth->caller, truth->is_on_new_stack);
+	       agrees(judge, frame->caller, truth->caller,
+		      truth->is_on_new_stack || is_go_thread_start(judge, shown));
 }
 
 static bool is_true(const struct judge *judge, const struct stop *stop, uint32_t shown)
 {
 	const uint32_t callers = catalog_frame(judge->catalog, shown)->caller;
+	const struct call landing = { stop->landing.stack, .return_addr = stop->landing.pc };
 
 	return address_of(judge, shown) == stop->pc &&
-	       (agrees(judge, callers, stop->stack, stop->has_left_stack) ||
-		(stop->has_next_stack && agrees(judge, callers, stop->next_stack, false)));
+	       (agrees(judge, callers, stop->stack,
+		       stop->has_left_stack || is_go_thread_start(judge, shown)) ||
+		(stop->landing.pc && (agrees(judge, callers, &landing, false) ||
+				      agrees(judge, callers, landing.caller, false))));
 }
 
 static void print_frame(const struct judge *judge, uint32_t stack)
@@ -79,12 +103,9 @@ static void print_frame(const struct judge *judge, uint32_t stack)
 		return;
 	}
 
-	const uint32_t function = catalog_real_function(catalog, frame->location);
-
 	printf("\t%" PRIx64 " %s+0x%" PRIx64 " %s by %s%s\n", address_of(judge, stack),
 	       catalog_module_name(catalog, location->module), location->address,
-	       catalog_string(catalog, catalog_function(catalog, function)->name),
-	       frame_source_name(frame->source),
+	       name_of(judge, stack), frame_source_name(frame->source),
 	       location->precision == IN_FUNCTION ? ", as a tail call" : "");
 }
 
@@ -109,11 +130,11 @@ static void print_example(struct judge *judge, const char *verdict, const struct
 	putchar('\n');
 }
 
-#define DEFINE_ORDER(name, type)                                                      \
-	static int name(const void *first, const void *second)                        \
-	{                                                                             \
-		const type *a = first, *b = second;                                   \
-                                                                                      \
+#define DEFINE_ORDER(name, type)                                                               \
+	static int name(const void *first, const void *second)                                 \
+	{                                                                                      \
+		const type *a = first, *b = second;                                            \
+                                                                                               \
 		return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->time, b->time); \
 	}
 

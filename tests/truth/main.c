@@ -1,6 +1,7 @@
 /*
- * truth [-a] [-m] [-n STOPS] COMMAND...: holds lbrstack's stacks against the true ones.
- *   -a  step through every instruction, from the loader's first
+ * truth [-alm] [-n STOPS] COMMAND...: holds lbrstack's stacks against the true ones.
+ *   -a  step through every instruction
+ *   -l  start in the loader, which is the same in every program
  *   -m  print marked stacks too
  *
  * A thread leaves the CPU at each ptrace stop, so an off-CPU capture samples it right there. The
@@ -23,7 +24,8 @@ struct sightings {
 static int take_sample(void *context, const struct sample *sample, struct error *err)
 {
 	struct sightings *seen = context;
-	const struct thread *thread = catalog_thread(session_catalog(seen->session), sample->thread);
+	const struct thread *thread =
+		catalog_thread(session_catalog(seen->session), sample->thread);
 
 	if (sample->state != STATE_BLOCKED ||
 	    array_push(&seen->list,
@@ -71,10 +73,11 @@ int main(int argc, char **argv)
 	bool prints_marked = false;
 	struct error err;
 
-	for (int option; (option = getopt(argc, argv, "+amn:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "+almn:")) != -1;) {
 		if (option == '?')
 			return 2;
 		tracer.steps_everything |= option == 'a';
+		tracer.steps_loader |= option == 'l';
 		prints_marked |= option == 'm';
 		max_stops = option == 'n' ? strtoul(optarg, NULL, 10) : max_stops;
 	}

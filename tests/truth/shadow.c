@@ -3,8 +3,8 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <sys/ucontext.h>
+#include <sys/uio.h>
 
 /* A function that sets rsp further down than this has changed stacks. */
 #define MAX_ALLOCA (64 << 10)

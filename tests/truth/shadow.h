@@ -23,6 +23,7 @@ struct call {
 	enum call_kind kind;
 	bool is_on_new_stack; /* the caller changed stacks before it made this call */
 	bool may_have_jumped; /* with its frame gone, as a tail call does */
+	bool has_run_new_code;
 };
 
 struct shadow {
@@ -54,8 +55,8 @@ bool shadow_follow(struct shadow *shadow, enum instruction_kind kind, struct pos
 void shadow_enter_handler(struct shadow *shadow, struct position before, struct position after);
 
 /*
- * Makes `stack` the thread's, if each of its return addresses is in its slot. `shift` is how far its
- * newest part has moved since: Go moves a stack when that grows.
+ * Makes `stack` the thread's, if each of its return addresses is in its slot. `shift` is how far
+ * its newest part has moved since: Go moves a stack when that grows.
  */
 bool shadow_resume(struct shadow *shadow, struct call *stack, int64_t shift);
 

@@ -12,8 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, WORKLOADS
+from harness import WORKLOADS
 from harness.programs import compile_program
+from harness.truth import TRUTH, parse_verdict
 
 STOPS = os.environ.get("TRUTH_STOPS", "100000")
 COLUMNS = ["exact", "marked", "wrong", "unjudged", "places", "threads", "signals", "jumps"]
@@ -21,9 +22,10 @@ LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 # Go's signals for preemption rewrite the interrupted stack, which the shadow stack cannot follow.
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
-# A name, a language, and a line for the shell: it may set variables and redirect the input.
+# A name, a language, and a line for the shell: variables, options of the tool, the command and its input.
 PROGRAMS = [
     ("bash", "C", """bash -c 'trap "echo caught" USR1; f() { kill -USR1 $$; return 3; }; f; echo $((6 * 7)) ${x/a/b}'"""),
+    ("dash", "C", """-a dash -c 'trap "echo caught" USR1; kill -USR1 $$; command eval "if" 2>&-; kill -USR1 $$'"""),
     ("perl", "C", """perl -e 'eval { die "no" }; $SIG{USR1} = sub { print 1 }; kill USR1 => $$; print sort grep /1.?2/, 1 .. 999'"""),
     ("python3", "C", "python3 -ISc 'print(sorted(str(3 ** 999)))'"),
     ("lua", "C", """lua5.4 -e 'print(pcall(error, "no")); for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"""),
@@ -36,7 +38,7 @@ PROGRAMS = [
     ("cmake", "C++", "cmake -P script.cmake"),
     ("cppcheck", "C++", "cppcheck -q broken.c"),
     ("ninja", "C++", "ninja -n"),
-    ("exceptions", "C++", "./throwing 1"),
+    ("exceptions", "C++", "LD_BIND_NOW=1 -a ./caught"),
     ("ripgrep", "Rust", r"rg -j2 '\w+e\s' ."),
     ("fd", "Rust", "fdfind -j2 txt"),
     ("hyperfine", "Rust", "hyperfine -N -r2 true"),
@@ -78,20 +80,20 @@ def write_inputs(folder: Path) -> None:
     (folder / "film.yuv").write_bytes(bytes((at % 61 + at // 700 + chance.randrange(9)) % 256 for at in range(64 * 96 * 6)))
     subprocess.run(["zstd", "-q", "words.txt", "-o", "words.zst"], cwd=folder, check=True)
     (folder / "bignum").symlink_to(compile_program(WORKLOADS / "bignum.c", "-lgmp"))
-    (folder / "throwing").symlink_to(compile_program("throwing.cc"))
+    (folder / "caught").symlink_to(compile_program("caught.cc", "-pthread"))
 
 
 def judge(line: str, folder: Path, prints_marked: bool) -> dict[str, int]:
     words = line.split(" ")
     first = next(index for index, word in enumerate(words) if "=" not in word)
-    words.insert(first, f"{shlex.quote(str(BUILD / 'tools' / 'truth'))} -n {STOPS}{' -m' * prints_marked}")
+    words.insert(first, f"{shlex.quote(str(TRUTH))} -n {STOPS}{' -m' * prints_marked}")
     result = subprocess.run(["bash", "-c", " ".join(words)], cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL,
                             capture_output=True, text=True, timeout=600)  # fmt: skip
     if result.returncode not in (0, 1):
         sys.exit(f"{line}: {result.stderr}")
-    *examples, counts = result.stdout.splitlines()
-    print(*examples, sep="\n", end="\n" * bool(examples), file=sys.stderr)
-    return {name: int(count) for name, count in (field.split("=") for field in counts.split())}
+    examples, counts = parse_verdict(result.stdout)
+    print(examples, end="", file=sys.stderr)
+    return counts
 
 
 def print_row(*cells: object) -> None:

@@ -16,8 +16,10 @@
 
 #define BREAKPOINTS 4
 #define DEBUG_CONTROL 7
-/* Steps through code that was seen before, until a thread is let run. */
-#define PATIENCE 200
+/* Steps through known code until a function that has shown nothing new is let run. */
+#define PATIENCE 100
+/* Laps of a loop with no new code in them, until it is let run. */
+#define MAX_LAPS 8
 /* Hits of a breakpoint by other activations of its function, until it is given up. */
 #define MAX_MISSES 300
 #define MAX_STEPS_BEFORE_LANDING 40
@@ -26,8 +28,11 @@ struct known_instruction {
 	uint64_t pc, next, target;
 	enum instruction_kind kind;
 	bool is_syscall;
-	uint64_t last_callee;
-	unsigned visits;
+	bool is_visited;
+	bool may_not_return; /* this function was left by a jump once, so it is always followed */
+	const struct call *last_stack;
+	unsigned laps;	     /* on that stack */
+	unsigned dull_calls; /* to this function, since one that ran new code */
 };
 
 /* A place where the stack will be known, if the thread comes there. */
@@ -86,7 +91,8 @@ static struct known_instruction *instruction_at(struct tracer *tracer, pid_t tid
 		return known;
 	read_thread(tid, pc, bytes, sizeof(bytes));
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, sizeof(bytes), &decoded, operands)))
+	if (!ZYAN_SUCCESS(
+		    ZydisDecoderDecodeFull(&decoder, bytes, sizeof(bytes), &decoded, operands)))
 		return known;
 	known->kind = kind_of(&decoded, operands);
 	known->is_syscall = decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
@@ -140,40 +146,68 @@ static void skip_call(struct thread *thread)
 
 static void leave_loop(struct thread *thread)
 {
+	struct call *top = thread->shadow.top;
+
 	/* Its jumps go unseen from here on. */
-	if (thread->shadow.top)
-		thread->shadow.top->may_have_jumped = true;
-	thread->breakpoints[0] = return_of(thread->shadow.top);
-	memcpy(thread->breakpoints + 1, thread->exits, sizeof(thread->exits));
+	if (top)
+		top->may_have_jumped = true;
+	thread->breakpoints[0] = return_of(top);
+	for (size_t i = 0; i < COUNT_OF(thread->exits); i++)
+		thread->breakpoints[i + 1] =
+			thread->exits[i].stack == top ? thread->exits[i] : (struct waypoint){ 0 };
+	memset(thread->exits, 0, sizeof(thread->exits));
 	run_free(thread);
 }
 
-static void note_exit(struct tracer *tracer, struct thread *thread, uint64_t pc)
+/* The first place is kept for the end of a branch that goes back, which is the likeliest exit. */
+static void note_exit(const struct tracer *tracer, struct thread *thread,
+		      const struct known_instruction *branch)
 {
-	if (table_find(&tracer->instructions, &pc))
+	const uint64_t pc = thread->at.pc == branch->next ? branch->target : branch->next;
+	const struct known_instruction *exit = table_find(&tracer->instructions, &pc);
+
+	if (exit && exit->last_stack == thread->shadow.top && exit->laps)
 		return;
 	for (size_t i = 0; i < COUNT_OF(thread->exits); i++)
 		if (thread->exits[i].at.pc == pc)
 			return;
-	thread->exits[thread->exit_count++ % COUNT_OF(thread->exits)] = (struct waypoint){
-		{ pc, thread->at.sp }, thread->shadow.top, thread->shadow.left_sp
-	};
+	thread->exits[thread->at.pc < branch->pc ? 0 : 1 + thread->exit_count++ % 2] =
+		(struct waypoint){ { pc, thread->at.sp },
+				   thread->shadow.top,
+				   thread->shadow.left_sp };
 }
 
-/* Leaving a function near the root would skip most of the program. */
-static bool is_bored(const struct thread *thread)
+/* Losing a thread near its root would skip most of the program, so there it takes longer. */
+static bool is_bored(const struct tracer *tracer, const struct thread *thread,
+		     const struct known_instruction *next)
 {
+	const struct call *top = thread->shadow.top;
 	unsigned depth = 1;
 
-	for (const struct call *call = thread->shadow.top; call && depth < 8; call = call->caller)
+	for (const struct call *call = top; call && depth < 12; call = call->caller)
 		depth++;
-	return thread->stale_steps > PATIENCE * 64 / (depth * depth);
+	if (thread->stale_steps <= PATIENCE * 144 / (depth * depth))
+		return false;
+	if (next->laps > MAX_LAPS)
+		return true;
+
+	const struct known_instruction *entry =
+		top ? table_find(&tracer->instructions, &top->target) : NULL;
+
+	return entry && !entry->may_not_return && !top->has_run_new_code;
 }
 
 static void note_landing(struct tracer *tracer, struct thread *thread, const struct call *left)
 {
 	size_t steps = 0;
 
+	for (const struct call *call = left; call && call != thread->shadow.top;
+	     call = call->caller) {
+		struct known_instruction *entry = table_find(&tracer->instructions, &call->target);
+
+		if (entry)
+			entry->may_not_return = true;
+	}
 	tracer->landing_count++;
 	thread->landing = (struct waypoint){ thread->at, thread->shadow.top };
 	for (size_t i = tracer->stops.count; i-- > 0 && steps < MAX_STEPS_BEFORE_LANDING;) {
@@ -183,8 +217,7 @@ static void note_landing(struct tracer *tracer, struct thread *thread, const str
 			continue;
 		if (stop->stack != left)
 			return;
-		stop->has_next_stack = true;
-		stop->next_stack = thread->shadow.top;
+		stop->landing = (struct landing){ thread->at.pc, thread->shadow.top };
 		steps++;
 	}
 }
@@ -192,7 +225,7 @@ static void note_landing(struct tracer *tracer, struct thread *thread, const str
 /* Returns whether the step made a call that is not worth following. */
 static bool take_step(struct tracer *tracer, struct thread *thread, struct position before)
 {
-	struct known_instruction *done = instruction_at(tracer, thread->tid, before.pc);
+	const struct known_instruction *done = instruction_at(tracer, thread->tid, before.pc);
 	const struct call *left = thread->shadow.top;
 	const uint64_t pc = thread->at.pc;
 
@@ -200,16 +233,27 @@ static bool take_step(struct tracer *tracer, struct thread *thread, struct posit
 			  thread->calls_sigreturn ? INSTRUCTION_SIGRETURN : done->kind, before,
 			  thread->at))
 		note_landing(tracer, thread, left);
-	if (done->kind == INSTRUCTION_BRANCH && thread->stale_steps)
-		note_exit(tracer, thread, pc == done->next ? done->target : done->next);
+	if (done->kind == INSTRUCTION_BRANCH && done->laps > 1)
+		note_exit(tracer, thread, done);
 	if (done->kind != INSTRUCTION_CALL)
 		return false;
 
-	/* A call that was seen before may lead somewhere new, so it is followed ever more rarely. */
-	const bool is_known = done->last_callee == pc && (done->visits & (done->visits - 1));
+	/* A function that has shown nothing new may yet do so, and is followed ever more rarely. */
+	struct known_instruction *entry = instruction_at(tracer, thread->tid, pc);
+	const unsigned dull_calls = entry->dull_calls++;
 
-	done->last_callee = pc;
-	return is_known;
+	return !entry->may_not_return && dull_calls & (dull_calls - 1);
+}
+
+static void note_new_code(const struct tracer *tracer, struct call *call)
+{
+	for (; call; call = call->caller) {
+		struct known_instruction *entry = table_find(&tracer->instructions, &call->target);
+
+		call->has_run_new_code = true;
+		if (entry)
+			entry->dull_calls = 0;
+	}
 }
 
 static bool reaches_waypoint(struct thread *thread)
@@ -235,7 +279,12 @@ static void go_on(struct tracer *tracer, struct thread *thread, bool is_in_known
 {
 	struct known_instruction *next = instruction_at(tracer, thread->tid, thread->at.pc);
 
-	thread->stale_steps = next->visits++ ? thread->stale_steps + 1 : 0;
+	if (!next->is_visited)
+		note_new_code(tracer, thread->shadow.top);
+	thread->stale_steps = next->is_visited ? thread->stale_steps + 1 : 0;
+	next->is_visited = true;
+	next->laps = next->last_stack == thread->shadow.top ? next->laps + 1 : 0;
+	next->last_stack = thread->shadow.top;
 	thread->calls_sigreturn = next->is_syscall && rax == SYS_rt_sigreturn;
 	if (!array_push(&tracer->stops,
 			(struct stop){ thread->at.pc, clock_now(), thread->shadow.top,
@@ -244,7 +293,7 @@ static void go_on(struct tracer *tracer, struct thread *thread, bool is_in_known
 		abort();
 	if (!tracer->steps_everything && is_in_known_call) {
 		skip_call(thread);
-	} else if (!tracer->steps_everything && is_bored(thread)) {
+	} else if (!tracer->steps_everything && is_bored(tracer, thread, next)) {
 		thread->stale_steps = 1;
 		leave_loop(thread);
 	} else {
@@ -367,8 +416,7 @@ void tracer_release(struct tracer *tracer)
 	thread->at = (struct position){ registers.rip, registers.rsp };
 	thread->is_started = true;
 	thread->breakpoints[0].at = (struct position){ entry_of(tracer->pid), registers.rsp };
-	/* The loader is the same in every program. */
-	if (tracer->steps_everything || thread->breakpoints[0].at.pc == registers.rip)
+	if (tracer->steps_loader || thread->breakpoints[0].at.pc == registers.rip)
 		ptrace(PTRACE_SINGLESTEP, tracer->pid, NULL, NULL);
 	else
 		run_free(thread);

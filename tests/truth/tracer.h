@@ -13,14 +13,17 @@ struct stop {
 	uint64_t pc;
 	uint64_t time; /* by which the thread had left the CPU */
 	struct call *stack;
-	/* A function that is about to jump to an older frame, or another stack, may show that one. */
-	struct call *next_stack;
-	bool has_next_stack, has_left_stack;
+	/* A function that is about to jump to an older frame or another stack may show that one. */
+	struct landing {
+		uint64_t pc; /* 0 if it is not */
+		struct call *stack;
+	} landing;
+	bool has_left_stack;
 	pid_t tid;
 };
 
 struct tracer {
-	bool steps_everything; /* from the loader's first instruction, and skips nothing */
+	bool steps_everything, steps_loader;
 	pid_t pid;
 	struct table threads, instructions;
 	ARRAY(struct stop) stops;
