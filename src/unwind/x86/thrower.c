@@ -66,6 +66,19 @@ static struct address_range find_landing(struct image *image, struct address_ran
 	return (struct address_range){ 0 };
 }
 
+/* The few instructions from there to the jump, in which the stack is neither the old nor the new.
+ */
+static struct address_range find_handover(struct image *image, uint64_t start, uint64_t limit)
+{
+	struct instruction instruction;
+
+	for (uint64_t at = start; at < limit && instruction_decode(image, at, &instruction);
+	     at = instruction.next)
+		if (!instruction_falls_through(&instruction))
+			return (struct address_range){ start, instruction.next };
+	return (struct address_range){ start, limit };
+}
+
 void thrower_mend_rows(struct image *image, struct address_range function, struct rule_rows *rows,
 		       size_t first_row)
 {
@@ -74,6 +87,8 @@ void thrower_mend_rows(struct image *image, struct address_range function, struc
 
 	if (context >= 0 || context < INT16_MIN || !landing.end)
 		return;
+	rule_rows_replace(rows, first_row, find_handover(image, landing.end, function.end),
+			  &(struct rule){ .kind = RULE_UNSUPPORTED });
 	rule_rows_replace(rows, first_row, landing,
 			  &(struct rule){ .kind = RULE_OFFSET,
 					  .origin = ORIGIN_ABI,
