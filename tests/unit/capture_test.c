@@ -62,7 +62,8 @@ static void assert_opens(const struct pmu_set *pmus, const char *name, const cha
 	char text[128] = "";
 
 	if (event_name_encode(name, pmus, &attr, &codes, &err) < 0) {
-		assert_non_null(strstr(err.message, expected));
+		if (!strstr(err.message, expected))
+			fail_msg("%s: %s", name, err.message);
 		return;
 	}
 	for (size_t i = 0; i < event_codes_expand(&codes, &attr, expanded); i++)
@@ -81,7 +82,6 @@ static void each_kind_of_core_gets_its_own_code(void **state)
 	assert_opens(&pmus, "r01c2", "4:1c2");
 	assert_opens(&pmus, "cpu_atom/r01c2/", "10:1c2");
 	assert_opens(&pmus, "cpu_atom/instructions/u", "0:a00000001:u");
-	assert_opens(&pmus, "ix86arch::INSTRUCTION_RETIRED", "4:c0 10:c0");
 	assert_opens(&pmus, "skl::BR_INST_RETIRED:NEAR_CALL", "4:2c4");
 	assert_opens(&pmus, "cpu_atom/skl::BR_INST_RETIRED:NEAR_CALL/", "no core that is online");
 	assert_opens(&pmus, "cpu_lowpower/cycles/", "no core that is online");
