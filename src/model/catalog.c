@@ -144,26 +144,6 @@ struct table catalog_take_frames(struct catalog *catalog)
 	return taken;
 }
 
-uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames, uint32_t stack)
-{
-	AUTO_ARRAY ARRAY(struct frame) path = { 0 };
-	uint32_t copy = 0;
-
-	while (stack && !catalog->out_of_memory) {
-		const struct frame *frame = table_at(frames, stack);
-
-		catalog->out_of_memory = !array_push(&path, *frame);
-		stack = frame->caller;
-	}
-	while (path.count) {
-		struct frame frame = path.items[--path.count];
-
-		frame.caller = copy;
-		copy = extend_stack(catalog, frame);
-	}
-	return copy;
-}
-
 bool catalog_naming_is_better(const struct catalog *catalog, const struct naming *offered,
 			      bool has_file)
 {

@@ -1,10 +1,10 @@
 /*
- * Everything that samples refer to, each stored once under a small id. Entries are only ever
- * appended, so a writer can tell what is new by the counts. Id 0 of each kind means "none".
+ * Everything that samples refer to, each stored once under a small id. Id 0 of each kind means
+ * "none". Entries are only ever appended, so a writer can tell what is new by the counts.
  *
- * The catalog_add functions return 0 when memory runs out and set `out_of_memory` for good, so that
- * a caller can add many things and check once. Pointers to entries last until the next addition of
- * their kind; strings last as long as the catalog.
+ * When memory runs out, the catalog_add functions return 0 and set `out_of_memory`, which stays
+ * set. So a caller can add many things and check once. Adding an entry may move the others of its
+ * kind, but never a string.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ struct module {
 	uint32_t path; /* string; as the process saw it, or "[vdso]", "[kernel]", "[jit]" */
 	uint32_t kind;
 	struct build_id build_id;
-	uint64_t variant; /* parts those alike in all else: files with no build id, boots */
+	uint64_t variant; /* tells apart files that have no build id, or two boots of a kernel */
 };
 
 enum location_precision {
@@ -44,7 +44,7 @@ enum location_precision {
 struct location {
 	uint64_t address;
 	uint32_t module;
-	uint32_t version; /* parts JIT functions that held one address at different times */
+	uint32_t version; /* tells apart JIT functions that held one address at different times */
 	uint32_t precision;
 
 	uint32_t naming; /* not part of the identity; 0 until it is named */
@@ -141,10 +141,9 @@ uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_s
 
 /*
  * Makes every stack's id void, and leaves all else as it is. Returns the old frames, which the
- * caller frees once catalog_copy_stack has brought back those that it still needs.
+ * caller frees once a catalog_import has brought back those that it still needs.
  */
 struct table catalog_take_frames(struct catalog *catalog);
-uint32_t catalog_copy_stack(struct catalog *catalog, const struct table *frames, uint32_t stack);
 
 /* Whether it tells more than its location's naming does. `has_file` is of its innermost line. */
 bool catalog_naming_is_better(const struct catalog *catalog, const struct naming *offered,
@@ -182,6 +181,13 @@ static inline uint32_t thread_process_name(const struct thread *thread)
 static inline const char *catalog_event_name(const struct catalog *catalog, uint32_t event_type)
 {
 	return catalog_string(catalog, catalog_event_type(catalog, event_type)->name);
+}
+
+/* Its size, in frames of about 40 bytes. Other entries cost about three times as much. */
+static inline size_t catalog_bulk(const struct catalog *catalog)
+{
+	return catalog->frames.count + 3 * (catalog->strings.strings.count +
+					    catalog->locations.count + catalog->threads.count);
 }
 
 bool catalog_has_many_hosts(const struct catalog *catalog);

@@ -12,7 +12,6 @@ void catalog_import_deinit(struct catalog_import *import)
 	array_deinit(&import->threads.ids);
 	array_deinit(&import->event_types.ids);
 	array_deinit(&import->path);
-	import->namings_seen = 0;
 }
 
 static uint32_t recall(const struct id_map *map, uint32_t id)
@@ -115,10 +114,15 @@ uint32_t catalog_import_location(struct catalog_import *import, uint32_t id)
 	return remember(import, &import->locations, id, copy);
 }
 
+static struct frame old_frame(const struct catalog_import *import, uint32_t id)
+{
+	return *(const struct frame *)table_at(import->taken_frames ?: &import->from->frames, id);
+}
+
 uint32_t catalog_import_stack(struct catalog_import *import, uint32_t id)
 {
 	import->path.count = 0;
-	for (; id && !recall(&import->frames, id); id = catalog_frame(import->from, id)->caller) {
+	for (; id && !recall(&import->frames, id); id = old_frame(import, id).caller) {
 		if (!array_push(&import->path, id)) {
 			import->to->out_of_memory = true;
 			return 0;
@@ -130,14 +134,14 @@ uint32_t catalog_import_stack(struct catalog_import *import, uint32_t id)
 	while (import->path.count) {
 		id = import->path.items[--import->path.count];
 
-		const struct frame *frame = catalog_frame(import->from, id);
+		const struct frame frame = old_frame(import, id);
 
-		if (frame_source_is_mark(frame->source))
-			copy = catalog_add_mark(import->to, copy, frame->source, frame->reason);
+		if (frame_source_is_mark(frame.source))
+			copy = catalog_add_mark(import->to, copy, frame.source, frame.reason);
 		else
 			copy = catalog_add_frame(import->to, copy,
-						 catalog_import_location(import, frame->location),
-						 frame->source);
+						 catalog_import_location(import, frame.location),
+						 frame.source);
 		remember(import, &import->frames, id, copy);
 	}
 	return copy;
@@ -185,14 +189,4 @@ bool catalog_import_sample(struct catalog_import *import, struct sample *sample)
 		sample->lone_stacks[method] =
 			catalog_import_stack(import, sample->lone_stacks[method]);
 	return !import->to->out_of_memory;
-}
-
-void catalog_import_names(struct catalog_import *import)
-{
-	for (; import->namings_seen < import->from->namings.count; import->namings_seen++) {
-		const uint32_t location =
-			import->from->namings.items[import->namings_seen].location;
-
-		import_naming(import, location, recall(&import->locations, location));
-	}
 }

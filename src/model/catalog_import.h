@@ -11,13 +11,14 @@ struct id_map {
 	ARRAY(uint32_t) ids; /* by id in the source; 0 until it is copied */
 };
 
-/* Set `from` and `to`, and zero the rest. */
+/* Set `from` and `to`, which may be the same, and zero the rest. */
 struct catalog_import {
 	const struct catalog *from;
 	struct catalog *to;
+	const struct table
+		*taken_frames; /* if set, stacks come from these: see catalog_take_frames */
 	struct id_map strings, modules, locations, functions, frames, threads, event_types;
 	ARRAY(uint32_t) path; /* scratch space */
-	size_t namings_seen;
 };
 
 /* Forgets what was copied. The import stays usable. */
@@ -32,6 +33,3 @@ uint32_t catalog_import_event_type(struct catalog_import *import, uint32_t id);
 
 /* Rewrites every id in the sample. False when memory runs out. */
 bool catalog_import_sample(struct catalog_import *import, struct sample *sample);
-
-/* Copies the names that imported locations have gained since. None is made worse. */
-void catalog_import_names(struct catalog_import *import);

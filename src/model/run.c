@@ -28,6 +28,7 @@ const char *loss_kind_name(enum loss_kind kind)
 		[LOSS_NO_MEMORY] = "no-memory",		  [LOSS_SIDEBAND] = "sideband",
 		[LOSS_THROTTLED] = "throttled",		  [LOSS_DAMAGED_CHUNK] = "damaged-chunk",
 		[LOSS_UNKNOWN_RECORD] = "unknown-record", [LOSS_UNREADABLE] = "unreadable",
+		[LOSS_SLEEP_END] = "sleep-end",
 	};
 
 	return names[kind];
@@ -37,8 +38,8 @@ uint64_t run_lost_samples(const struct run *run)
 {
 	uint64_t lost = 0;
 
-	for (int kind = 0; kind <= LOSS_NO_MEMORY; kind++)
-		lost += run->losses[kind];
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		lost += loss_counts_samples(kind) ? run->losses[kind] : 0;
 	return lost;
 }
 

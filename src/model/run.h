@@ -10,7 +10,6 @@ enum run_mode {
 	MODE_WALL,
 };
 
-/* These up to LOSS_NO_MEMORY count samples; the rest count other things. */
 enum loss_kind {
 	LOSS_BUFFER_FULL,
 	LOSS_BUSY,	 /* the kernel skipped the program, or its scratch space was in use */
@@ -20,8 +19,14 @@ enum loss_kind {
 	LOSS_THROTTLED, /* times that the kernel paused an event */
 	LOSS_DAMAGED_CHUNK,
 	LOSS_UNKNOWN_RECORD,
+	LOSS_SLEEP_END, /* a sleep whose end was not seen */
 	LOSS_KIND_COUNT
 };
+
+static inline bool loss_counts_samples(enum loss_kind kind)
+{
+	return kind <= LOSS_NO_MEMORY || kind == LOSS_SLEEP_END;
+}
 
 struct run {
 	char command[512]; /* the target, in words */

@@ -1,7 +1,6 @@
 #include "report/trace.h"
 
 #define WAIT_MS 500
-#define MAX_CATALOG_FRAMES (1 << 20)
 
 struct printer {
 	struct session *session;
@@ -29,8 +28,8 @@ int trace_run(struct session *session, FILE *stream, const struct trace_format *
 	int result;
 
 	do {
-		if (session_catalog(session)->frames.count > MAX_CATALOG_FRAMES &&
-		    session_renew_catalog(session, err) < 0)
+		if (session_renew(session, session_renewal_due(session, DEFAULT_CATALOG_ROOM),
+				  err) < 0)
 			return err->code;
 		result = session_read(session, WAIT_MS,
 				      &(struct sample_sink){ print_sample, &printer }, err);

@@ -12,8 +12,8 @@
 #define TRIM_INTERVAL (5 * NS_PER_SECOND)
 
 struct resolver {
-	struct session *session;
-	struct resolver_options options;
+	struct resolve_context context;
+	const struct resolver_observer *observer;
 	struct process_table processes;
 	struct code_store codes;
 	struct stack_builder *builder;
@@ -27,18 +27,19 @@ static void count_user(struct code *code, int change)
 	code->users += change;
 }
 
-struct resolver *resolver_new(struct session *session, const struct resolver_options *options)
+struct resolver *resolver_new(const struct resolver_options *options)
 {
 	struct resolver *resolver = calloc(1, sizeof(*resolver));
 
 	if (!resolver)
 		return NULL;
-	resolver->session = session;
-	resolver->options = *options;
+	resolver->context = options->context;
+	resolver->observer = options->observer;
 	process_table_init(&resolver->processes, count_user);
 	code_store_init(&resolver->codes, &runtime_advisor);
-	sleeps_init(&resolver->sleeps, options->min_sleep, &session->run.losses[LOSS_BUFFER_FULL]);
-	resolver->builder = stack_builder_new(session, options->kernel_module);
+	sleeps_init(&resolver->sleeps, options->min_sleep,
+		    &options->context.run->losses[LOSS_SLEEP_END]);
+	resolver->builder = stack_builder_new(&resolver->context);
 	if (resolver->builder)
 		return resolver;
 	resolver_free(resolver);
@@ -61,11 +62,11 @@ const struct process_table *resolver_processes(const struct resolver *resolver)
 	return &resolver->processes;
 }
 
-static void forget_image(struct resolver *resolver, uint32_t pid)
+static void forget_program(struct resolver *resolver, uint32_t pid)
 {
-	const struct resolver_observer *observer = resolver->options.observer;
+	const struct resolver_observer *observer = resolver->observer;
 
-	symbolizer_note_exit(resolver->session->symbolizer, pid);
+	resolver->context.namer.note_exit(resolver->context.namer.self, pid);
 	if (observer)
 		observer->process_gone(observer->context, pid);
 }
@@ -84,18 +85,18 @@ static void forget_task(void *context, const struct task *task)
 	forget_thread(resolver, task->tid);
 	if (process->task_count == 1 &&
 	    process_table_find(&resolver->processes, process->pid) == process)
-		forget_image(resolver, process->pid);
+		forget_program(resolver, process->pid);
 }
 
 /* A binary that is about to be closed gives its names first. */
 static void forget_code(void *context, const struct code *code)
 {
 	const struct resolver *resolver = context;
-	const struct resolver_observer *observer = resolver->options.observer;
-	struct error ignored;
+	const struct resolver_observer *observer = resolver->observer;
+	const struct namer *namer = &resolver->context.namer;
 
 	if (code->module)
-		session_name(resolver->session, NAMED_BY_SYMBOL, &ignored);
+		namer->name_locations(namer->self, resolver->context.catalog);
 	observer->code_gone(observer->context, code);
 }
 
@@ -107,22 +108,22 @@ void resolver_tidy(struct resolver *resolver, uint64_t time)
 		process_table_sweep(&resolver->processes, time - SWEEP_INTERVAL, forget_task,
 				    resolver);
 	resolver->next_sweep = time + SWEEP_INTERVAL;
-	if (!resolver->options.observer || time < resolver->next_trim)
+	if (!resolver->observer || time < resolver->next_trim)
 		return;
 	resolver->next_trim = time + TRIM_INTERVAL;
 
 	code_store_trim(&resolver->codes, forget_code, resolver);
-	image_store_trim(resolver->session->images);
+	image_store_trim(resolver->context.images);
 }
 
 static uint32_t add_thread(struct resolver *resolver, struct task *task)
 {
-	struct catalog *catalog = resolver->session->catalog;
+	struct catalog *catalog = resolver->context.catalog;
 	struct process *process = task->process;
 
 	if (task->thread)
 		return task->thread;
-	if (resolver->options.is_live && !process->cgroup)
+	if (resolver->context.is_live && !process->cgroup)
 		process->cgroup = procfs_read_cgroup(process->pid);
 	task->thread = catalog_add_thread(
 		catalog,
@@ -133,14 +134,14 @@ static uint32_t add_thread(struct resolver *resolver, struct task *task)
 			.process_comm = catalog_add_string(catalog, process->comm[0] ? process->comm
 										     : task->comm),
 			.cgroup = catalog_add_string(catalog, process->cgroup ?: ""),
-			.host = catalog_add_string(catalog, resolver->session->run.host) });
+			.host = catalog_add_string(catalog, resolver->context.run->host) });
 	return task->thread;
 }
 
 /* A waker need not be a target, and so is not followed. */
 static uint32_t add_waker(struct resolver *resolver, const struct event *event)
 {
-	struct catalog *catalog = resolver->session->catalog;
+	struct catalog *catalog = resolver->context.catalog;
 	struct task *task = table_find(&resolver->processes.tasks, &event->other.tid);
 
 	if (task && event->other.tid && task->process->pid == event->other.pid)
@@ -151,13 +152,13 @@ static uint32_t add_waker(struct resolver *resolver, const struct event *event)
 	return catalog_add_thread(
 		catalog, &(struct thread){ event->other.pid, event->other.tid, comm, comm,
 					   .host = catalog_add_string(
-						   catalog, resolver->session->run.host) });
+						   catalog, resolver->context.run->host) });
 }
 
 static int build_sample(struct resolver *resolver, const struct event *event, struct sample *sample,
 			struct error *err)
 {
-	const struct resolver_observer *observer = resolver->options.observer;
+	const struct resolver_observer *observer = resolver->observer;
 	struct task *task = process_table_task(&resolver->processes, event->pid, event->tid);
 
 	if (!task)
@@ -174,6 +175,8 @@ static int build_sample(struct resolver *resolver, const struct event *event, st
 	const struct stack_outcome outcome =
 		stack_builder_build(resolver->builder, task->process, event, sample);
 
+	if (resolver->context.catalog->out_of_memory)
+		return error_no_memory(err);
 	if (!observer || !outcome.used_old_mappings)
 		return 0;
 	return observer->stack_lagged(observer->context, task->process, outcome, err);
@@ -213,7 +216,7 @@ static int take_switch_in(struct resolver *resolver, const struct event *event,
 static struct code *find_code(struct resolver *resolver, uint32_t pid,
 			      const struct mapping_event *mapping, uint64_t *address)
 {
-	struct binary *binary = image_store_map(resolver->session->images, pid, mapping, address);
+	struct binary *binary = image_store_map(resolver->context.images, pid, mapping, address);
 
 	return binary ? code_store_get(&resolver->codes, binary) : NULL;
 }
@@ -236,13 +239,13 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 	struct task *task = process_table_task(&resolver->processes, event->pid, event->tid);
 	struct mapping mapping = { event->mapping.start, event->mapping.end };
 
-	symbolizer_note_mapping(resolver->session->symbolizer, event->pid,
-				resolver->options.is_live, &event->mapping);
+	resolver->context.namer.note_mapping(resolver->context.namer.self, event->pid,
+					     resolver->context.is_live, &event->mapping);
 	mapping.code = find_code(resolver, event->pid, &event->mapping, &mapping.address);
 	if (!task || !mapping.code ||
 	    !process_table_map(&resolver->processes, task->process, mapping))
 		return false;
-	if (resolver->options.is_live)
+	if (resolver->context.is_live)
 		java_note_mapping(task->process, event->tid, &mapping,
 				  &resolver->has_warned_of_java);
 	return true;
@@ -260,11 +263,11 @@ static bool follow_process(struct resolver *resolver, const struct event *event)
 	case EVENT_FORK:
 		forget_thread(resolver, event->tid);
 		if (event->pid == event->tid && process_table_find(processes, event->pid))
-			forget_image(resolver, event->pid);
+			forget_program(resolver, event->pid);
 		return process_table_fork(processes, event);
 	case EVENT_EXEC:
 		stack_builder_forget_thread(resolver->builder, event->tid);
-		forget_image(resolver, event->pid);
+		forget_program(resolver, event->pid);
 		return process_table_exec(processes, event);
 	case EVENT_COMM:
 		task = process_table_task(processes, event->pid, event->tid);
@@ -295,7 +298,7 @@ int resolver_take(struct resolver *resolver, const struct event *event,
 	case EVENT_SWITCH_IN:
 		return take_switch_in(resolver, event, sink, err);
 	case EVENT_LOST:
-		resolver->session->run.losses[event->lost.kind] += event->lost.count;
+		resolver->context.run->losses[event->lost.kind] += event->lost.count;
 		return 0;
 	default:
 		return follow_process(resolver, event) ? 0 : error_no_memory(err);
@@ -308,20 +311,13 @@ int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct
 	return sleeps_flush(&resolver->sleeps, time, sink, err);
 }
 
-void resolver_forget_stacks(struct resolver *resolver)
-{
-	struct catalog *catalog = resolver->session->catalog;
-	AUTO(table_deinit) struct table frames = catalog_take_frames(catalog);
-
-	stack_builder_forget_stacks(resolver->builder);
-	sleeps_copy_stacks(&resolver->sleeps, catalog, &frames);
-}
-
 bool resolver_move(struct resolver *resolver, struct catalog_import *import, uint32_t kernel_module)
 {
 	table_for_each(struct task, task, &resolver->processes.tasks)
 		task->thread = 0;
 	code_store_forget_modules(&resolver->codes);
-	stack_builder_start_over(resolver->builder, kernel_module);
+	resolver->context.catalog = import->to;
+	resolver->context.kernel_module = kernel_module;
+	stack_builder_start_over(resolver->builder);
 	return sleeps_move(&resolver->sleeps, import);
 }

@@ -20,14 +20,13 @@ struct resolver_observer {
 };
 
 struct resolver_options {
-	bool is_live;
-	uint32_t kernel_module; /* in the session's catalog */
+	struct resolve_context context;
 	uint64_t min_sleep;
 	const struct resolver_observer *observer; /* may be NULL */
 };
 
-/* It walks with the sources in the session's run, and counts losses there. NULL means no memory. */
-struct resolver *resolver_new(struct session *session, const struct resolver_options *options);
+/* NULL means no memory. */
+struct resolver *resolver_new(const struct resolver_options *options);
 void resolver_free(struct resolver *resolver);
 
 int resolver_take(struct resolver *resolver, const struct event *event,
@@ -39,9 +38,7 @@ void resolver_tidy(struct resolver *resolver, uint64_t time);
 int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,
 			  struct error *err);
 
-void resolver_forget_stacks(struct resolver *resolver);
-
-/* The session's catalog is about to be replaced by the import's target. */
+/* Goes on with the import's target as its catalog. False when memory runs out. */
 bool resolver_move(struct resolver *resolver, struct catalog_import *import,
 		   uint32_t kernel_module);
 

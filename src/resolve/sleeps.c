@@ -114,21 +114,6 @@ int sleeps_flush(struct sleeps *sleeps, uint64_t time, const struct sample_sink 
 	return 0;
 }
 
-void sleeps_copy_stacks(struct sleeps *sleeps, struct catalog *catalog, const struct table *frames)
-{
-	table_for_each(struct sleep, sleep, &sleeps->by_thread) {
-		struct sample *sample = &sleep->sample;
-
-		if (!sleep->is_under_way)
-			continue;
-		sample->stack = catalog_copy_stack(catalog, frames, sample->stack);
-		sample->waker_stack = catalog_copy_stack(catalog, frames, sample->waker_stack);
-		for (int method = 0; method < LONE_METHOD_COUNT; method++)
-			sample->lone_stacks[method] =
-				catalog_copy_stack(catalog, frames, sample->lone_stacks[method]);
-	}
-}
-
 bool sleeps_move(struct sleeps *sleeps, struct catalog_import *import)
 {
 	table_for_each(struct sleep, sleep, &sleeps->by_thread)

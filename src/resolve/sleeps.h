@@ -29,8 +29,5 @@ void sleeps_forget_thread(struct sleeps *sleeps, uint32_t tid);
 int sleeps_flush(struct sleeps *sleeps, uint64_t time, const struct sample_sink *sink,
 		 struct error *err);
 
-/* Brings the stacks of the sleeps under way back into the catalog, from its old frames. */
-void sleeps_copy_stacks(struct sleeps *sleeps, struct catalog *catalog, const struct table *frames);
-
 /* False when memory runs out. */
 bool sleeps_move(struct sleeps *sleeps, struct catalog_import *import);

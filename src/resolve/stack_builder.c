@@ -3,15 +3,13 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "resolve/check.h"
-#include "resolve/entry_code.h"
+#include "resolve/kernel_frames.h"
 #include "resolve/listed.h"
 #include "resolve/lone.h"
 #include "resolve/walker.h"
 
 #define STACK_CACHE_SIZE 16384
-#define MAX_TRACER_FRAMES 6
 
 /* BPF and user space walk apart, and each keeps its own trail. */
 struct thread_history {
@@ -20,7 +18,22 @@ struct thread_history {
 	struct trail *copy_trail;
 };
 
-/* Most samples repeat an earlier stack, which the hash of their addresses then finds. */
+enum key_kind {
+	KEY_OF_WALK,
+	KEY_OF_COPY,
+	KEY_OF_LIST,
+	KEY_OF_KERNEL,
+};
+
+/* All that a stack depends on. */
+struct stack_key {
+	uint64_t kind;
+	uint64_t addresses; /* their hash */
+	uint64_t setting;   /* the version of the mappings, or the user stack under kernel frames */
+	uint64_t details;
+};
+
+/* Most samples repeat an earlier stack, which the hash of its key then finds. */
 struct cached_stack {
 	uint64_t hash;
 	uint32_t stack;
@@ -28,8 +41,7 @@ struct cached_stack {
 };
 
 struct stack_builder {
-	struct session *session;
-	uint32_t kernel_module;
+	const struct resolve_context *context;
 	struct entry_code entry_code;
 	struct walker *walker;
 	struct checker *checker;
@@ -40,14 +52,13 @@ struct stack_builder {
 	struct cached_stack cache[STACK_CACHE_SIZE];
 };
 
-struct stack_builder *stack_builder_new(struct session *session, uint32_t kernel_module)
+struct stack_builder *stack_builder_new(const struct resolve_context *context)
 {
 	struct stack_builder *builder = calloc(1, sizeof(*builder));
 
 	if (!builder)
 		return NULL;
-	builder->session = session;
-	builder->kernel_module = kernel_module;
+	builder->context = context;
 	builder->histories = TABLE_OF(struct thread_history, tid);
 	builder->walker = walker_new();
 	builder->checker = checker_new();
@@ -86,31 +97,26 @@ void stack_builder_forget_thread(struct stack_builder *builder, uint32_t tid)
 	}
 }
 
-void stack_builder_forget_stacks(struct stack_builder *builder)
+void stack_builder_start_over(struct stack_builder *builder)
 {
+	checker_forget(builder->checker);
 	memset(builder->cache, 0, sizeof(builder->cache));
 }
 
-void stack_builder_start_over(struct stack_builder *builder, uint32_t kernel_module)
+static uint32_t add_jit_location(void *self, const struct location *location)
 {
-	builder->kernel_module = kernel_module;
-	checker_forget(builder->checker);
-	stack_builder_forget_stacks(builder);
-}
+	const struct stack_builder *builder = self;
+	const struct resolve_context *context = builder->context;
 
-static uint32_t add_jit_location(void *context, const struct location *location)
-{
-	const struct stack_builder *builder = context;
-
-	return symbolizer_add_jit_location(builder->session->symbolizer, builder->session->catalog,
-					   builder->event->pid, builder->event->time, location);
+	return context->namer.add_jit_location(context->namer.self, context->catalog,
+					       builder->event->pid, builder->event->time, location);
 }
 
 /* Without the memory for a history, stacks merely stay unjoined. */
 static struct walked_stack walk_copy(struct stack_builder *builder, const struct process *process,
 				     struct stitch_base **base)
 {
-	const uint32_t sources = builder->session->run.sources;
+	const uint32_t sources = builder->context->run->sources;
 	const struct raw_sample *raw = &builder->event->sample;
 	struct thread_history *history = NULL;
 
@@ -124,11 +130,15 @@ static struct walked_stack walk_copy(struct stack_builder *builder, const struct
 						   history ? history->copy_trail : NULL });
 }
 
-static struct cached_stack *find_cached(struct stack_builder *builder, struct address_list list,
-					uint64_t facts[3], uint64_t *hash)
+static uint64_t hash_list(struct address_list list)
 {
-	facts[0] = hash_bytes(list.items, list.count * sizeof(uint64_t));
-	*hash = hash_bytes(facts, 3 * sizeof(uint64_t));
+	return hash_bytes(list.items, list.count * sizeof(uint64_t));
+}
+
+static struct cached_stack *find_cached(struct stack_builder *builder, const struct stack_key *key,
+					uint64_t *hash)
+{
+	*hash = hash_bytes(key, sizeof(*key));
 	return &builder->cache[*hash % STACK_CACHE_SIZE];
 }
 
@@ -136,12 +146,13 @@ static uint32_t check_and_intern(struct stack_builder *builder, const struct sta
 				 const struct check_request *request)
 {
 	const struct stitched_stack *stack = request->stack;
-	uint64_t facts[3] = { 0, scope->process->version,
-			      join_halves(stack->own_count, stack->end) };
+	const struct stack_key key = { request->is_copy ? KEY_OF_COPY : KEY_OF_WALK,
+				       hash_list(stack->words), scope->process->version,
+				       join_halves(stack->own_count, stack->end) };
 	uint64_t hash;
-	struct cached_stack *cached = find_cached(builder, stack->words, facts, &hash);
+	struct cached_stack *cached = find_cached(builder, &key, &hash);
 
-	if (cached->hash == hash && !builder->session->run.has_lone_stacks)
+	if (cached->hash == hash && !builder->context->run->has_lone_stacks)
 		return cached->stack;
 
 	const bool is_constant = checker_check(builder->checker, scope, request, &builder->frames);
@@ -172,10 +183,10 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 	}
 
 	stitch(base, &walked, &builder->stitched);
-	sample->stack =
-		check_and_intern(builder, scope,
-				 &(struct check_request){ &builder->stitched,
-							  builder->session->run.sources, is_copy });
+	sample->stack = check_and_intern(builder, scope,
+					 &(struct check_request){ &builder->stitched,
+								  builder->context->run->sources,
+								  is_copy });
 	return (struct stack_outcome){ .used_old_mappings =
 					       is_copy || walked.generation == GENERATION_LEARNED ||
 					       walked.generation < scope->process->version,
@@ -203,10 +214,12 @@ static void add_listed(struct stack_builder *builder, const struct stack_scope *
 	const uint64_t rest[] = { hash_bytes(raw->branches,
 					     raw->branch_count * sizeof(struct branch)),
 				  raw->user_ip, raw->is_foreign };
-	uint64_t facts[3] = { 0, scope->process->version, hash_bytes(rest, sizeof(rest)) }, hash;
-	struct cached_stack *cached = find_cached(builder, raw->chain, facts, &hash);
+	const struct stack_key key = { KEY_OF_LIST, hash_list(raw->chain), scope->process->version,
+				       hash_bytes(rest, sizeof(rest)) };
+	uint64_t hash;
+	struct cached_stack *cached = find_cached(builder, &key, &hash);
 
-	if (cached->hash != hash || builder->session->run.has_lone_stacks) {
+	if (cached->hash != hash || builder->context->run->has_lone_stacks) {
 		cached->flags = listed_merge(scope, raw, &builder->frames);
 		cached->stack = frame_list_intern(&builder->frames, scope->catalog);
 		cached->hash = has_generated_code(&builder->frames, scope->catalog) ? 0 : hash;
@@ -215,75 +228,32 @@ static void add_listed(struct stack_builder *builder, const struct stack_scope *
 	sample->flags |= cached->flags;
 }
 
-static uint32_t add_kernel_location(struct stack_builder *builder, uint64_t address, bool is_exact)
-{
-	return catalog_add_location(
-		builder->session->catalog,
-		&(struct location){ .address = address - !is_exact,
-				    .module = builder->kernel_module,
-				    .precision = is_exact ? AT_INSTRUCTION : AT_CALL });
-}
-
-static bool is_tracer(struct stack_builder *builder, uint64_t return_addr)
-{
-	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_",
-						"__traceiter_" };
-	const struct catalog *catalog = builder->session->catalog;
-	const uint32_t location = add_kernel_location(builder, return_addr, false);
-	struct error ignored;
-
-	if (!catalog_naming(catalog, location))
-		session_name(builder->session, NAMED_BY_SYMBOL, &ignored);
-
-	const struct naming *naming = catalog_naming(catalog, location);
-
-	if (!naming)
-		return false;
-
-	const uint32_t function = catalog->lines.items[naming->first_line].function;
-	const char *name = catalog_string(catalog, catalog_function(catalog, function)->name);
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	return false;
-}
-
 static uint32_t add_kernel_frames(struct stack_builder *builder, uint32_t stack)
 {
 	const struct raw_sample *raw = &builder->event->sample;
-	/* The last fact sets these apart from user stacks. */
-	uint64_t facts[3] = { 0, join_halves(stack, raw->has_tracer_frames), UINT64_MAX }, hash;
-	struct cached_stack *cached = find_cached(builder, raw->kernel, facts, &hash);
-	uint32_t first = 0;
+	const struct stack_key key = { KEY_OF_KERNEL, hash_list(raw->kernel), stack,
+				       raw->has_tracer_frames };
+	uint64_t hash;
+	struct cached_stack *cached = find_cached(builder, &key, &hash);
 
-	if (cached->hash == hash)
-		return cached->stack;
-	for (uint32_t i = 0;
-	     raw->has_tracer_frames && i < MIN(raw->kernel.count, MAX_TRACER_FRAMES); i++)
-		if (is_tracer(builder, raw->kernel.items[i]))
-			first = i + 1;
-	for (uint32_t i = raw->kernel.count; i-- > first;)
-		stack = catalog_add_frame(builder->session->catalog, stack,
-					  add_kernel_location(builder, raw->kernel.items[i],
-							      i == 0 && !raw->has_tracer_frames),
-					  SOURCE_KERNEL);
-	*cached = (struct cached_stack){ hash, stack };
-	return stack;
+	if (cached->hash != hash)
+		*cached = (struct cached_stack){ hash,
+						 kernel_add_frames(builder->context, raw, stack) };
+	return cached->stack;
 }
 
 static uint32_t add_precise_location(struct stack_builder *builder, const struct stack_scope *scope,
 				     uint64_t address)
 {
 	if (address >> 63)
-		return add_kernel_location(builder, address, true);
+		return kernel_add_location(builder->context, address, true);
 	return scope_add_location(scope, scope_find(scope, address), AT_INSTRUCTION);
 }
 
 static struct stack_outcome build(struct stack_builder *builder, const struct process *process,
 				  const struct event *event, struct sample *sample)
 {
-	const struct stack_scope scope = { builder->session->catalog, process, add_jit_location,
+	const struct stack_scope scope = { builder->context->catalog, process, add_jit_location,
 					   builder };
 	const struct raw_sample *raw = &event->sample;
 	struct stack_outcome outcome = { 0 };
@@ -297,7 +267,7 @@ static struct stack_outcome build(struct stack_builder *builder, const struct pr
 	} else {
 		outcome = add_walked(builder, &scope, sample);
 	}
-	if (builder->session->run.has_lone_stacks)
+	if (builder->context->run->has_lone_stacks)
 		lone_stacks_add(&scope, raw,
 				raw->form == USER_STACK_COPIED && !raw->chain.count
 					? walker_follow_rbp(builder->walker, raw)
@@ -314,23 +284,13 @@ static struct stack_outcome build(struct stack_builder *builder, const struct pr
 	return outcome;
 }
 
-static bool has_stale_user_part(struct stack_builder *builder, const struct raw_sample *raw)
-{
-	const struct session *session = builder->session;
-
-	return raw->is_in_entry_code && raw->user_ip && raw->kernel.count &&
-	       !entry_code_has_saved_user(&builder->entry_code, session->symbolizer,
-					  catalog_module(session->catalog, builder->kernel_module),
-					  raw->kernel.items[0]);
-}
-
 struct stack_outcome stack_builder_build(struct stack_builder *builder,
 					 const struct process *process, const struct event *event,
 					 struct sample *sample)
 {
 	const struct raw_sample *raw = &event->sample;
 
-	if (!has_stale_user_part(builder, raw))
+	if (!kernel_has_stale_user_part(&builder->entry_code, builder->context, raw))
 		return build(builder, process, event, sample);
 
 	struct event kernel_part = *event;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "process/process.h"
-#include "session/session_state.h"
+#include "resolve/context.h"
 
 struct stack_builder;
 
@@ -12,7 +12,7 @@ struct stack_outcome {
 	bool ended_outside_code; /* the walk came to a return address in no mapping */
 };
 
-struct stack_builder *stack_builder_new(struct session *session, uint32_t kernel_module);
+struct stack_builder *stack_builder_new(const struct resolve_context *context);
 void stack_builder_free(struct stack_builder *builder);
 
 /* Sets the sample's stacks, precise location and flags. */
@@ -23,8 +23,5 @@ struct stack_outcome stack_builder_build(struct stack_builder *builder,
 /* After an exit or an exec, the thread's earlier stacks are evidence of nothing. */
 void stack_builder_forget_thread(struct stack_builder *builder, uint32_t tid);
 
-/* Call this after catalog_take_frames. */
-void stack_builder_forget_stacks(struct stack_builder *builder);
-
-/* Call this when the session gets another catalog. */
-void stack_builder_start_over(struct stack_builder *builder, uint32_t kernel_module);
+/* Call this when the catalog's ids have become void. */
+void stack_builder_start_over(struct stack_builder *builder);

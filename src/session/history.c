@@ -8,17 +8,14 @@
 
 #define CROWDED_MOMENTS (1U << 18)
 #define MAX_MOMENTS (1U << 20)
-/* A catalog smaller than this is not worth renewing, except to close the files of old processes. */
-#define RENEWAL_SLACK 20000
-#define RENEWAL_INTERVAL (600 * NS_PER_SECOND)
+/* Names come from symbols alone, so a new catalog is cheap, and the old one gets little room. */
+#define RENEWAL_SLACK 30000
 
 void history_init(struct history *history, struct session *session, const struct filter *filter)
 {
 	const uint64_t now = clock_now();
 
-	*history = (struct history){
-		.session = session, .whole_since = now, .last_cut = now, .renewal_time = now
-	};
+	*history = (struct history){ .session = session, .whole_since = now, .last_cut = now };
 	profile_init(&history->profile, session_run(session), filter);
 }
 
@@ -179,14 +176,6 @@ static bool move_entries(struct history *history, const struct catalog *from, st
 	return true;
 }
 
-static size_t catalog_size(const struct history *history)
-{
-	const struct catalog *catalog = session_catalog(history->session);
-
-	return (size_t)catalog->frames.count + catalog->locations.count + catalog->threads.count +
-	       history->profile.entries.count;
-}
-
 /* The session frees its old catalog at once, so what is kept waits in a third one. */
 static int renew_catalog(struct history *history, struct error *err)
 {
@@ -201,7 +190,7 @@ static int renew_catalog(struct history *history, struct error *err)
 	if (!shelter || !move_entries(history, session_catalog(session), shelter))
 		result = error_no_memory(err);
 	else
-		result = session_renew_catalog(session, err);
+		result = session_renew(session, RENEW_CATALOG, err);
 	if (result >= 0 && !move_entries(history, shelter, session_catalog(session)))
 		result = error_no_memory(err);
 	if (result < 0)
@@ -209,8 +198,8 @@ static int renew_catalog(struct history *history, struct error *err)
 	catalog_free(shelter);
 	array_deinit(&history->newest_moments);
 	malloc_trim(0);
-	history->size_after_renewal = catalog_size(history);
-	history->renewal_time = history->last_cut;
+	history->kept_bulk =
+		catalog_bulk(session_catalog(session)) + history->profile.entries.count;
 	return result;
 }
 
@@ -226,8 +215,11 @@ int history_forget(struct history *history, uint64_t oldest, struct span spared,
 		if (moment->cut >= oldest || span_holds(spared, moment))
 			moments[kept++] = *moment;
 	history->moments.count = kept;
-	if (catalog_size(history) > 2 * history->size_after_renewal + RENEWAL_SLACK ||
-	    history->last_cut - history->renewal_time > RENEWAL_INTERVAL)
+
+	/* The profile's entries go with the catalog, so they take up room too. */
+	const size_t room = 2 * history->kept_bulk + RENEWAL_SLACK;
+
+	if (session_renewal_due(history->session, room - MIN(room, history->profile.entries.count)))
 		return renew_catalog(history, err);
 	return 0;
 }

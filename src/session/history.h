@@ -33,8 +33,7 @@ struct history {
 	uint64_t last_cut;
 	ARRAY(struct moment) moments;
 	ARRAY(uint32_t) newest_moments; /* by entry: a guess at an index, to be checked */
-	size_t size_after_renewal;
-	uint64_t renewal_time;
+	size_t kept_bulk;		/* what was left after the last renewal */
 };
 
 /* The session and the filter, which may be NULL, must outlive the history. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "resolve/resolver.h"
+#include "session/session_state.h"
 
 /* How much code has its rules built before attaching. The rest is built when a stack needs it. */
 #define ATTACH_CODE_BUDGET (48 << 20)
@@ -188,27 +189,14 @@ static int read_live(void *self, int timeout_ms, const struct sample_sink *sink,
 	return flush_sleeps(live, sink, err);
 }
 
-static int move_to_catalog(void *self, struct catalog *fresh, struct error *err)
-{
-	struct live *live = self;
-	struct symbolizer *symbolizer = live->session->symbolizer;
-	struct catalog_import import = { live->session->catalog, fresh };
-
-	symbolizer_forget(symbolizer);
-
-	const bool is_moved = resolver_move(live->resolver, &import,
-					    symbolizer_add_running_kernel(symbolizer, fresh)) &&
-			      capture_use_catalog(live->capture, fresh);
-
-	catalog_import_deinit(&import);
-	return is_moved && !fresh->out_of_memory ? 0 : error_no_memory(err);
-}
-
-static void forget_stacks(void *self)
+static bool move_to_catalog(void *self, struct catalog_import *import)
 {
 	const struct live *live = self;
+	const uint32_t kernel =
+		symbolizer_add_running_kernel(live->session->symbolizer, import->to);
 
-	resolver_forget_stacks(live->resolver);
+	return resolver_move(live->resolver, import, kernel) &&
+	       capture_use_catalog(live->capture, import->to);
 }
 
 static void free_live(void *self)
@@ -223,7 +211,7 @@ static void free_live(void *self)
 }
 
 static const struct source_methods live_methods = { read_live, free_live, flush_sleeps,
-						    move_to_catalog, forget_stacks };
+						    move_to_catalog };
 
 int session_open_live(const struct capture_options *capture,
 		      const struct symbolizer_options *symbols, struct session **opened,
@@ -242,12 +230,14 @@ int session_open_live(const struct capture_options *capture,
 	if (capture_open(capture, &session->run, &live->capture, err) < 0)
 		return err->code;
 	live->loader = capture_rule_loader(live->capture);
-	live->resolver = resolver_new(
-		session, &(struct resolver_options){ .is_live = true,
-						     .kernel_module = symbolizer_add_running_kernel(
-							     session->symbolizer, session->catalog),
-						     .min_sleep = capture->min_sleep,
-						     .observer = &live->observer });
+
+	const uint32_t kernel =
+		symbolizer_add_running_kernel(session->symbolizer, session->catalog);
+	struct resolver_options options = { session_resolve_context(session, &session->run, kernel),
+					    capture->min_sleep, &live->observer };
+
+	options.context.is_live = true;
+	live->resolver = resolver_new(&options);
 	if (!live->resolver || !capture_use_catalog(live->capture, session->catalog))
 		return error_no_memory(err);
 	*opened = take_pointer(session);

@@ -8,22 +8,6 @@ void perf_source_deinit(struct perf_source *source)
 	perf_reader_free(source->reader);
 }
 
-/* The resolver gives threads the session's host, and a session may merge several. */
-static int take_sample(void *context, const struct sample *sample, struct error *err)
-{
-	const struct perf_source *source = context;
-	struct catalog *catalog = source->session->catalog;
-	struct sample own = *sample;
-
-	if (strcmp(source->run->host, source->session->run.host) != 0) {
-		struct thread thread = *catalog_thread(catalog, sample->thread);
-
-		thread.host = catalog_add_string(catalog, source->run->host);
-		own.thread = catalog_add_thread(catalog, &thread);
-	}
-	return source->sink->take(source->sink->context, &own, err);
-}
-
 static struct resolver *new_resolver(struct perf_source *source)
 {
 	const struct perf_kernel *kernel = perf_reader_kernel(source->reader);
@@ -34,8 +18,8 @@ static struct resolver *new_resolver(struct perf_source *source)
 	source->vdso =
 		symbolizer_vdso_of(source->session->symbolizer,
 				   catalog_module(source->session->catalog, source->kernel_module));
-	return resolver_new(source->session,
-			    &(struct resolver_options){ .kernel_module = source->kernel_module });
+	return resolver_new(&(struct resolver_options){
+		session_resolve_context(source->session, source->run, source->kernel_module) });
 }
 
 /* False when memory runs out. */
@@ -71,8 +55,7 @@ static int take_event(void *context, const struct event *event, struct error *er
 		identified.mapping.build_id = source->vdso;
 		event = &identified;
 	}
-	return resolver_take(source->resolver, event, &(struct sample_sink){ take_sample, source },
-			     err);
+	return resolver_take(source->resolver, event, source->sink, err);
 }
 
 int perf_source_read(struct perf_source *source, const struct sample_sink *sink, struct error *err)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "resolve/resolver.h"
+#include "session/session_state.h"
 #include "store/perf_reader.h"
 
 /* Set the first three, and zero the rest. */
 struct perf_source {
 	struct session *session;
-	const struct run *run; /* the file's own */
+	struct run *run; /* the file's own */
 	struct perf_reader *reader;
 	uint32_t kernel_module;
 	size_t kernel_parts_seen;

@@ -8,8 +8,6 @@
 #include "base/scope.h"
 #include "session/session.h"
 
-/* A live session starts a new catalog past this many entries, to keep its memory level. */
-#define CATALOG_LIMIT (1 << 20)
 #define READ_TIMEOUT_MS 100
 
 /* Each naming reads the DWARF anew, so a file's samples wait until there are many. */
@@ -207,11 +205,10 @@ static int fill_batch(struct lbrstack_session *session, int timeout_ms)
 
 static int read_batch(struct lbrstack_session *session, int timeout_ms)
 {
-	const struct catalog *catalog = session_catalog(session->inner);
+	const enum renewal due = session_renewal_due(session->inner, DEFAULT_CATALOG_ROOM);
 
 	session->batch.count = session->next_sample = 0;
-	if (session->is_live && catalog->frames.count + catalog->threads.count > CATALOG_LIMIT &&
-	    session_renew_catalog(session->inner, &last_error))
+	if (session_renew(session->inner, due, &last_error))
 		return last_error.code;
 
 	const int more = fill_batch(session, timeout_ms);

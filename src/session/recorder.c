@@ -15,11 +15,6 @@
 /* For debug information in the middle of a run, while new samples wait in a queue. */
 #define NAMING_PAUSE (500 * NS_PER_MS)
 
-/* In frames, which take about 40 bytes each. Other entries cost several times as much. */
-#define LARGE_CATALOG 500000
-#define FRAMES_PER_ENTRY 3
-#define OLD_CATALOG_AGE (120 * NS_PER_SECOND)
-
 struct recorder {
 	struct recorder_options options;
 	struct series series;
@@ -30,9 +25,7 @@ struct recorder {
 	uint64_t file_start; /* 0 in the first file */
 	uint64_t earlier_losses[LOSS_KIND_COUNT];
 	uint64_t file_count, byte_count;
-	uint64_t catalog_start;
-	bool has_forgotten_stacks; /* of this catalog */
-	bool has_ended;		   /* no more samples will come */
+	bool has_ended; /* no more samples will come */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
@@ -175,43 +168,20 @@ static int rotate(struct recorder *recorder, struct error *err)
 	return publish_file(recorder, err);
 }
 
-static int renew_catalog(struct recorder *recorder, struct error *err)
+static int keep_memory_level(struct recorder *recorder, struct error *err)
 {
-	if (flush_for_good(recorder, err))
+	const enum renewal due = session_renewal_due(recorder->session, DEFAULT_CATALOG_ROOM);
+
+	if (due == RENEW_STACKS)
+		recording_writer_forget_stacks(recorder->writer);
+	if (due == RENEW_CATALOG && flush_for_good(recorder, err))
 		return err->code;
 
-	const int status = session_renew_catalog(recorder->session, err);
+	const int status = session_renew(recorder->session, due, err);
 
-	recording_writer_restart(recorder->writer, session_catalog(recorder->session));
-	recorder->catalog_start = clock_now();
-	recorder->has_forgotten_stacks = false;
+	if (due == RENEW_CATALOG)
+		recording_writer_restart(recorder->writer, session_catalog(recorder->session));
 	return status;
-}
-
-static int forget_stacks(struct recorder *recorder, struct error *err)
-{
-	recording_writer_forget_stacks(recorder->writer);
-	recorder->has_forgotten_stacks = true;
-	return session_forget_stacks(recorder->session, err);
-}
-
-/*
- * A new catalog costs a pass over the debug information, so a young one only sheds its stacks while
- * that is enough. Most of an old one belongs to processes that are gone, so it has a lower limit.
- */
-static int keep_memory_level(struct recorder *recorder, uint64_t now, struct error *err)
-{
-	const struct catalog *catalog = session_catalog(recorder->session);
-	const size_t names = FRAMES_PER_ENTRY * (catalog->strings.strings.count +
-						 catalog->locations.count + catalog->threads.count);
-	const size_t size = names + catalog->frames.count;
-
-	if (now > recorder->catalog_start + OLD_CATALOG_AGE &&
-	    (size > LARGE_CATALOG / 10 || recorder->has_forgotten_stacks))
-		return renew_catalog(recorder, err);
-	if (size <= LARGE_CATALOG)
-		return 0;
-	return names > size / 2 ? renew_catalog(recorder, err) : forget_stacks(recorder, err);
 }
 
 static int record_to_the_end(struct recorder *recorder, struct error *err)
@@ -221,7 +191,6 @@ static int record_to_the_end(struct recorder *recorder, struct error *err)
 	uint64_t next_flush = now + FLUSH_INTERVAL, next_file = period ? now + period : UINT64_MAX;
 	int status;
 
-	recorder->catalog_start = now;
 	while ((status = read_samples(recorder, MAX(now, MIN(next_flush, next_file)) - now, err)) >
 	       0) {
 		now = clock_now();
@@ -235,7 +204,7 @@ static int record_to_the_end(struct recorder *recorder, struct error *err)
 				return err->code;
 			next_flush = now + FLUSH_INTERVAL;
 		}
-		if (keep_memory_level(recorder, now, err))
+		if (keep_memory_level(recorder, err))
 			return err->code;
 		now = clock_now();
 	}

@@ -1,5 +1,10 @@
+#include "base/clock.h"
 #include "base/log.h"
 #include "session/session_state.h"
+
+#define OLD_CATALOG_AGE (120 * NS_PER_SECOND)
+/* Even a small one keeps the files of old processes open. */
+#define MAX_CATALOG_AGE (600 * NS_PER_SECOND)
 
 struct session *session_new(const struct symbolizer_options *symbols, bool is_live)
 {
@@ -8,6 +13,7 @@ struct session *session_new(const struct symbolizer_options *symbols, bool is_li
 	if (!session)
 		return NULL;
 	session->catalog = catalog_new();
+	session->catalog_start = clock_now();
 	session->images = image_store_new(
 		&(struct image_store_options){ .sysroot = symbols->sysroot, .is_live = is_live });
 	if (session->images)
@@ -78,29 +84,62 @@ int session_name(struct session *session, enum naming_quality wanted, struct err
 	return symbolizer_name(session->symbolizer, session->catalog, wanted, err);
 }
 
-int session_renew_catalog(struct session *session, struct error *err)
+/*
+ * A new catalog costs a pass over the debug information, so a young one only sheds its stacks while
+ * that is enough. Most of an old one belongs to processes that are gone, so it gets less room.
+ */
+enum renewal session_renewal_due(const struct session *session, size_t room)
 {
+	const uint64_t age = clock_now() - session->catalog_start;
+	const size_t bulk = catalog_bulk(session->catalog);
+
 	if (!session->methods->move_to_catalog)
-		return error_set(err, -EINVAL, "only a live session can start a new catalog");
-
-	struct catalog *fresh = catalog_new();
-
-	if (!fresh)
-		return error_no_memory(err);
-
-	const int result = session->methods->move_to_catalog(session->source, fresh, err);
-
-	catalog_free(session->catalog);
-	session->catalog = fresh;
-	return result;
+		return RENEW_NOTHING;
+	if (age > MAX_CATALOG_AGE ||
+	    (age > OLD_CATALOG_AGE &&
+	     (session->has_shed_stacks || bulk > MAX(room, DEFAULT_CATALOG_ROOM) / 10)))
+		return RENEW_CATALOG;
+	if (bulk <= room)
+		return RENEW_NOTHING;
+	return session->catalog->frames.count >= bulk / 2 ? RENEW_STACKS : RENEW_CATALOG;
 }
 
-int session_forget_stacks(struct session *session, struct error *err)
+int session_renew(struct session *session, enum renewal renewal, struct error *err)
 {
-	if (!session->methods->forget_stacks)
-		return error_set(err, -EINVAL, "only a live session can forget its stacks");
-	session->methods->forget_stacks(session->source);
-	return session->catalog->out_of_memory ? error_no_memory(err) : 0;
+	if (renewal == RENEW_NOTHING)
+		return 0;
+
+	struct catalog *old = session->catalog;
+	AUTO(table_deinit) struct table frames = { 0 };
+	AUTO(catalog_import_deinit)
+	struct catalog_import import = { old, renewal == RENEW_STACKS ? old : catalog_new() };
+
+	if (!import.to)
+		return error_no_memory(err);
+	session->has_shed_stacks = renewal == RENEW_STACKS;
+	if (renewal == RENEW_STACKS) {
+		frames = catalog_take_frames(old);
+		import.taken_frames = &frames;
+	} else {
+		symbolizer_forget(session->symbolizer);
+		session->catalog_start = clock_now();
+	}
+
+	const bool is_moved = !import.to->out_of_memory &&
+			      session->methods->move_to_catalog(session->source, &import);
+
+	session->catalog = import.to;
+	if (import.to != old)
+		catalog_free(old);
+	return is_moved && !session->catalog->out_of_memory ? 0 : error_no_memory(err);
+}
+
+struct resolve_context session_resolve_context(struct session *session, struct run *run,
+					       uint32_t kernel_module)
+{
+	return (struct resolve_context){ session->catalog, session->images,
+					 symbolizer_as_namer(session->symbolizer), run,
+					 kernel_module };
 }
 
 struct catalog *session_catalog(const struct session *session)

@@ -63,14 +63,19 @@ int session_flush_sleeps(struct session *session, const struct sample_sink *sink
 /* Names the catalog's locations, as symbolizer_name does. */
 int session_name(struct session *session, enum naming_quality wanted, struct error *err);
 
-/*
- * Starts a new, empty catalog, so that a long run's memory stays level. Every id handed out so far
- * becomes void, and so does the result of session_catalog. For live sessions.
- */
-int session_renew_catalog(struct session *session, struct error *err);
+/* How a live session keeps its memory level. */
+enum renewal {
+	RENEW_NOTHING,
+	RENEW_STACKS,  /* their ids become void; names, which cost much more to find, are kept */
+	RENEW_CATALOG, /* every id becomes void, and so does the result of session_catalog */
+};
 
-/* The same for the catalog's stacks alone. It keeps the names, which cost much more to find. */
-int session_forget_stacks(struct session *session, struct error *err);
+/* About 20 MB, as catalog_bulk counts. */
+#define DEFAULT_CATALOG_ROOM 500000
+
+/* What it takes to keep the catalog's bulk within `room`, and rid of processes that are gone. */
+enum renewal session_renewal_due(const struct session *session, size_t room);
+int session_renew(struct session *session, enum renewal renewal, struct error *err);
 
 struct catalog *session_catalog(const struct session *session);
 struct image_store *session_images(const struct session *session);

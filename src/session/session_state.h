@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "model/catalog_import.h"
 #include "session/session.h"
 
 /* The part that differs. `self` is the session's `source`. */
@@ -11,12 +12,13 @@ struct source_methods {
 	void (*free)(void *self);
 	/* These may be NULL. */
 	int (*flush_sleeps)(void *self, const struct sample_sink *sink, struct error *err);
-	int (*move_to_catalog)(void *self, struct catalog *fresh, struct error *err);
-	void (*forget_stacks)(void *self);
+	bool (*move_to_catalog)(void *self, struct catalog_import *import);
 };
 
 struct session {
 	struct catalog *catalog;
+	uint64_t catalog_start;
+	bool has_shed_stacks; /* of this catalog */
 	struct image_store *images;
 	struct symbolizer *symbolizer;
 	struct run run;
@@ -29,3 +31,6 @@ struct session {
 
 /* A session with no source yet. NULL means no memory. */
 struct session *session_new(const struct symbolizer_options *symbols, bool is_live);
+
+struct resolve_context session_resolve_context(struct session *session, struct run *run,
+					       uint32_t kernel_module);

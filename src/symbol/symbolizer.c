@@ -222,8 +222,8 @@ static void name_modules(struct symbolizer *symbolizer, struct catalog *catalog,
 	}
 }
 
-int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
-		    enum naming_quality wanted, struct error *err)
+static void name_locations(struct symbolizer *symbolizer, struct catalog *catalog,
+			   enum naming_quality wanted)
 {
 	const uint32_t first = MAX(symbolizer->tried_count[wanted], 1);
 	const bool is_thorough = wanted == NAMED_BY_DEBUG_INFO;
@@ -236,6 +236,12 @@ int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
 			finding_offer_symbol(catalog, id, NULL, 0);
 	for (int quality = 0; quality <= (int)wanted; quality++)
 		symbolizer->tried_count[quality] = catalog->locations.count;
+}
+
+int symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog,
+		    enum naming_quality wanted, struct error *err)
+{
+	name_locations(symbolizer, catalog, wanted);
 	return catalog->out_of_memory ? error_no_memory(err) : 0;
 }
 
@@ -271,13 +277,6 @@ struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct m
 		       : (struct build_id){ 0 };
 }
 
-void symbolizer_locate_in_kernel(struct symbolizer *symbolizer, const struct module *kernel,
-				 const char *const *symbols, size_t count,
-				 struct address_range *ranges)
-{
-	kernel_names_locate(&symbolizer->kernel, kernel, symbols, count, ranges);
-}
-
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
 				 const struct kernel_part *part)
 {
@@ -285,19 +284,37 @@ bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_
 			  (struct recorded_part){ kernel_module, *part });
 }
 
-void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,
-			     const struct mapping_event *mapping)
+static void note_mapping(void *self, uint32_t pid, bool is_live,
+			 const struct mapping_event *mapping)
 {
-	jit_names_note_mapping(symbolizer->jit, pid, is_live, mapping);
+	jit_names_note_mapping(((struct symbolizer *)self)->jit, pid, is_live, mapping);
 }
 
-void symbolizer_note_exit(struct symbolizer *symbolizer, uint32_t pid)
+static void note_exit(void *self, uint32_t pid)
 {
-	jit_names_note_exit(symbolizer->jit, pid);
+	jit_names_note_exit(((struct symbolizer *)self)->jit, pid);
 }
 
-uint32_t symbolizer_add_jit_location(struct symbolizer *symbolizer, struct catalog *catalog,
-				     uint32_t pid, uint64_t time, const struct location *location)
+static uint32_t add_jit_location(void *self, struct catalog *catalog, uint32_t pid, uint64_t time,
+				 const struct location *location)
 {
-	return jit_names_add_location(symbolizer->jit, catalog, pid, time, location);
+	return jit_names_add_location(((struct symbolizer *)self)->jit, catalog, pid, time,
+				      location);
+}
+
+static void name_by_symbol(void *self, struct catalog *catalog)
+{
+	name_locations(self, catalog, NAMED_BY_SYMBOL);
+}
+
+static void locate_in_kernel(void *self, const struct module *kernel, const char *const *symbols,
+			     size_t count, struct address_range *ranges)
+{
+	kernel_names_locate(&((struct symbolizer *)self)->kernel, kernel, symbols, count, ranges);
+}
+
+struct namer symbolizer_as_namer(struct symbolizer *symbolizer)
+{
+	return (struct namer){ note_mapping,   note_exit,	 add_jit_location,
+			       name_by_symbol, locate_in_kernel, symbolizer };
 }

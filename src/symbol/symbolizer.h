@@ -3,7 +3,7 @@
 
 #include "binary/image_store.h"
 #include "model/kernel_part.h"
-#include "model/run.h"
+#include "resolve/context.h"
 
 struct symbolizer;
 
@@ -53,22 +53,9 @@ uint32_t symbolizer_add_recorded_kernel(struct symbolizer *symbolizer, struct ca
 /* The build id of that kernel's 64-bit vDSO. It is known only if the same build runs here. */
 struct build_id symbolizer_vdso_of(struct symbolizer *symbolizer, const struct module *kernel);
 
-/* Where that kernel had each of the symbols. A range is empty if that is unknown. */
-void symbolizer_locate_in_kernel(struct symbolizer *symbolizer, const struct module *kernel,
-				 const char *const *symbols, size_t count,
-				 struct address_range *ranges);
-
 /* Tells where that kernel had a module or a BPF function. False when memory runs out. */
 bool symbolizer_note_kernel_part(struct symbolizer *symbolizer, uint32_t kernel_module,
 				 const struct kernel_part *part);
 
-/* Tells of each mapping in time order: runtimes announce their jitdump files by mapping them. */
-void symbolizer_note_mapping(struct symbolizer *symbolizer, uint32_t pid, bool is_live,
-			     const struct mapping_event *mapping);
-
-/* The process has exited, or has replaced its image. */
-void symbolizer_note_exit(struct symbolizer *symbolizer, uint32_t pid);
-
-/* Adds a location in generated code, named as that code was at `time`, and returns its id. */
-uint32_t symbolizer_add_jit_location(struct symbolizer *symbolizer, struct catalog *catalog,
-				     uint32_t pid, uint64_t time, const struct location *location);
+/* What the resolver asks of it. Runtimes announce their jitdump files by mapping them. */
+struct namer symbolizer_as_namer(struct symbolizer *symbolizer);

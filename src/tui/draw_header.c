@@ -61,8 +61,8 @@ static void draw_trust(const struct feed *feed, struct pen *pen, bool has_meters
 		pen_write(pen, STYLE_CAPTION, " Own CPU ");
 		pen_print(pen, STYLE_STRONG, "%.1f%% ", feed->own_cpu);
 	}
-	for (int kind = LOSS_NO_MEMORY + 1; kind < LOSS_KIND_COUNT; kind++)
-		if (run->losses[kind])
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		if (run->losses[kind] && !loss_counts_samples(kind))
 			pen_print(pen, STYLE_BAD, " %s %" PRIu64 " ", loss_kind_name(kind),
 				  run->losses[kind]);
 	if (tally->unchecked)

@@ -456,7 +456,7 @@ static void later_names_replace_earlier_ones(void **state)
 	catalog_free(reading.catalog);
 }
 
-static void an_import_keeps_every_member_and_follows_better_names(void **state)
+static void an_import_keeps_every_member(void **state)
 {
 	struct fixture *fixture = *state;
 	struct catalog_import import = { fixture->catalog, catalog_new() };
@@ -467,9 +467,6 @@ static void an_import_keeps_every_member_and_follows_better_names(void **state)
 		copies[i] = originals[i] = draw_sample(fixture);
 		assert_true(catalog_import_sample(&import, &copies[i]));
 	}
-	for (uint32_t id = 1; id < fixture->catalog->locations.count; id += 2)
-		name_location(fixture->catalog, id, NAMED_BY_DEBUG_INFO);
-	catalog_import_names(&import);
 	for (size_t i = 0; i < COUNT_OF(originals); i++)
 		assert_int_equal(digest_sample(import.to, &copies[i]),
 				 digest_sample(fixture->catalog, &originals[i]));
@@ -573,7 +570,7 @@ int main(void)
 		TEST(a_cut_file_gives_its_whole_chunks),
 		TEST(a_new_catalog_voids_old_ids_even_if_its_first_chunk_is_lost),
 		TEST(later_names_replace_earlier_ones),
-		TEST(an_import_keeps_every_member_and_follows_better_names),
+		TEST(an_import_keeps_every_member),
 		TEST(unknown_sections_are_skipped_or_refused_by_their_flag),
 		TEST(a_steady_stack_takes_few_bytes),
 		TEST(stacks_that_never_repeat_take_under_28_bytes),

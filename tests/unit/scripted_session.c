@@ -83,14 +83,11 @@ static void free_script(void *self)
 	free(script);
 }
 
-static int note_renewal(void *self, struct catalog *fresh, struct error *err)
+static bool note_renewal(void *self, struct catalog_import *import)
 {
-	struct script *script = self;
-
-	(void)fresh, (void)err;
-	symbolizer_forget(script->session->symbolizer);
-	script->renewals++;
-	return 0;
+	(void)import;
+	((struct script *)self)->renewals++;
+	return true;
 }
 
 struct session *scripted_session_new(void)
