@@ -1,4 +1,7 @@
 import json
+import random
+import re
+from collections import Counter
 
 import pytest
 
@@ -64,3 +67,66 @@ def test_bad_input(lbrstack, pair):
     assert "--before and --after" in lbrstack.run("diff", *pair, broken, status=2).stderr
     assert "text, json, svg, html" in lbrstack.run("diff", *pair, "-o", "out.pb.gz", status=2).stderr
     assert "no sample passes" in lbrstack.run("diff", *pair, "--function", "cache").stderr
+    empty = lbrstack.run("diff", *pair, "--function", "cache")
+    assert "the before side is empty" in empty.stderr and "nothing to compare" in empty.stdout
+
+
+def significant(lbrstack, *arguments):
+    report = json.loads(lbrstack.run("diff", "--format", "json", *arguments).stdout)
+    marks = [f["self"]["significant"] or f["total"]["significant"] for f in report["functions"]]
+    assert marks == sorted(marks, reverse=True)
+    return [f["name"] for f, mark in zip(report["functions"], marks) if mark]
+
+
+def drawn_run(folder, name, chance, hot=0.2, samples=10_000, functions=300):
+    """A run in which `hot` takes that much time beside 0.8 for the rest, sampled at random."""
+    rest = [1 / rank for rank in range(1, functions)]
+    stacks = ["app;main;hot", *(f"app;main;part{index % 7};f{index}" for index in range(len(rest)))]
+    counts = Counter(chance.choices(stacks, [hot * sum(rest) / 0.8, *rest], k=samples))
+    return write(folder, "".join(f"{stack} {count}\n" for stack, count in counts.items()), name)
+
+
+def test_noise_is_not_significant_and_a_slower_function_is(lbrstack, tmp_path):
+    chance, alarms, finds = random.Random(1), 0, 0
+    for _ in range(20):
+        first, second, slower = (drawn_run(tmp_path, name, chance, hot) for name, hot in zip("abc", (0.2, 0.2, 0.25)))
+        alarms += bool(significant(lbrstack, first, second))
+        finds += "hot" in significant(lbrstack, first, slower)
+    assert alarms <= 1 and finds >= 19
+
+
+def test_several_runs_a_side_are_judged_by_their_spread(lbrstack, tmp_path):
+    chance = random.Random(2)
+
+    def side(name, *hots):
+        return [f"--{name}", *(drawn_run(tmp_path, f"{name}{index}", chance, hot) for index, hot in enumerate(hots))]
+
+    assert "hot" in significant(lbrstack, *side("before", 0.2, 0.2, 0.2), *side("after", 0.25, 0.25, 0.25))
+    assert not significant(lbrstack, *side("before", 0.1, 0.2, 0.3), *side("after", 0.15, 0.25, 0.35))
+
+
+def test_absolute_shows_what_shares_hide(lbrstack, tmp_path):
+    before = write(tmp_path, "app;main;parse 3000\napp;main;render 1000\n", "before")
+    after = write(tmp_path, "app;main;parse 6000\napp;main;render 2000\n", "after")
+    assert not significant(lbrstack, before, after)
+    text = lbrstack.run("diff", before, after).stdout
+    assert re.search(r"3000 +6000 +\+100.0% +parse", text) and "add --absolute" in text
+    assert significant(lbrstack, "--absolute", before, after) == ["parse", "render", "main"]
+    assert changes(lbrstack, "--absolute", "--before", before, before, "--after", after)[0] == ("parse", 3000, 3000)
+    assert "(75.00% to 150.00%, +75.00 points)" in lbrstack.run("diff", "--absolute", before, after, "--format", "svg").stdout
+
+
+def test_different_programs_get_a_warning(lbrstack, pair):
+    assert "cannot be matched" in lbrstack.run("diff", pair[0], write(lbrstack.folder, "app;main;other 9\n")).stderr
+    assert "cannot be matched" not in lbrstack.run("diff", *pair).stderr
+
+
+@pytest.mark.bpf
+def test_two_stripped_builds_get_a_warning(lbrstack, compile_program):
+    old, new = (compile_program("shop.c", "-s", level) for level in ("-O1", "-O2"))
+    first, second, other = (
+        lbrstack.record("--", program, "batch", 500, 0, output=f"{index}.data") for index, program in enumerate((old, old, new))
+    )
+    assert "the builds differ" in lbrstack.run("diff", first, other).stderr
+    assert not [name for name in significant(lbrstack, first, other) if "+0x" in name]
+    assert "cannot be matched" not in lbrstack.run("diff", first, second).stderr

@@ -5,7 +5,7 @@
 void profile_init(struct profile *profile, const struct run *run, const struct filter *filter)
 {
 	*profile = (struct profile){
-		.entries = TABLE_OF(struct profile_entry, flags),
+		.entries = TABLE_OF(struct profile_entry, input),
 		.filter = filter,
 		.run = run,
 		.span = WHOLE_RUN,
@@ -39,6 +39,7 @@ struct profile_entry *profile_entry_for(struct profile *profile, const struct sa
 		.waker_stack = sample->waker_stack,
 		.state = sample->state,
 		.flags = sample->flags,
+		.input = profile->input,
 	};
 
 	memcpy(key.lone_stacks, sample->lone_stacks, sizeof(key.lone_stacks));
@@ -81,6 +82,7 @@ void profile_count(struct profile *profile, struct profile_entry *entry,
 	entry->period_varies |= period != entry->first_period;
 	entry->samples += count;
 	entry->period += sample->period;
+	entry->period_squares += (double)period * (double)sample->period;
 }
 
 static uint64_t time_on_timeline(const struct profile *profile, uint64_t time)

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "analysis/diff_match.h"
+#include "analysis/significance.h"
 #include "base/scope.h"
 #include "base/tree.h"
 
-/* What a whole side weighs in the shape. */
+/* What the heavier side weighs in the shape. */
 #define WHOLE_SHARE 0x1p48
 
 void diff_deinit(struct diff *diff)
@@ -45,6 +47,13 @@ static struct label *merge_label(struct diff *diff, const struct view *view,
 	return label;
 }
 
+static uint64_t weight_in_shape(const struct diff *diff, enum side side, uint64_t weight)
+{
+	const double heavier = fmax(100, diff_percent(diff, AFTER, diff->sides[AFTER]->total));
+
+	return (uint64_t)(diff_percent(diff, side, weight) / heavier * WHOLE_SHARE);
+}
+
 static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 {
 	const struct view *view = diff->sides[side];
@@ -56,13 +65,14 @@ static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 		if (!label || !array_extend(&diff->changes, diff->shape.labels.count))
 			return false;
 		merged[id] = table_index(&diff->shape.labels, label);
-		label->total += (uint64_t)(view_percent(view, own->total) / 100 * WHOLE_SHARE);
+		label->total += weight_in_shape(diff, side, own->total);
 
 		struct change *change = &diff->changes.items[merged[id]];
 
 		change->label = merged[id];
-		change->self[side] = own->self;
-		change->total[side] = own->total;
+		change->measures[SELF].weights[side] = own->self;
+		change->measures[TOTAL].weights[side] = own->total;
+		change->is_unmatched |= label_is_unmatched(view, own, diff->sides[!side]);
 	}
 	return true;
 }
@@ -119,10 +129,9 @@ static bool merge_from_leaf(struct diff *diff, enum side side, const uint32_t *l
 	return true;
 }
 
-static bool merge_side(struct diff *diff, enum side side, bool from_leaf)
+/* Fills `labels` with the shape's label for each of the side's own. */
+static bool merge_side(struct diff *diff, enum side side, uint32_t *labels, bool from_leaf)
 {
-	AUTO_FREE uint32_t *labels = calloc(diff->sides[side]->labels.count, sizeof(*labels));
-
 	if (!labels || !merge_labels(diff, side, labels))
 		return false;
 	return from_leaf ? merge_from_leaf(diff, side, labels)
@@ -145,81 +154,134 @@ static bool sum_towards_root(struct diff *diff)
 		for (uint32_t id = shape->nodes.count - 1; id; id--)
 			totals[view_node(shape, id)->parent] += totals[id];
 		for (uint32_t id = 0; id < shape->nodes.count; id++)
-			shape->node_totals.items[id] +=
-				(uint64_t)(view_percent(diff->sides[side], totals[id]) / 100 *
-					   WHOLE_SHARE);
+			shape->node_totals.items[id] += weight_in_shape(diff, side, totals[id]);
 	}
 	shape->total = shape->node_totals.items[0];
 	return true;
 }
 
-struct ranker {
-	const struct diff *diff;
-	bool by_total;
-};
+static int compare_sizes(const struct diff *diff, const struct change *a, const struct change *b,
+			 enum measure_kind kind)
+{
+	return COMPARE(fabs(diff_points(diff, b->measures[kind].weights)),
+		       fabs(diff_points(diff, a->measures[kind].weights)));
+}
 
 static int compare_changes(const void *left, const void *right, void *context)
 {
-	const struct ranker *ranker = context;
-	const struct diff *diff = ranker->diff;
+	const struct diff *diff = context;
 	const struct change *a = &diff->changes.items[*(const uint32_t *)left];
 	const struct change *b = &diff->changes.items[*(const uint32_t *)right];
-	const int by_self =
-		COMPARE(fabs(diff_points(diff, b->self)), fabs(diff_points(diff, a->self)));
-	const int by_total =
-		COMPARE(fabs(diff_points(diff, b->total)), fabs(diff_points(diff, a->total)));
 
-	if (by_total && (ranker->by_total || !by_self))
-		return by_total;
-	return by_self ? by_self
-		       : strcmp(view_label(&diff->shape, a->label)->name,
+	if (change_is_significant(a) != change_is_significant(b))
+		return change_is_significant(a) ? -1 : 1;
+	return compare_sizes(diff, a, b, diff->ranked_by) ?: compare_sizes(diff, a, b, diff->ranked_by == SELF ? TOTAL : SELF) ?: strcmp(view_label(&diff->shape, a->label)->name,
 				view_label(&diff->shape, b->label)->name);
 }
 
-static bool rank_changes(struct diff *diff, bool by_total)
+static bool list_functions(struct diff *diff)
 {
 	if (!array_reserve(&diff->ranked, diff->changes.count))
 		return false;
 	array_for_each(change, &diff->changes) {
 		const struct label *label = view_label(&diff->shape, change->label);
+		const uint64_t *selves = change->measures[SELF].weights;
+		const uint64_t *totals = change->measures[TOTAL].weights;
 		/* In folded text from elsewhere, the first field may well be a function. */
-		const bool is_leaf = change->self[BEFORE] || change->self[AFTER];
+		const bool is_leaf = selves[BEFORE] || selves[AFTER];
 
-		if (change->label && (change->total[BEFORE] || change->total[AFTER]) &&
+		if (change->label && (totals[BEFORE] || totals[AFTER]) &&
 		    (label_is_function(label) || label->kind == LABEL_MARK || is_leaf))
 			diff->ranked.items[diff->ranked.count++] = change->label;
 	}
-	qsort_r(diff->ranked.items, diff->ranked.count, sizeof(uint32_t), compare_changes,
-		&(struct ranker){ diff, by_total });
 	return true;
+}
+
+static struct scale plain_scale(const struct view *view)
+{
+	const bool is_time = view->unit == WEIGHT_IN_MICROSECONDS;
+
+	return (struct scale){ is_time ? WEIGHT_IN_NANOSECONDS : view->unit, 1 };
+}
+
+/* Samples that each stand for so much time, or for so many events, are turned into that. */
+static struct scale scale_of_periods(const struct view *view)
+{
+	struct scale scale = plain_scale(view);
+	double period = 0;
+
+	if (view->unit != WEIGHT_IN_SAMPLES || view->mixes_events || !view->total)
+		return scale;
+	array_for_each(event, &view->events) {
+		const enum event_unit unit =
+			catalog_event_type(view->catalog, event - view->events.items)->unit;
+
+		if (!event->is_shown)
+			continue;
+		if (unit == UNIT_HITS || event->period_varies || !event->period)
+			return plain_scale(view);
+		scale.unit = unit == UNIT_NANOSECONDS ? WEIGHT_IN_NANOSECONDS : WEIGHT_IN_EVENTS;
+		period += (double)event->period;
+	}
+	scale.factor = period / (double)view->total;
+	return scale;
+}
+
+static int choose_scales(struct diff *diff, struct error *err)
+{
+	for (int side = 0; side < SIDE_COUNT; side++)
+		diff->scales[side] = scale_of_periods(diff->sides[side]);
+
+	/* Against folded text, a recording can still be counted in samples. */
+	const bool needs_plain_scales = !diff_has_one_unit(diff);
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (needs_plain_scales)
+			diff->scales[side] = plain_scale(diff->sides[side]);
+		diff->run_counts[side] = diff->sides[side]->profile->input + 1;
+		diff->scales[side].factor /= diff->run_counts[side];
+		diff->wholes[side] = (double)diff->sides[side]->total;
+	}
+	if (!diff->is_absolute || diff_has_empty_side(diff))
+		return 0;
+	if (!diff_has_one_unit(diff))
+		return error_set(
+			err, -EINVAL,
+			"--absolute needs one unit, but one side is in %s and the other in %s; compare shares, or add --weight samples",
+			weight_unit_name(diff->scales[BEFORE].unit),
+			weight_unit_name(diff->scales[AFTER].unit));
+	diff->wholes[AFTER] =
+		diff_amount(diff, BEFORE, diff->sides[BEFORE]->total) / diff->scales[AFTER].factor;
+	return 0;
+}
+
+static bool start_shape(struct diff *diff)
+{
+	diff->shape.labels = TABLE_OF(struct label, name);
+	diff->shape.nodes = TABLE_OF(struct view_node, label);
+	for (int kind = 0; kind < LABEL_KIND_COUNT; kind++)
+		if (!string_pool_init(&diff->names[kind]))
+			return false;
+	return table_add(&diff->shape.nodes, &(struct view_node){ 0 }, NULL);
 }
 
 int diff_build(struct diff *diff, const struct view *before, const struct view *after,
 	       const struct diff_options *options, struct error *err)
 {
+	AUTO_FREE uint32_t *old_labels = calloc(before->labels.count, sizeof(*old_labels));
+	AUTO_FREE uint32_t *new_labels = calloc(after->labels.count, sizeof(*new_labels));
+
 	diff->sides[BEFORE] = before;
 	diff->sides[AFTER] = after;
-	diff->shape.labels = TABLE_OF(struct label, name);
-	diff->shape.nodes = TABLE_OF(struct view_node, label);
-	for (int kind = 0; kind < LABEL_KIND_COUNT; kind++)
-		if (!string_pool_init(&diff->names[kind]))
-			return error_no_memory(err);
-	if (!table_add(&diff->shape.nodes, &(struct view_node){ 0 }, NULL) ||
-	    !merge_side(diff, AFTER, options->from_leaf) ||
-	    !merge_side(diff, BEFORE, options->from_leaf) || !sum_towards_root(diff) ||
-	    !rank_changes(diff, options->by_total))
+	diff->ranked_by = options->by_total ? TOTAL : SELF;
+	diff->is_absolute = options->is_absolute;
+	if (choose_scales(diff, err))
+		return err->code;
+	if (!start_shape(diff) || !merge_side(diff, AFTER, new_labels, options->from_leaf) ||
+	    !merge_side(diff, BEFORE, old_labels, options->from_leaf) || !sum_towards_root(diff) ||
+	    !list_functions(diff) ||
+	    !judge_changes(diff, (uint32_t *const[]){ old_labels, new_labels }))
 		return error_no_memory(err);
+	qsort_r(diff->ranked.items, diff->ranked.count, sizeof(uint32_t), compare_changes, diff);
 	return 0;
-}
-
-bool views_share_a_group(const struct view *before, const struct view *after)
-{
-	table_for_each(const struct label, old, &before->labels) {
-		if (old->kind != LABEL_GROUP)
-			continue;
-		table_for_each(const struct label, label, &after->labels)
-			if (label->kind == LABEL_GROUP && strcmp(label->name, old->name) == 0)
-				return true;
-	}
-	return false;
 }

@@ -3,14 +3,12 @@
 #include "analysis/diff.h"
 
 struct diff_options {
-	bool from_leaf; /* turn the shape's tree upside down */
-	bool by_total;	/* rank by the change in total, rather than in self */
+	bool from_leaf;	  /* turn the shape's tree upside down */
+	bool by_total;	  /* rank by the change in total, rather than in self */
+	bool is_absolute; /* compare amounts, rather than shares */
 };
 
 /* The diff must be zeroed. The views must merge libraries, and outlive it. */
 int diff_build(struct diff *diff, const struct view *before, const struct view *after,
 	       const struct diff_options *options, struct error *err);
 void diff_deinit(struct diff *diff);
-
-/* Whether any thread name, or whatever else stands above the stacks, is in both views. */
-bool views_share_a_group(const struct view *before, const struct view *after);

@@ -14,11 +14,13 @@ struct profile_entry {
 	uint32_t precise_location, waker, waker_stack;
 	uint32_t lone_stacks[LONE_METHOD_COUNT];
 	uint8_t state, flags;
+	uint16_t input; /* the profile's, when they were added */
 
 	/* Not part of the identity. */
 	bool period_varies;
 	uint64_t first_period;
 	uint64_t samples, period; /* sums */
+	double period_squares;
 };
 
 struct profile_moment {
@@ -36,6 +38,7 @@ struct profile {
 	uint64_t rejected;		      /* samples from other CPUs or times */
 	uint32_t resets;
 
+	uint16_t input; /* set it to keep the samples of each file apart */
 	bool keeps_moments;
 	const struct filter *filter;
 	const struct run *run;

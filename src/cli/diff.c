@@ -6,28 +6,31 @@
 enum {
 	OPTION_BEFORE = 0x600,
 	OPTION_AFTER,
+	OPTION_ABSOLUTE,
 };
 
 struct diff_arguments {
 	ARRAY(const char *) files[SIDE_COUNT];
 	enum side side; /* of the next file */
-	bool has_side_option;
+	bool has_side_option, is_absolute;
 	struct view_arguments view;
 };
 
 static const struct argp_option options[] = {
-	{ "before", OPTION_BEFORE, NULL, 0, "Merge the files that follow into the first profile" },
-	{ "after", OPTION_AFTER, NULL, 0, "Merge the files that follow into the second" },
+	{ "before", OPTION_BEFORE, NULL, 0, "The files that follow are runs from before" },
+	{ "after", OPTION_AFTER, NULL, 0, "The files that follow are runs from after" },
+	{ "absolute", OPTION_ABSOLUTE, NULL, 0,
+	  "Compare each function's time, and not its share of the run" },
 	{ 0 },
 };
 
 static const char help[] =
-	"Show how each function's share changed between two profiles: recordings, perf.data files or folded text.\n\n"
+	"Show how each function changed between two profiles, and whether that is beyond noise. It reads recordings, perf.data files and folded text.\n\n"
 	"Formats: text, json, and svg or html for a differential flame graph.\v"
 	"Examples:\n"
 	"  lbrstack diff lbrstack.data.old lbrstack.data\n"
 	"  lbrstack diff before.folded after.data -o diff.html\n"
-	"  lbrstack diff --before monday/*.data --after tuesday/*.data";
+	"  lbrstack diff --absolute --before old-*.data --after new-*.data";
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
@@ -42,6 +45,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_AFTER:
 		arguments->side = key == OPTION_BEFORE ? BEFORE : AFTER;
 		arguments->has_side_option = true;
+		return 0;
+	case OPTION_ABSOLUTE:
+		arguments->is_absolute = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (!arguments->has_side_option && after)
@@ -86,8 +92,8 @@ static int load_side(const struct diff_arguments *arguments, enum side side,
 static int run_diff(const struct diff_arguments *arguments, struct error *err)
 {
 	AUTO(output_file_release) struct output_file *file = NULL;
-	AUTO(loaded_profile_deinit) struct loaded_profile before = { 0 };
-	AUTO(loaded_profile_deinit) struct loaded_profile after = { 0 };
+	AUTO(loaded_profile_deinit) struct loaded_profile before = { .keeps_files_apart = true };
+	AUTO(loaded_profile_deinit) struct loaded_profile after = { .keeps_files_apart = true };
 
 	if (output_arguments_open(&arguments->view.output, &file, err) ||
 	    load_side(arguments, BEFORE, &before, err) || load_side(arguments, AFTER, &after, err))
@@ -98,7 +104,8 @@ static int run_diff(const struct diff_arguments *arguments, struct error *err)
 		{ session_catalog(after.session), &after.profile },
 	};
 
-	if (diff_write(output_file_stream(file), inputs, &arguments->view.output.options, err) ||
+	if (diff_write(output_file_stream(file), inputs, &arguments->view.output.options,
+		       arguments->is_absolute, err) ||
 	    output_file_finish(file, err))
 		return err->code;
 	session_log_summary(before.session);

@@ -67,10 +67,13 @@ int load_profile(struct loaded_profile *loaded, const struct filter *filter, str
 	loaded->profile.keeps_moments = loaded->keeps_moments;
 	loaded->profile.timeline.options = loaded->timeline;
 	log_redirect(log_over_progress, &progress);
-	while ((more = session_read(session, READ_TIMEOUT_MS, &sink, err)) > 0)
+	while ((more = session_read(session, READ_TIMEOUT_MS, &sink, err)) > 0) {
+		if (loaded->keeps_files_apart)
+			loaded->profile.input = MIN(session_file_index(session), UINT16_MAX);
 		if (!loaded->runs_command && clock_now() >= progress.next_time)
 			progress_show(&progress, "read", session_tally(session)->samples,
 				      "samples");
+	}
 	if (more < 0)
 		return more;
 	if (profile_finish(&loaded->profile, err))

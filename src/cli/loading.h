@@ -7,7 +7,7 @@
 struct loaded_profile {
 	struct session *session;
 	struct profile profile;
-	bool keeps_moments;
+	bool keeps_moments, keeps_files_apart;
 	struct timeline_options timeline;
 	bool runs_command; /* whose output a line of progress would get mixed up with */
 };

@@ -9,8 +9,10 @@ void flame_caption(const struct flame *flame, struct caption *caption)
 	const struct view *view = flame->view;
 
 	if (flame->diff) {
-		snprintf(caption->lines[0], HEADLINE_SIZE,
-			 "Difference in share: red has grown, and blue has shrunk");
+		snprintf(caption->lines[0], HEADLINE_SIZE, "%s: red has grown, and blue has shrunk",
+			 flame->diff->is_absolute
+				 ? "Absolute difference, in percent of the whole before"
+				 : "Difference in share");
 		diff_describe_side(flame->diff, BEFORE, caption->lines[1]);
 		diff_describe_side(flame->diff, AFTER, caption->lines[2]);
 		return;

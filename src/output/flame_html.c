@@ -53,10 +53,10 @@ static json_t *describe_label(const struct flame *flame, const struct palette *p
 	const struct label *label = view_label(flame->view, id);
 	const struct change *change = flame->diff ? &flame->diff->changes.items[id] : NULL;
 	json_t *weights =
-		change ? json_pack("[oooo]", json_count(change->self[BEFORE]),
-				   json_count(change->total[BEFORE]),
-				   json_count(change->self[AFTER]),
-				   json_count(change->total[AFTER]))
+		change ? json_pack("[oooo]", json_count(change->measures[SELF].weights[BEFORE]),
+				   json_count(change->measures[TOTAL].weights[BEFORE]),
+				   json_count(change->measures[SELF].weights[AFTER]),
+				   json_count(change->measures[TOTAL].weights[AFTER]))
 		       : json_pack("[oo]", json_count(label->self), json_count(label->total));
 
 	return json_pack("[osio]", json_printable(label->name), kinds[label->kind],

@@ -134,9 +134,8 @@ static void write_details(struct painter *painter, const struct call_node *node)
 	if (diff) {
 		get_sides(diff, node, weights);
 		fprintf(painter->stream, "%.2f%% to %.2f%%, %+.2f points)",
-			view_percent(diff->sides[BEFORE], weights[BEFORE]),
-			view_percent(diff->sides[AFTER], weights[AFTER]),
-			diff_points(diff, weights));
+			diff_percent(diff, BEFORE, weights[BEFORE]),
+			diff_percent(diff, AFTER, weights[AFTER]), diff_points(diff, weights));
 	} else {
 		fprintf(painter->stream, "%s, %.2f%%)", weight_in_words(view, node->total, weight),
 			view_percent(view, node->total));

@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include "analysis/diff_builder.h"
+#include "analysis/diff_match.h"
 #include "base/log.h"
 #include "output/diff_report.h"
 #include "output/flame_html.h"
@@ -44,14 +45,18 @@ static int make_views(struct view *const views[SIDE_COUNT],
 		if (update_views(views, inputs, &options, err))
 			return err->code;
 	}
-	for (int side = 0; side < SIDE_COUNT; side++)
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (!views[side]->total)
+			log_notice("the %s side is empty, so there is nothing to compare",
+				   side == BEFORE ? "before" : "after");
 		if (report_check_view(views[side], &options.filter, err))
 			return err->code;
+	}
 	return 0;
 }
 
 int diff_write(FILE *stream, const struct diff_input inputs[SIDE_COUNT],
-	       const struct report_options *options, struct error *err)
+	       const struct report_options *options, bool is_absolute, struct error *err)
 {
 	AUTO(view_release) struct view *before = view_new();
 	AUTO(view_release) struct view *after = view_new();
@@ -60,6 +65,7 @@ int diff_write(FILE *stream, const struct diff_input inputs[SIDE_COUNT],
 	const struct diff_options shape = {
 		.from_leaf = options->from_leaf &&
 			     options->format == FORMAT_SVG, /* the page inverts itself */
+		.is_absolute = is_absolute,
 		.by_total = report_orders_by_total(options, inputs[AFTER].profile->run),
 	};
 
@@ -68,6 +74,7 @@ int diff_write(FILE *stream, const struct diff_input inputs[SIDE_COUNT],
 	if (make_views((struct view *const[]){ before, after }, inputs, options, err) ||
 	    diff_build(&diff, before, after, &shape, err))
 		return err->code;
+	diff_warn_of_mismatch(&diff);
 	switch (options->format) {
 	case FORMAT_JSON:
 		return diff_write_json(stream, &diff, err);

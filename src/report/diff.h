@@ -15,4 +15,4 @@ struct diff_input {
 
 /* The format must be one of DIFF_FORMATS. */
 int diff_write(FILE *stream, const struct diff_input inputs[SIDE_COUNT],
-	       const struct report_options *options, struct error *err);
+	       const struct report_options *options, bool is_absolute, struct error *err);

@@ -260,6 +260,13 @@ int session_open_files(const char *const *paths, size_t count,
 	return 0;
 }
 
+size_t session_file_index(const struct session *session)
+{
+	const struct file_session *files = session->source;
+
+	return files->next - 1;
+}
+
 void session_keep_lone_stacks(struct session *session)
 {
 	struct file_session *files = session->source;

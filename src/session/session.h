@@ -36,6 +36,9 @@ void session_keep_lone_stacks(struct session *session);
  */
 int session_read_names_ahead(struct session *session, struct error *err);
 
+/* Of a file session: the index of the path that the next read takes its samples from. */
+size_t session_file_index(const struct session *session);
+
 /* A command that is still running is sent SIGTERM. */
 void session_free(struct session *session);
 DEFINE_RELEASE(session)
