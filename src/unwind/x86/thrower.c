@@ -41,10 +41,10 @@ static int64_t find_context(struct image *image, struct address_range function)
 	return offsets[ZydisRegisterGetId(ZYDIS_REGISTER_RDI)];
 }
 
-/* It starts two calls before the handler's address is stored, and ends when rbp is given up. */
+/* It starts two calls before the handler's address is stored, and ends with that store. */
 static struct address_range find_landing(struct image *image, struct address_range function)
 {
-	uint64_t last_call = 0, call_before = 0, start = 0;
+	uint64_t last_call = 0, call_before = 0;
 	struct instruction instruction;
 	const ZydisDecodedOperand *to = &instruction.operands[0];
 
@@ -54,20 +54,15 @@ static struct address_range find_landing(struct image *image, struct address_ran
 		if (instruction_is_call(&instruction)) {
 			call_before = last_call;
 			last_call = at;
-		} else if (instruction.decoded.mnemonic != ZYDIS_MNEMONIC_MOV) {
-			continue;
-		} else if (is_in_frame(to) && to->mem.index != ZYDIS_REGISTER_NONE) {
-			start = call_before;
-		} else if (start && to->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			   to->reg.value == ZYDIS_REGISTER_RBP) {
-			return (struct address_range){ start, instruction.next };
+		} else if (call_before && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+			   is_in_frame(to) && to->mem.index != ZYDIS_REGISTER_NONE) {
+			return (struct address_range){ call_before, instruction.next };
 		}
 	}
 	return (struct address_range){ 0 };
 }
 
-/* The few instructions from there to the jump, in which the stack is neither the old nor the new.
- */
+/* From there to the jump, the handler's address lies where a live return address was. */
 static struct address_range find_handover(struct image *image, uint64_t start, uint64_t limit)
 {
 	struct instruction instruction;
