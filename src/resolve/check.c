@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "unwind/x86/call_fit.h"
+#include "resolve/verdict.h"
 #include "unwind/x86/instruction.h"
 
 #define VERDICT_CACHE_BITS 12
@@ -20,6 +20,7 @@ struct verdict {
 	uint32_t tail_caller; /* a location, or 0 */
 	uint8_t rejection;    /* an enum break_reason, if the frame is not believed */
 	bool follows_gap;
+	bool needs_caller; /* it is believed only if the walk gets out of it too */
 	bool is_generated;
 	bool is_stand_in; /* no frame */
 };
@@ -60,43 +61,51 @@ static uint64_t address_inside(uint64_t word)
 	return word_address(word) - !is_exact(word);
 }
 
-/* A guess out of a function that proves to keep rbp was a plain step by frame pointer. */
-static bool was_sure(const struct step *step, struct code_address newer)
+static bool starts_function(struct code_address where)
 {
-	return word_step(step->word) == STEP_GUESS && newer.code &&
-	       code_has_built_frame(newer.code, newer.address, !is_exact(step->newer));
+	return code_function(where.code, where.address).start == where.address;
 }
 
-/* Applies what the call's target says of the step. */
-static void judge_fit(const struct stack_scope *scope, const struct step *step,
-		      struct code_address called, struct verdict *verdict)
+/* `target` is what the caller called, or 0. */
+static void judge_step(const struct stack_scope *scope, const struct step *step, uint64_t target,
+		       struct code_address return_addr, struct verdict *verdict)
 {
-	const struct code_address newer = scope_find(scope, address_inside(step->newer));
-	const enum call_fit fit = called.code && newer.code ? call_fit(called.code, called.address,
-								       newer.code, newer.address)
-							    : FIT_UNKNOWN;
-	const enum step_kind kind =
-		fit != FIT_EXACT && was_sure(step, newer) ? STEP_FP : word_step(step->word);
+	const struct code_address called = scope_find(scope, target);
+	const uint64_t newer = address_inside(step->newer);
+	const struct step_claim claim = { .kind = word_step(step->word),
+					  .newer = newer,
+					  .target = target,
+					  .fit = verdict_on_call(called, scope_find(scope, newer)),
+					  .is_newer_exact = is_exact(step->newer),
+					  .is_in_lbr = step->target };
+	const struct step_verdict said = verdict_on_step(scope, &claim);
 
-	/* Not even the LBR is sure there, since Java's interpreter calls by jumping. */
-	verdict->follows_gap = scope->process->has_frameless_jit && newer.code &&
-			       newer.code->binary->kind == MODULE_JIT;
-	if (kind == STEP_GUESS || kind == STEP_JIT) {
-		verdict->follows_gap |= kind == STEP_GUESS ? fit != FIT_EXACT : fit == FIT_NONE;
-		return;
-	}
-	if (kind == STEP_SEARCH ? fit == FIT_TAIL || fit >= FIT_DOUBTFUL : fit == FIT_NONE)
-		verdict->rejection =
-			kind == STEP_SEARCH ? REASON_DEAD_ENTRY : REASON_BAD_RETURN_ADDRESS;
-	else if (fit == FIT_TAIL_DIRECT || (fit == FIT_TAIL && kind != STEP_FP))
+	verdict->rejection = said.rejection;
+	verdict->follows_gap = said.follows_gap;
+	if (said.shows_target)
 		verdict->tail_caller = scope_add_location(scope, called, IN_FUNCTION);
+	/* It may be a pointer to that function, which the last call of another happens to precede.
+	 */
+	verdict->needs_caller =
+		claim.fit > FIT_TAIL_DIRECT && !step->target && starts_function(return_addr);
+}
+
+/* Whoever makes a stack puts its root there, and Go saves a goroutine's place without a call. */
+static bool needs_no_call(const struct stack_scope *scope, const struct step *step)
+{
+	return word_step(step->word) == STEP_RUNTIME ||
+	       (word_step(step->word) == STEP_CFI &&
+		(process_find_rule(scope->process, word_address(step->word) - 1).kind ==
+			 RULE_ROOT ||
+		 process_find_rule(scope->process, address_inside(step->newer)).kind ==
+			 RULE_GO_SWITCH));
 }
 
 static void judge_call(const struct stack_scope *scope, const struct step *step,
 		       struct code_address return_addr, struct verdict *verdict)
 {
 	struct image *image = return_addr.code->binary->image;
-	struct code_address called = { 0 };
+	uint64_t target = 0;
 	struct instruction call;
 
 	/* A dead LBR entry may lie just before the true call, so its length is only a first try. */
@@ -109,16 +118,15 @@ static void judge_call(const struct stack_scope *scope, const struct step *step,
 	if (image && !is_lbr_call &&
 	    (!instruction_find_call(image, return_addr.address, 0, &call) ||
 	     (needs_lbr && step->target))) {
-		/* Runtimes push return addresses of their own, and their unwind data knows it. */
-		if (word_step(step->word) != STEP_CFI)
+		if (!needs_no_call(scope, step))
 			verdict->rejection = REASON_BAD_RETURN_ADDRESS;
 		return;
 	}
 	if (image && call.target)
-		called = (struct code_address){ return_addr.code, call.target };
-	else if (step->target && (is_lbr_call || !image))
-		called = scope_find(scope, step->target);
-	judge_fit(scope, step, called, verdict);
+		target = word_address(step->word) + (call.target - call.next);
+	else if (is_lbr_call || !image)
+		target = step->target;
+	judge_step(scope, step, target, return_addr, verdict);
 }
 
 static struct verdict judge(const struct stack_scope *scope, const struct step *step)
@@ -259,6 +267,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	enum break_reason rejection = REASON_NONE;
 	/* How many frames came before the last step by rbp into compiled code. */
 	uint32_t up_to_generated = 0;
+	uint32_t before_newer = 0; /* how many came before the last frame */
 	bool is_constant = true;
 
 	for (uint32_t i = 0; i < words.count; i += 1 + !!step.target) {
@@ -281,6 +290,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 			rejection = reason_for_gap(request, newer.is_generated);
 		if (rejection)
 			break;
+		before_newer = list->count;
 		if (kind == STEP_JIT && !verdict.is_generated)
 			up_to_generated = list->count;
 		if (verdict.follows_gap)
@@ -293,8 +303,12 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		step.newer = step.word;
 		newer = verdict;
 	}
-	if (rejection || request->stack->end != END_ROOT)
-		add_truncation(list, rejection ?: reason_of(request), up_to_generated);
+	if (!rejection && request->stack->end == END_ROOT)
+		return is_constant;
+	rejection = rejection ?: reason_of(request);
+	if (newer.needs_caller && rejection == REASON_BAD_RETURN_ADDRESS)
+		list->count = before_newer;
+	add_truncation(list, rejection, up_to_generated);
 	return is_constant;
 }
 

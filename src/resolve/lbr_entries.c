@@ -9,6 +9,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "resolve/verdict.h"
+#include "unwind/x86/function_parts.h"
 #include "unwind/x86/instruction.h"
 
 #define PLT_SUFFIX "@plt"
@@ -25,31 +27,12 @@ static struct image *image_of(struct code_address where)
 
 static const char *function_name(struct code_address where)
 {
-	const struct address_range function = image_of(where)
-						      ? code_function(where.code, where.address)
-						      : (struct address_range){ 0 };
-
-	return (function.end ? code_symbol_at(where.code, function.start) : NULL) ?: "";
+	return (image_of(where) ? code_function_name(where.code, where.address) : NULL) ?: "";
 }
 
 static const char *target_name(struct code_address target)
 {
 	return (image_of(target) ? code_symbol_at(target.code, target.address) : NULL) ?: "";
-}
-
-static bool is_stub_of(const char *stub, const char *function)
-{
-	return function[0] && text_starts_with(stub, function) &&
-	       strcmp(stub + strlen(function), PLT_SUFFIX) == 0;
-}
-
-static enum call_fit fit_by_name(struct code_address called, struct code_address newer)
-{
-	const enum call_fit fit = call_fit(called.code, called.address, newer.code, newer.address);
-
-	return fit == FIT_UNKNOWN && is_stub_of(target_name(called), function_name(newer))
-		       ? FIT_EXACT
-		       : fit;
 }
 
 /* Follows direct tail calls: those of pthread_kill, for one, never lead to a signal's handler. */
@@ -68,7 +51,7 @@ static bool tail_calls_may_lead(struct code_address called, struct code_address 
 			continue;
 
 		const struct code_address next = { called.code, jump.target };
-		const enum call_fit fit = jump.target ? fit_by_name(next, newer) : FIT_UNKNOWN;
+		const enum call_fit fit = jump.target ? verdict_on_call(next, newer) : FIT_UNKNOWN;
 
 		if (fit == FIT_TAIL ? tail_calls_may_lead(next, newer, hops_left - 1)
 				    : fit <= FIT_UNKNOWN)
@@ -85,7 +68,7 @@ enum call_fit scope_call_fit(const struct stack_scope *scope, uint64_t target, u
 	if (!image_of(called) || !code.code)
 		return FIT_UNKNOWN;
 
-	const enum call_fit fit = fit_by_name(called, code);
+	const enum call_fit fit = verdict_on_call(called, code);
 
 	return fit == FIT_TAIL && !tail_calls_may_lead(called, code, TAIL_CALL_HOPS) ? FIT_DOUBTFUL
 										     : fit;

@@ -27,5 +27,5 @@ uint64_t lbr_entries_take_return(struct lbr_entries *entries, uint64_t return_ad
 /* Whether the call can return to this address. */
 bool lbr_call_returns_to(const struct stack_scope *scope, uint64_t inside, uint64_t return_addr);
 
-/* How a call of `target` fits the code at `newer`. A PLT stub fits the function that it names. */
+/* As verdict_on_call, but a tail call must be able to lead there, since the entry may be dead. */
 enum call_fit scope_call_fit(const struct stack_scope *scope, uint64_t target, uint64_t newer);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "resolve/lbr_entries.h"
+#include "resolve/verdict.h"
 #include "unwind/rule_rows.h"
 #include "unwind/x86/instruction.h"
 
@@ -36,6 +37,7 @@ struct merge {
 
 	/* Of the oldest frame so far. */
 	uint64_t address;
+	bool is_exact;
 	struct rule rule; /* RULE_NONE for foreign code */
 	enum frame_style style;
 };
@@ -77,18 +79,10 @@ static void add_frame(struct merge *merge, uint64_t address, enum location_preci
 	frame_list_add(merge->list, scope_add_location(merge->scope, where, precision), source,
 		       REASON_NONE);
 	merge->address = address;
+	merge->is_exact = precision == AT_INSTRUCTION;
 	if (!merge->is_foreign)
 		merge->rule = process_find_rule(merge->scope->process, address);
 	merge->style = style_of(&merge->rule, where);
-}
-
-/* A function that is known to be live, though not where in it. */
-static void add_function(struct merge *merge, uint64_t start, enum frame_source source)
-{
-	frame_list_add(
-		merge->list,
-		scope_add_location(merge->scope, scope_find(merge->scope, start), IN_FUNCTION),
-		source, REASON_NONE);
 }
 
 /* Why the caller of the oldest frame cannot be told, where the code is to blame. */
@@ -101,9 +95,25 @@ static enum break_reason blame_code(const struct merge *merge, enum break_reason
 	return merge->rule.kind == RULE_JIT ? REASON_JIT_CODE : otherwise;
 }
 
-static void add_gap(struct merge *merge, enum break_reason reason)
+/* Judges a step out of the oldest frame, and adds what comes before its caller. False if refused.
+ */
+static bool take_step(struct merge *merge, struct step_claim claim, enum frame_source source)
 {
-	frame_list_add(merge->list, 0, SOURCE_GAP, reason);
+	claim.newer = merge->address;
+	claim.is_newer_exact = merge->is_exact;
+
+	const struct step_verdict verdict = verdict_on_step(merge->scope, &claim);
+	const struct code_address called = scope_find(merge->scope, claim.target);
+
+	if (verdict.rejection)
+		return false;
+	if (verdict.follows_gap)
+		frame_list_add(merge->list, 0, SOURCE_GAP,
+			       blame_code(merge, REASON_NO_FRAME_POINTER));
+	if (verdict.shows_target)
+		frame_list_add(merge->list, scope_add_location(merge->scope, called, IN_FUNCTION),
+			       source, REASON_NONE);
+	return true;
 }
 
 static void use_chain_entry(struct merge *merge)
@@ -164,19 +174,21 @@ static bool step_by_frame_pointer(struct merge *merge)
 	struct lbr_entries rest = merge->entries;
 	const uint64_t lbr_target = lbr_entries_take_return(&rest, site.address);
 	const uint64_t target = site.target ?: lbr_target;
-	const enum call_fit fit = fit_of(merge, target);
+	const struct step_claim claim = { merge->rule.kind == RULE_JIT ? STEP_JIT : STEP_FP,
+					  .target = target, .fit = fit_of(merge, target),
+					  .is_in_lbr = lbr_target };
 	const enum frame_source source = lbr_target ? SOURCE_LBR : SOURCE_FP;
 
 	/* Some generated code builds no frame, and then the LBR may know better. */
-	if (fit == FIT_NONE ||
-	    (merge->rule.kind == RULE_JIT && rest.count + 1 < merge->entries.count))
+	if (claim.kind == STEP_JIT &&
+	    (claim.fit == FIT_NONE || rest.count + 1 < merge->entries.count))
+		return false;
+	if (!take_step(merge, claim, source))
 		return false;
 	/* Entries that lack a live call are dead, or too few to be of use. */
 	merge->entries = rest;
 	if (!lbr_target && site.is_called)
 		merge->entries.count = 0;
-	if (fit == FIT_TAIL_DIRECT)
-		add_function(merge, target, source);
 	add_return_site(merge, &site, source);
 	return true;
 }
@@ -209,9 +221,12 @@ static bool step_by_lbr(struct merge *merge)
 			merge->trust = CHAIN_SUSPECT;
 	}
 	if (call.follows_gap)
-		add_gap(merge, REASON_DEAD_ENTRY);
-	if (call.fit == FIT_TAIL_DIRECT || call.fit == FIT_TAIL)
-		add_function(merge, call.target, SOURCE_LBR);
+		frame_list_add(merge->list, 0, SOURCE_GAP, REASON_DEAD_ENTRY);
+	else
+		take_step(merge,
+			  (struct step_claim){ STEP_LBR, .target = call.target, .fit = call.fit,
+					       .is_in_lbr = true },
+			  SOURCE_LBR);
 	add_frame(merge, call.inside, AT_CALL, SOURCE_LBR);
 	return true;
 }
@@ -224,17 +239,16 @@ static bool step_by_guess(struct merge *merge)
 	if (merge->trust == CHAIN_SUSPECT || !check_chain_entry(merge, &site))
 		return false;
 
-	const enum call_fit fit = fit_of(merge, site.target);
-	const bool is_frameless = merge->style == STYLE_LEAVES_RBP;
+	const struct step_claim claim = { STEP_GUESS, .target = site.target,
+					  .fit = fit_of(merge, site.target),
+					  .is_newer_frameless = merge->style == STYLE_LEAVES_RBP };
 
 	/* A sure step that does not fit has read something other than a frame. */
-	if (fit == FIT_NONE && merge->style == STYLE_FRAME_POINTER && merge->rule.kind != RULE_JIT)
+	if (claim.fit == FIT_NONE && merge->style == STYLE_FRAME_POINTER &&
+	    merge->rule.kind != RULE_JIT)
 		return false;
-	if (fit != FIT_EXACT || is_frameless)
-		add_gap(merge, blame_code(merge, REASON_NO_FRAME_POINTER));
-	/* What that call went to leaves only by returning, so it owns the frame. */
-	if (fit == FIT_NONE && is_frameless)
-		add_function(merge, site.target, SOURCE_FP);
+	if (!take_step(merge, claim, SOURCE_FP))
+		return false;
 	if (!lbr_entries_take_return(&merge->entries, site.address))
 		merge->entries.count = 0;
 	add_return_site(merge, &site, SOURCE_FP);

@@ -83,7 +83,7 @@ void thrower_mend_rows(struct image *image, struct address_range function, struc
 	if (context >= 0 || context < INT16_MIN || !landing.end)
 		return;
 	rule_rows_replace(rows, first_row, find_handover(image, landing.end, function.end),
-			  &(struct rule){ .kind = RULE_UNSUPPORTED });
+			  &(struct rule){ .kind = RULE_UNSUPPORTED, .origin = ORIGIN_ABI });
 	rule_rows_replace(rows, first_row, landing,
 			  &(struct rule){ .kind = RULE_OFFSET,
 					  .origin = ORIGIN_ABI,
