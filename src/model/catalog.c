@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/tree.h"
+#include "model/branch_count.h"
 
 _Static_assert(SOURCE_COUNT <= 16, "a frame keeps its set of sources in 16 bits");
 
@@ -29,6 +30,7 @@ struct catalog *catalog_new(void)
 	catalog->frames = TABLE_OF(struct frame, reason);
 	catalog->threads = TABLE_OF(struct thread, host);
 	catalog->event_types = TABLE_OF(struct event_type, unit);
+	catalog->branches = TABLE_OF(struct branch_count, run_end);
 	if (string_pool_init(&catalog->strings) && reserve_none(&catalog->modules) &&
 	    reserve_none(&catalog->locations) && reserve_none(&catalog->functions) &&
 	    reserve_none(&catalog->frames) && reserve_none(&catalog->threads) &&
@@ -50,6 +52,7 @@ void catalog_free(struct catalog *catalog)
 	table_deinit(&catalog->frames);
 	table_deinit(&catalog->threads);
 	table_deinit(&catalog->event_types);
+	table_deinit(&catalog->branches);
 	array_deinit(&catalog->namings);
 	array_deinit(&catalog->lines);
 	free(catalog);

@@ -119,6 +119,7 @@ struct catalog {
 	struct table modules, locations, functions, frames, threads, event_types;
 	ARRAY(struct naming) namings;
 	ARRAY(struct source_line) lines;
+	struct table branches; /* of struct branch_count; a recorder empties it as it writes */
 	bool out_of_memory;
 };
 

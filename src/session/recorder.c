@@ -12,6 +12,11 @@
 /* With the time that samples spend being put in order, SIGKILL costs less than a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 
+/* Branches are counted in memory. So that SIGKILL leaves some, they are written ever more rarely.
+ */
+#define FIRST_BRANCH_SAVE (60 * NS_PER_SECOND)
+#define BRANCH_SAVE_GROWTH 10
+
 /* For debug information in the middle of a run, while new samples wait in a queue. */
 #define NAMING_PAUSE (500 * NS_PER_MS)
 
@@ -25,7 +30,8 @@ struct recorder {
 	uint64_t file_start; /* 0 in the first file */
 	uint64_t earlier_losses[LOSS_KIND_COUNT];
 	uint64_t file_count, byte_count;
-	bool has_ended; /* no more samples will come */
+	uint64_t branch_save_age; /* of this file, when they are next written */
+	bool has_ended;		  /* no more samples will come */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
@@ -97,9 +103,25 @@ static int read_samples(struct recorder *recorder, uint64_t wait, struct error *
 			    &(struct sample_sink){ write_sample, recorder }, err);
 }
 
+static int write_branches(const struct recorder *recorder, struct error *err)
+{
+	struct table *branches = &session_catalog(recorder->session)->branches;
+	int result = 0;
+
+	for (uint32_t i = 0; !result && i < branches->count; i++)
+		result = recording_writer_add_branch(recorder->writer, table_at(branches, i), err);
+	table_clear(branches);
+	return result;
+}
+
 static int flush(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
+	if (recorder->run.end_time > recorder->run.start_time + recorder->branch_save_age) {
+		recorder->branch_save_age *= BRANCH_SAVE_GROWTH;
+		if (write_branches(recorder, err))
+			return err->code;
+	}
 	if (!recorder->options.no_names && session_name(recorder->session, NAMED_BY_SYMBOL, err))
 		return err->code;
 	return recording_writer_flush(recorder->writer, err);
@@ -128,6 +150,7 @@ static int flush_for_good(struct recorder *recorder, struct error *err)
 static int begin_file(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
+	recorder->branch_save_age = FIRST_BRANCH_SAVE;
 	return recording_writer_open(recorder->output, session_catalog(recorder->session),
 				     &recorder->run, &recorder->writer, err);
 }
@@ -142,7 +165,8 @@ static int publish_file(struct recorder *recorder, struct error *err)
 
 static int finish_file(struct recorder *recorder, struct error *err)
 {
-	if (flush_for_good(recorder, err) || recording_writer_finish(recorder->writer, err) ||
+	if (write_branches(recorder, err) || flush_for_good(recorder, err) ||
+	    recording_writer_finish(recorder->writer, err) ||
 	    output_file_finish(recorder->output, err))
 		return err->code;
 	recorder->file_count++;
@@ -174,6 +198,10 @@ static int keep_memory_level(struct recorder *recorder, struct error *err)
 
 	if (due == RENEW_STACKS)
 		recording_writer_forget_stacks(recorder->writer);
+	if (due == RENEW_CATALOG &&
+	    session_catalog(recorder->session)->branches.count > MAX_CARRIED_BRANCHES &&
+	    write_branches(recorder, err))
+		return err->code;
 	if (due == RENEW_CATALOG && flush_for_good(recorder, err))
 		return err->code;
 
@@ -239,7 +267,7 @@ int recorder_run(struct recorder *recorder, struct session *session, struct erro
 	if (status > 0 && record_to_the_end(recorder, err)) {
 		struct error second;
 
-		if (recorder->writer)
+		if (recorder->writer && !write_branches(recorder, &second))
 			flush(recorder, &second);
 		return err->code;
 	}

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/log.h"
+#include "model/branch_count.h"
 #include "session/session_state.h"
 
 #define OLD_CATALOG_AGE (120 * NS_PER_SECOND)
@@ -91,7 +92,7 @@ int session_name(struct session *session, enum naming_quality wanted, struct err
 enum renewal session_renewal_due(const struct session *session, size_t room)
 {
 	const uint64_t age = clock_now() - session->catalog_start;
-	const size_t bulk = catalog_bulk(session->catalog);
+	const size_t bulk = catalog_bulk(session->catalog) - session->branch_bulk;
 
 	if (!session->methods->move_to_catalog)
 		return RENEW_NOTHING;
@@ -123,6 +124,9 @@ int session_renew(struct session *session, enum renewal renewal, struct error *e
 	} else {
 		symbolizer_forget(session->symbolizer);
 		session->catalog_start = clock_now();
+		if (old->branches.count <= MAX_CARRIED_BRANCHES)
+			catalog_import_branches(&import);
+		session->branch_bulk = catalog_bulk(import.to);
 	}
 
 	const bool is_moved = !import.to->out_of_memory &&

@@ -66,6 +66,9 @@ int session_flush_sleeps(struct session *session, const struct sample_sink *sink
 /* Names the catalog's locations, as symbolizer_name does. */
 int session_name(struct session *session, enum naming_quality wanted, struct error *err);
 
+/* A new catalog takes over the counts of branches, unless there are more than this. */
+#define MAX_CARRIED_BRANCHES 500000
+
 /* How a live session keeps its memory level. */
 enum renewal {
 	RENEW_NOTHING,

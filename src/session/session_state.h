@@ -21,6 +21,7 @@ struct session {
 	bool has_shed_stacks; /* of this catalog */
 	struct image_store *images;
 	struct symbolizer *symbolizer;
+	size_t branch_bulk; /* what the catalog began with, for the counts of branches */
 	struct run run;
 	struct tally tally;
 	int command_status;

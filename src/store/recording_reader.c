@@ -182,6 +182,20 @@ static int read_samples(struct recording_reader *reader, const struct sample_sin
 	return 0;
 }
 
+static void read_branches(struct recording_reader *reader)
+{
+	for (struct cursor *cursor = &reader->sections[SECTION_BRANCHES]; cursor->left;) {
+		struct branch_count branch = { 0 };
+		bool is_whole = true;
+
+		for (int i = 0; i < BRANCH_FIELD_COUNT; i++)
+			is_whole &= entry_reader_decode(&reader->entries, &branch_fields[i], cursor,
+							&branch);
+		if (is_whole && !cursor->failed && branch.sums.count)
+			catalog_count_branch(reader->entries.catalog, &branch);
+	}
+}
+
 static void publish_losses(struct recording_reader *reader)
 {
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
@@ -222,6 +236,7 @@ int recording_reader_read(struct recording_reader *reader, const struct sample_s
 	}
 	reader->has_chunk = false;
 	entry_reader_begin_chunk(&reader->entries, &reader->place);
+	read_branches(reader);
 	if (reader->entries.catalog->out_of_memory)
 		return error_no_memory(err);
 	if (read_samples(reader, sink, err))

@@ -72,3 +72,17 @@ const struct field sample_columns[COLUMN_COUNT] = {
 	NUMBER(sample, state, STATE_PREEMPTED),
 	NUMBER(sample, flags, UINT8_MAX),
 };
+
+const struct field branch_fields[BRANCH_FIELD_COUNT] = {
+	REFERENCE(branch_count, thread, ENTRY_THREAD),
+	REFERENCE(branch_count, event_type, ENTRY_EVENT_TYPE),
+	REFERENCE(branch_count, from, ENTRY_LOCATION),
+	REFERENCE(branch_count, to, ENTRY_LOCATION),
+	REFERENCE(branch_count, run_end, ENTRY_LOCATION),
+	NUMBER(branch_count, kind, BRANCH_TRAP),
+	NUMBER(branch_count, sums.count, INT64_MAX),
+	NUMBER(branch_count, sums.judged, INT64_MAX),
+	NUMBER(branch_count, sums.mispredicted, INT64_MAX),
+	NUMBER(branch_count, sums.timed, INT64_MAX),
+	NUMBER(branch_count, sums.cycles, INT64_MAX),
+};

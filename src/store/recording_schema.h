@@ -1,6 +1,7 @@
 /* What the writer and the reader of recordings agree on. docs/format.md describes it in words. */
 #pragma once
 
+#include "model/branch_count.h"
 #include "model/run.h"
 
 #define RECORDING_MAX_STRING 65535
@@ -37,11 +38,13 @@ enum section_type {
 	SECTION_LONE_CFI,
 	SECTION_STATE,
 	SECTION_FLAGS,
+	SECTION_BRANCHES, /* optional */
 	SECTION_COUNT
 };
 
 #define SECTION_IS_REQUIRED 1
 #define COLUMN_COUNT (SECTION_FLAGS + 1 - SECTION_TIME)
+#define BRANCH_FIELD_COUNT 11
 
 /* An entry refers only to those of earlier kinds, except that a frame refers to its caller. */
 enum entry_kind {
@@ -97,6 +100,7 @@ struct entry_schema {
 
 extern const struct entry_schema entry_schemas[ENTRY_FRAME];
 extern const struct field sample_columns[COLUMN_COUNT];
+extern const struct field branch_fields[BRANCH_FIELD_COUNT];
 
 static inline enum section_type section_of_entries(enum entry_kind kind)
 {

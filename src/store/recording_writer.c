@@ -130,7 +130,8 @@ static int pack_sections(struct recording_writer *writer, struct error *err)
 	headers->count = 0;
 	for (int type = 0; type < SECTION_COUNT; type++) {
 		if (writer->sections[type].count) {
-			put_uleb(headers, 2U * type + SECTION_IS_REQUIRED);
+			put_uleb(headers,
+				 2U * type + (type == SECTION_BRANCHES ? 0 : SECTION_IS_REQUIRED));
 			put_uleb(headers, writer->sections[type].count);
 		}
 		header_ends[type] = headers->count;
@@ -192,6 +193,15 @@ int recording_writer_add(struct recording_writer *writer, const struct sample *s
 					     &writer->previous));
 	writer->previous = *sample;
 	writer->place.record_count++;
+	return pending_size(writer) >= FULL_CHUNK_SIZE ? recording_writer_flush(writer, err) : 0;
+}
+
+int recording_writer_add_branch(struct recording_writer *writer, const struct branch_count *branch,
+				struct error *err)
+{
+	for (int i = 0; i < BRANCH_FIELD_COUNT; i++)
+		put_uleb(&writer->sections[SECTION_BRANCHES],
+			 entry_writer_encode(&writer->entries, &branch_fields[i], branch, branch));
 	return pending_size(writer) >= FULL_CHUNK_SIZE ? recording_writer_flush(writer, err) : 0;
 }
 

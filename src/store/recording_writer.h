@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/output_file.h"
+#include "model/branch_count.h"
 #include "model/run.h"
 
 struct recording_writer;
@@ -18,6 +19,10 @@ DEFINE_RELEASE(recording_writer)
 
 int recording_writer_add(struct recording_writer *writer, const struct sample *sample,
 			 struct error *err);
+
+/* A reader adds up the counts that it finds of one branch. */
+int recording_writer_add_branch(struct recording_writer *writer, const struct branch_count *branch,
+				struct error *err);
 
 /* Writes all that was added, and the names that its locations have by now. */
 int recording_writer_flush(struct recording_writer *writer, struct error *err);

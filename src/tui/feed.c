@@ -1,5 +1,6 @@
 #include "tui/feed.h"
 
+#include "analysis/branch_choice.h"
 #include "base/clock.h"
 #include "store/recording_writer.h"
 
@@ -156,6 +157,20 @@ static int write_samples(const struct feed *feed, struct recording_writer *write
 	return recording_writer_finish(writer, err);
 }
 
+/* They are left out if the filter cannot apply to them. */
+static int write_branches(const struct feed *feed, struct recording_writer *writer,
+			  struct error *err)
+{
+	AUTO_ARRAY branch_list chosen = { 0 };
+
+	if (branches_choose(&chosen, feed->view, &feed->options.view.filter, err))
+		return err->is_usage ? 0 : err->code;
+	array_for_each(branch, &chosen)
+		if (recording_writer_add_branch(writer, branch, err))
+			return err->code;
+	return 0;
+}
+
 int feed_save(const struct feed *feed, const char *path, uint64_t *saved, struct error *err)
 {
 	const struct run run =
@@ -170,6 +185,8 @@ int feed_save(const struct feed *feed, const char *path, uint64_t *saved, struct
 
 	if (result >= 0)
 		result = recording_writer_open(file, feed->view->catalog, &run, &writer, err);
+	if (result >= 0)
+		result = write_branches(feed, writer, err);
 	if (result >= 0)
 		result = write_samples(feed, writer, saved, err);
 	return result < 0 ? result : output_file_finish(file, err);
