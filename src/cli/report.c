@@ -4,6 +4,7 @@
 
 #define DEFAULT_MIN_PERCENT 0.5
 #define OPTION_MIN_PERCENT 0x600
+#define OPTION_COMPACT 0x6f0
 
 struct report_arguments {
 	ARRAY(const char *) files;
@@ -12,6 +13,8 @@ struct report_arguments {
 
 static const struct argp_option options[] = {
 	{ "min-percent", OPTION_MIN_PERCENT, "P", 0, "Leave lighter nodes out of a tree (0.5)" },
+	{ "compact", OPTION_COMPACT, NULL, 0,
+	  "Keep pprof within what Pyroscope takes: 16,000 samples and 4 MB" },
 	{ 0 },
 };
 
@@ -43,11 +46,16 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_error(state, "--min-percent takes a number from 0 to 100, not \"%s\"",
 				   text);
 		return 0;
+	case OPTION_COMPACT:
+		report->compact = (struct pprof_limits)COMPACT_LIMITS;
+		return 0;
 	case ARGP_KEY_ARG:
 		return array_push(&arguments->files, text) ? 0 : ENOMEM;
 	case ARGP_KEY_NO_ARGS:
 		return array_push(&arguments->files, DEFAULT_RECORDING) ? 0 : ENOMEM;
 	case ARGP_KEY_END:
+		if (report->compact.samples && report->format != FORMAT_PPROF)
+			argp_error(state, "--compact is for --format pprof");
 		output_arguments_spare(state, &arguments->view.output, arguments->files.items,
 				       arguments->files.count);
 		return 0;

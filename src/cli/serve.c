@@ -132,6 +132,7 @@ static const struct argp parser = {
 	"Samples all the time, at 19 Hz unless -F or -c says otherwise, and serves the profiles over HTTP.\v"
 	"Paths:\n"
 	"  /debug/pprof/profile?seconds=N   the next N seconds (30), as pprof\n"
+	"  /debug/pprof/compact?seconds=N   the same, within a collector's limits\n"
 	"  /metrics                         for Prometheus\n"
 	"  /healthz                         200 while sampling works\n"
 	"  /                                a flame graph of the last minutes\n\n"

@@ -4,7 +4,7 @@
 #include "output/pprof_header.h"
 #include "output/pprof_labels.h"
 
-/* Frames that are only words. Their location ids follow the catalog's. */
+/* Frames that are only words. They are numbered after the catalog's locations. */
 enum word {
 	WORD_GAP,
 	WORD_TRUNCATED,
@@ -19,7 +19,7 @@ struct function_key {
 
 struct module_use {
 	bool has_lines;
-	uint32_t locations;
+	uint32_t id, locations;
 	uint64_t last_address;
 };
 
@@ -27,7 +27,8 @@ struct exporter {
 	struct pprof_stream stream;
 	const struct view *view;
 	struct table functions;
-	ARRAY(bool) written; /* by location id */
+	ARRAY(uint32_t) ids;  /* by location or word; 0 if no sample has it */
+	ARRAY(uint32_t) used; /* the reverse, from id 1 on */
 	ARRAY(struct module_use) modules;
 	ARRAY(uint64_t) stack;
 	ARRAY(Pprof__Line) lines;
@@ -38,23 +39,13 @@ static void exporter_deinit(struct exporter *exporter)
 {
 	pprof_stream_deinit(&exporter->stream);
 	table_deinit(&exporter->functions);
-	array_deinit(&exporter->written);
+	array_deinit(&exporter->ids);
+	array_deinit(&exporter->used);
 	array_deinit(&exporter->modules);
 	array_deinit(&exporter->stack);
 	array_deinit(&exporter->lines);
 	array_deinit(&exporter->line_list);
 }
-
-/* Writes one item of one of the profile's lists. */
-#define write_item(exporter, list, item)                        \
-	do {                                                    \
-		Pprof__Profile part = PPROF__PROFILE__INIT;     \
-		__typeof__(item) only = (item);                 \
-                                                                \
-		part.n_##list = 1;                              \
-		part.list = &only;                              \
-		pprof_stream_write(&(exporter)->stream, &part); \
-	} while (0)
 
 static int64_t add_string(struct exporter *exporter, uint32_t catalog_id)
 {
@@ -67,16 +58,16 @@ static void add_line(struct exporter *exporter, struct function_key key, uint32_
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 	Pprof__Line line = PPROF__LINE__INIT;
 	bool added = false;
-	const void *entry = table_add(&exporter->functions, &key, &added);
 
-	function.id = line.function = entry ? table_index(&exporter->functions, entry) + 1 : 0;
+	function.id = line.function =
+		pprof_stream_id(&exporter->stream, &exporter->functions, &key, &added);
 	function.name = key.name;
 	function.symbol = key.symbol;
 	function.file = key.file;
 	line.line = number;
 	if (added)
-		write_item(exporter, functions, &function);
-	if (!entry || !array_push(&exporter->lines, line))
+		pprof_stream_write_item(&exporter->stream, functions, &function);
+	if (!array_push(&exporter->lines, line))
 		exporter->stream.out_of_memory = true;
 }
 
@@ -86,16 +77,15 @@ static void add_word_line(struct exporter *exporter, const char *word)
 		 0);
 }
 
-static void describe_code(struct exporter *exporter, Pprof__Location *message)
+static void describe_code(struct exporter *exporter, uint32_t place, Pprof__Location *message)
 {
 	const struct view *view = exporter->view;
-	const struct location *location = catalog_location(view->catalog, message->id);
-	const struct naming *naming = catalog_naming(view->catalog, message->id);
+	const struct location *location = catalog_location(view->catalog, place);
+	const struct naming *naming = catalog_naming(view->catalog, place);
 	struct module_use *module = &exporter->modules.items[location->module];
 
-	message->mapping = location->module;
+	message->mapping = module->id;
 	message->address = location->address;
-	module->locations++;
 	module->last_address = MAX(module->last_address, location->address);
 	if (!naming)
 		return;
@@ -115,33 +105,39 @@ static void describe_code(struct exporter *exporter, Pprof__Location *message)
 	}
 }
 
-static void write_location(struct exporter *exporter, uint64_t id)
+static void write_location(struct exporter *exporter, uint32_t place)
 {
 	static const char *const words[WORD_COUNT] = { "[gap]", "[truncated]", "[blocked]",
 						       "[preempted]" };
 	const uint32_t first_word = exporter->view->catalog->locations.count;
 	Pprof__Location location = PPROF__LOCATION__INIT;
 
-	location.id = id;
+	location.id = exporter->ids.items[place];
 	exporter->lines.count = exporter->line_list.count = 0;
-	if (id < first_word)
-		describe_code(exporter, &location);
+	if (place < first_word)
+		describe_code(exporter, place, &location);
 	else
-		add_word_line(exporter, words[id - first_word]);
+		add_word_line(exporter, words[place - first_word]);
 	array_for_each(line, &exporter->lines)
 		if (!array_push(&exporter->line_list, line))
 			exporter->stream.out_of_memory = true;
 	location.lines = exporter->line_list.items;
 	location.n_lines = exporter->line_list.count;
-	write_item(exporter, locations, &location);
+	pprof_stream_write_item(&exporter->stream, locations, &location);
 }
 
-static void push_location(struct exporter *exporter, uint64_t id)
+static void push_location(struct exporter *exporter, uint32_t place)
 {
-	if (!exporter->written.items[id])
-		write_location(exporter, id);
-	exporter->written.items[id] = true;
-	if (!array_push(&exporter->stack, id))
+	const struct catalog *catalog = exporter->view->catalog;
+	uint32_t *id = &exporter->ids.items[place];
+
+	if (!*id && array_push(&exporter->used, place)) {
+		*id = exporter->used.count;
+		if (place < catalog->locations.count)
+			exporter->modules.items[catalog_location(catalog, place)->module]
+				.locations++;
+	}
+	if (!*id || !array_push(&exporter->stack, *id))
 		exporter->stream.out_of_memory = true;
 }
 
@@ -168,23 +164,16 @@ static void trace_stack(struct exporter *exporter, const struct profile_entry *e
 	}
 }
 
-static void write_sample(struct exporter *exporter, const struct profile_entry *entry,
-			 size_t value_count)
+static void write_sample(struct exporter *exporter, const struct profile_entry *entry)
 {
-	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	int64_t values[] = { (int64_t)MIN(entry->samples, INT64_MAX),
-			     (int64_t)MIN(entry->period, INT64_MAX) };
 	struct pprof_labels labels;
 
 	trace_stack(exporter, entry);
-	pprof_labels_gather(&labels, &exporter->stream, exporter->view, entry);
-	sample.locations = exporter->stack.items;
-	sample.n_locations = exporter->stack.count;
-	sample.values = values;
-	sample.n_values = value_count;
-	sample.labels = labels.list;
-	sample.n_labels = labels.count;
-	write_item(exporter, samples, &sample);
+	pprof_labels_gather(&labels, exporter->view, entry, false);
+	pprof_stream_write_sample(&exporter->stream,
+				  &(struct pprof_sample){ exporter->stack.items,
+							  exporter->stack.count, entry->samples,
+							  entry->period, &labels });
 }
 
 static void write_mapping(struct exporter *exporter, uint32_t id)
@@ -194,7 +183,7 @@ static void write_mapping(struct exporter *exporter, uint32_t id)
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
-	mapping.id = id;
+	mapping.id = use->id;
 	mapping.limit = use->last_address + (use->last_address < UINT64_MAX);
 	mapping.file = add_string(exporter, module->path);
 	mapping.build_id = pprof_stream_string(&exporter->stream,
@@ -202,11 +191,11 @@ static void write_mapping(struct exporter *exporter, uint32_t id)
 	mapping.has_functions = true;
 	mapping.has_files = mapping.has_lines = use->has_lines;
 	mapping.has_inlines = use->has_lines && !exporter->view->display.no_inline;
-	write_item(exporter, mappings, &mapping);
+	pprof_stream_write_item(&exporter->stream, mappings, &mapping);
 }
 
 /* Readers take the first mapping for the program, so it is the busiest that is no library. */
-static void write_mappings(struct exporter *exporter)
+static uint32_t find_program(const struct exporter *exporter)
 {
 	const struct module_use *uses = exporter->modules.items;
 	uint32_t program = 0;
@@ -218,10 +207,25 @@ static void write_mappings(struct exporter *exporter)
 		    uses[id].locations > (program ? uses[program].locations : 0))
 			program = id;
 	}
+	return program;
+}
+
+/* A mapping's id depends on all the samples, and its extent on all its locations. */
+static void write_locations_and_mappings(struct exporter *exporter)
+{
+	struct module_use *uses = exporter->modules.items;
+	const uint32_t program = find_program(exporter);
+	uint32_t last_id = uses[program].id = !!program;
+
+	for (uint32_t id = 1; id < exporter->modules.count; id++)
+		if (uses[id].locations && id != program)
+			uses[id].id = ++last_id;
+	array_for_each(place, &exporter->used)
+		write_location(exporter, *place);
 	if (program)
 		write_mapping(exporter, program);
 	for (uint32_t id = 1; id < exporter->modules.count; id++)
-		if (uses[id].locations && id != program)
+		if (uses[id].id && id != program)
 			write_mapping(exporter, id);
 }
 
@@ -233,14 +237,12 @@ int pprof_write(FILE *file, const struct view *view, struct error *err)
 
 	pprof_stream_init(&exporter.stream, file);
 	if (exporter.stream.out_of_memory ||
-	    !array_extend(&exporter.written, (size_t)view->catalog->locations.count + WORD_COUNT) ||
+	    !array_extend(&exporter.ids, (size_t)view->catalog->locations.count + WORD_COUNT) ||
 	    !array_extend(&exporter.modules, view->catalog->modules.count))
 		return error_no_memory(err);
-
-	const size_t value_count = pprof_header_write(&exporter.stream, view);
-
+	pprof_header_write(&exporter.stream, view, false);
 	array_for_each(stack, &view->stacks)
-		write_sample(&exporter, view_entry(view, stack), value_count);
-	write_mappings(&exporter);
+		write_sample(&exporter, view_entry(view, stack));
+	write_locations_and_mappings(&exporter);
 	return pprof_stream_finish(&exporter.stream, err);
 }

@@ -1,5 +1,7 @@
 #include "output/pprof_header.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "output/wording.h"
 
@@ -21,7 +23,7 @@ static const struct event_type *main_event(const struct view *view)
 
 /* Returns `name`, or a constant. */
 static const char *period_type_name(const struct view *view, const struct event_type *event,
-				    char name[TYPE_NAME_SIZE])
+				    bool is_compact, char name[TYPE_NAME_SIZE])
 {
 	if (event->unit == UNIT_NANOSECONDS && view->profile->run->mode == MODE_ON_CPU)
 		return "cpu";
@@ -29,9 +31,10 @@ static const char *period_type_name(const struct view *view, const struct event_
 		return view->profile->run->mode == MODE_WALL ? "wall" : "off_cpu";
 	snprintf(name, TYPE_NAME_SIZE, "%s",
 		 event->name ? catalog_string(view->catalog, event->name) : "events");
-	/* Collectors know a profile by its types and units, with colons between. */
-	for (char *colon = strchr(name, ':'); colon; colon = strchr(colon, ':'))
-		*colon = '_';
+	/* Collectors join types and units with colons, and Pyroscope refuses a dash as well. */
+	for (char *letter = name; *letter; letter++)
+		if (*letter == ':' || (is_compact && !isalnum((unsigned char)*letter)))
+			*letter = '_';
 	return name;
 }
 
@@ -46,7 +49,7 @@ static int64_t mean_period(const struct view *view)
 	return samples ? (int64_t)(period / samples) : 0;
 }
 
-size_t pprof_header_write(struct pprof_stream *stream, const struct view *view)
+void pprof_header_write(struct pprof_stream *stream, const struct view *view, bool is_compact)
 {
 	const struct event_type *event = main_event(view);
 	const bool is_probe = event->unit == UNIT_HITS && !view->mixes_events;
@@ -59,7 +62,7 @@ size_t pprof_header_write(struct pprof_stream *stream, const struct view *view)
 
 	count.type = pprof_stream_string(stream, counts_hits ? "hits" : "samples");
 	count.unit = pprof_stream_string(stream, "count");
-	period.type = pprof_stream_string(stream, period_type_name(view, event, name));
+	period.type = pprof_stream_string(stream, period_type_name(view, event, is_compact, name));
 	period.unit = pprof_stream_string(stream, event->unit == UNIT_NANOSECONDS ? "nanoseconds"
 										  : "count");
 	header.sample_types = types;
@@ -74,5 +77,5 @@ size_t pprof_header_write(struct pprof_stream *stream, const struct view *view)
 	header.comments = &(int64_t){ pprof_stream_string(stream, summary) };
 	header.n_comments = 1;
 	pprof_stream_write(stream, &header);
-	return header.n_sample_types;
+	stream->value_count = header.n_sample_types;
 }

@@ -4,5 +4,5 @@
 #include "analysis/view.h"
 #include "output/pprof_stream.h"
 
-/* Returns how many values each sample has: its count, and then perhaps its period. */
-size_t pprof_header_write(struct pprof_stream *stream, const struct view *view);
+/* Write it before the samples. */
+void pprof_header_write(struct pprof_stream *stream, const struct view *view, bool is_compact);

@@ -1,27 +1,22 @@
 #include "output/pprof_labels.h"
 
-#define CONTAINER_ID_LENGTH 64
+#include <stdio.h>
 
 static void add_label(struct pprof_labels *labels, const char *key, const char *text)
 {
 	if (!*text)
 		return;
-
-	Pprof__Label *label = &labels->items[labels->count];
-
-	labels->list[labels->count++] = label;
-	pprof__label__init(label);
-	label->key = pprof_stream_string(labels->stream, key);
-	label->text = pprof_stream_string(labels->stream, text);
+	labels->keys[labels->count] = key;
+	labels->texts[labels->count++] = text;
 }
 
 /* As text, since collectors keep only labels of text. */
-static void add_number_label(struct pprof_labels *labels, const char *key, uint32_t number)
+static void add_id_labels(struct pprof_labels *labels, const struct thread *thread)
 {
-	char text[sizeof("4294967295")];
-
-	snprintf(text, sizeof(text), "%u", number);
-	add_label(labels, key, number ? text : "");
+	snprintf(labels->pid, sizeof(labels->pid), "%u", thread->pid);
+	snprintf(labels->tid, sizeof(labels->tid), "%u", thread->tid);
+	add_label(labels, "pid", thread->pid ? labels->pid : "");
+	add_label(labels, "tid", thread->tid ? labels->tid : "");
 }
 
 /* Docker, containerd, CRI-O and Podman all put the container's id in its cgroup's name. */
@@ -37,22 +32,20 @@ static void find_container(const char *cgroup, char id[CONTAINER_ID_LENGTH + 1])
 	}
 }
 
-void pprof_labels_gather(struct pprof_labels *labels, struct pprof_stream *stream,
-			 const struct view *view, const struct profile_entry *entry)
+void pprof_labels_gather(struct pprof_labels *labels, const struct view *view,
+			 const struct profile_entry *entry, bool is_compact)
 {
 	const struct catalog *catalog = view->catalog;
 	const struct thread *thread = catalog_thread(catalog, entry->thread);
-	char container[CONTAINER_ID_LENGTH + 1];
 
-	labels->stream = stream;
 	labels->count = 0;
-	find_container(catalog_string(catalog, thread->cgroup), container);
+	find_container(catalog_string(catalog, thread->cgroup), labels->container);
 	add_label(labels, "thread", catalog_string(catalog, thread->comm));
 	add_label(labels, "process", catalog_string(catalog, thread_process_name(thread)));
-	add_number_label(labels, "pid", thread->pid);
-	add_number_label(labels, "tid", thread->tid);
+	if (!is_compact)
+		add_id_labels(labels, thread);
 	add_label(labels, "cgroup", catalog_string(catalog, thread->cgroup));
-	add_label(labels, "container", container);
+	add_label(labels, "container", labels->container);
 	add_label(labels, "host", catalog_string(catalog, thread->host));
 	if (view->profile->run->mode != MODE_ON_CPU)
 		add_label(labels, "state", thread_state_name(entry->state));

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "analysis/view.h"
-#include "output/pprof_stream.h"
 
 #define MAX_PPROF_LABELS 8
+#define CONTAINER_ID_LENGTH 64
 
 struct pprof_labels {
-	struct pprof_stream *stream;
-	Pprof__Label items[MAX_PPROF_LABELS];
-	Pprof__Label *list[MAX_PPROF_LABELS]; /* points to the items, as a message wants them */
 	size_t count;
+	const char *keys[MAX_PPROF_LABELS], *texts[MAX_PPROF_LABELS];
+
+	/* The texts that the catalog lacks. */
+	char pid[sizeof("4294967295")], tid[sizeof("4294967295")];
+	char container[CONTAINER_ID_LENGTH + 1];
 };
 
-/* The texts become strings of the stream. */
-void pprof_labels_gather(struct pprof_labels *labels, struct pprof_stream *stream,
-			 const struct view *view, const struct profile_entry *entry);
+/* A collector makes a series for each value of a label, so a compact sample has no pid or tid. */
+void pprof_labels_gather(struct pprof_labels *labels, const struct view *view,
+			 const struct profile_entry *entry, bool is_compact);

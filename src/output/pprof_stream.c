@@ -65,6 +65,37 @@ void pprof_stream_write(struct pprof_stream *stream, const Pprof__Profile *part)
 		compress_packed(stream, Z_NO_FLUSH);
 }
 
+void pprof_stream_write_sample(struct pprof_stream *stream, const struct pprof_sample *sample)
+{
+	Pprof__Sample message = PPROF__SAMPLE__INIT;
+	Pprof__Label labels[MAX_PPROF_LABELS], *label_list[MAX_PPROF_LABELS];
+	int64_t values[] = { (int64_t)MIN(sample->count, INT64_MAX),
+			     (int64_t)MIN(sample->period, INT64_MAX) };
+
+	for (size_t i = 0; i < sample->labels->count; i++) {
+		label_list[i] = &labels[i];
+		pprof__label__init(&labels[i]);
+		labels[i].key = pprof_stream_string(stream, sample->labels->keys[i]);
+		labels[i].text = pprof_stream_string(stream, sample->labels->texts[i]);
+	}
+	message.locations = sample->locations;
+	message.n_locations = sample->depth;
+	message.values = values;
+	message.n_values = stream->value_count;
+	message.labels = label_list;
+	message.n_labels = sample->labels->count;
+	pprof_stream_write_item(stream, samples, &message);
+}
+
+uint64_t pprof_stream_id(struct pprof_stream *stream, struct table *ids, const void *key,
+			 bool *is_new)
+{
+	const void *entry = table_add(ids, key, is_new);
+
+	stream->out_of_memory |= !entry;
+	return entry ? table_index(ids, entry) + 1 : 0;
+}
+
 int pprof_stream_finish(struct pprof_stream *stream, struct error *err)
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;

@@ -9,6 +9,7 @@
 #define BRANCH_COUNTERS (1U << 19) /* 6.8 */
 #define RECORD_DEFERRED_CHAIN 22   /* 6.19 */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define REGS_ABI_SIMD UINT64_C(4) /* 7.3 */
 
 #define DEFAULT_MAX_CHAIN 127
 #define WORD sizeof(uint64_t)
@@ -175,6 +176,16 @@ static void read_branches(const struct perf_layout *layout, struct cursor *curso
 	}
 }
 
+/* Vector registers, and then their masks: a count and a width for each, and all the values. */
+static void skip_simd_registers(struct cursor *cursor)
+{
+	const uint64_t vectors = cursor_u64(cursor), vector_words = cursor_u64(cursor);
+	const uint64_t masks = cursor_u64(cursor), mask_words = cursor_u64(cursor);
+
+	take_words(cursor, vectors, MIN(vector_words, UINT16_MAX));
+	take_words(cursor, masks, MIN(mask_words, UINT16_MAX));
+}
+
 /* Returns the ABI of the thread's user half. */
 static uint64_t read_registers(const struct perf_layout *layout, struct cursor *cursor,
 			       struct perf_record *record)
@@ -183,10 +194,12 @@ static uint64_t read_registers(const struct perf_layout *layout, struct cursor *
 	static const uint8_t bits[REGISTER_COUNT] = { 0,  3,  2,  1,  4,  5,  6,  7, 16,
 						      17, 18, 19, 20, 21, 22, 23, 8 };
 	const uint64_t mask = layout->user_registers;
-	const uint64_t abi = cursor_u64(cursor);
+	const uint64_t form = cursor_u64(cursor), abi = form & ~REGS_ABI_SIMD;
 	const uint64_t *values = abi ? take_words(cursor, count_bits(mask), 1) : NULL;
 	struct raw_sample *sample = &record->event.sample;
 
+	if (form & REGS_ABI_SIMD)
+		skip_simd_registers(cursor);
 	if (!values || layout->is_foreign)
 		return abi;
 	sample->registers = record->registers;

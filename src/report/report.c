@@ -4,6 +4,7 @@
 
 #include "analysis/call_trees.h"
 #include "analysis/findings.h"
+#include "analysis/period_skew.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "output/clock_text.h"
@@ -16,6 +17,7 @@
 #include "output/text_tree.h"
 #include "report/picture.h"
 
+#define MAX_HARMLESS_SKEW 5 /* percentage points */
 #define MAX_LISTED_SLICES 1000
 #define MAX_HEAT_MAP_SLICES 36000 /* 10 ms for six minutes, and 20 ms for twelve */
 
@@ -168,6 +170,20 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 	return 0;
 }
 
+/* Folded text counts samples, as perf's scripts do, even where each stands for another amount. */
+static int warn_of_skew(const struct view *view, struct error *err)
+{
+	struct period_skew skew;
+
+	if (period_skew_find(&skew, view, err))
+		return err->code;
+	if (fabs(skew.sample_percent - skew.period_percent) > MAX_HARMLESS_SKEW)
+		log_notice(
+			"the period varies, so these counts mislead: %s has %.1f%% of the samples and %.1f%% of the events; use --weight period",
+			skew.name, skew.sample_percent, skew.period_percent);
+	return 0;
+}
+
 static int write_folded(FILE *stream, const struct view *view, struct error *err)
 {
 	AUTO(call_tree_deinit) struct call_tree tree = { 0 };
@@ -206,12 +222,16 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
 	case FORMAT_TREE:
 		return write_tree(stream, view, options, err);
 	case FORMAT_FOLDED:
+		if (options->view.weighing == WEIGH_AUTO && warn_of_skew(view, err))
+			return err->code;
 		return write_folded(stream, view, err);
 	case FORMAT_SVG:
 		return picture_write(stream, &(struct flame){ view, NULL, options->from_leaf },
 				     err);
 	case FORMAT_PPROF:
-		return pprof_write(stream, view, err);
+		return options->compact.samples
+			       ? pprof_compact_write(stream, view, options->compact, err)
+			       : pprof_write(stream, view, err);
 	case FORMAT_FIREFOX:
 		return firefox_write(stream, view, err);
 	default:

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/view_builder.h"
+#include "output/pprof_compact.h"
 
 enum report_format {
 	FORMAT_TEXT,
@@ -30,10 +31,11 @@ struct report_options {
 	enum report_format format;
 	struct view_options view; /* with no groups, stacks are grouped by comm */
 	enum function_order order;
-	size_t limit;	    /* of text: the most functions to list, or 0 for all */
-	double min_percent; /* of a tree: lighter nodes are left out */
-	bool from_leaf;	    /* of a tree or a flame graph */
-	bool is_quiet;	    /* no notice of an empty profile or of events that are not shown */
+	size_t limit;		     /* of text: the most functions to list, or 0 for all */
+	double min_percent;	     /* of a tree: lighter nodes are left out */
+	bool from_leaf;		     /* of a tree or a flame graph */
+	struct pprof_limits compact; /* of pprof: zeros write it in full */
+	bool is_quiet; /* no notice of an empty profile or of events that are not shown */
 };
 
 /* The timeline that the report would show. It can do without one. */

@@ -62,14 +62,13 @@ struct client *clients_take_up(const struct clients *clients, struct MHD_Connect
 	return client;
 }
 
-bool clients_order(struct clients *clients, struct client *client, enum job_kind kind,
-		   uint64_t duration)
+bool clients_order(struct clients *clients, struct client *client, struct order order)
 {
-	client->job = exchange_order(clients->exchange, kind, duration);
+	client->job = exchange_order(clients->exchange, order);
 	if (client->job == NO_JOB)
 		return false;
 	clients->traffic.jobs++;
-	client->kind = kind;
+	client->kind = order.kind;
 	client->is_waiting = true;
 	client->deadline = NEVER;
 	MHD_suspend_connection(client->connection);

@@ -42,8 +42,7 @@ void clients_note_connection(void *context, struct MHD_Connection *connection,
 struct client *clients_take_up(const struct clients *clients, struct MHD_Connection *connection);
 
 /* Suspends the connection until the profile is made. False if too many are under way. */
-bool clients_order(struct clients *clients, struct client *client, enum job_kind kind,
-		   uint64_t duration);
+bool clients_order(struct clients *clients, struct client *client, struct order order);
 
 /* Hands out the answers that are ready, and cuts off the slow. Returns the next deadline. */
 uint64_t clients_tend(struct clients *clients);

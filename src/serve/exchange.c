@@ -50,15 +50,15 @@ void exchange_deinit(struct exchange *exchange)
 	scope_close(&exchange->doorbell);
 }
 
-int exchange_order(struct exchange *exchange, enum job_kind kind, uint64_t duration)
+int exchange_order(struct exchange *exchange, struct order order)
 {
 	LOCK(exchange);
 
 	for (int place = 0; place < MAX_JOBS; place++) {
 		if (exchange->jobs[place].order.ticket)
 			continue;
-		exchange->jobs[place].order =
-			(struct order){ ++exchange->last_ticket, kind, duration };
+		order.ticket = ++exchange->last_ticket;
+		exchange->jobs[place].order = order;
 		pthread_kill(exchange->sampler, WAKE_SIGNAL);
 		return place;
 	}

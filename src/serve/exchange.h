@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "model/run.h"
+#include "output/pprof_compact.h"
 
 /* A job keeps its place until its answer is sent, which bounds the memory that answers hold. */
 #define MAX_JOBS 64
@@ -20,7 +21,8 @@ enum job_kind {
 struct order {
 	uint64_t ticket; /* never 0, and never used again */
 	enum job_kind kind;
-	uint64_t duration; /* nanoseconds */
+	uint64_t duration;	    /* nanoseconds */
+	struct pprof_limits limits; /* zeros, unless the profile is to be compact */
 };
 
 struct answer {
@@ -57,7 +59,7 @@ int exchange_init(struct exchange *exchange, struct error *err);
 void exchange_deinit(struct exchange *exchange);
 
 /* For the HTTP thread. A job is known by its place; exchange_order returns -1 if none is free. */
-int exchange_order(struct exchange *exchange, enum job_kind kind, uint64_t duration);
+int exchange_order(struct exchange *exchange, struct order order);
 /* False until the job is answered. The caller then owns the body. */
 bool exchange_collect(struct exchange *exchange, int place, struct answer *answer);
 /* Frees the place, and so cancels a job that is still under way. */

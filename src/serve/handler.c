@@ -42,7 +42,7 @@ static enum MHD_Result order_profile(struct handler *handler, struct client *cli
 {
 	if (handler->is_stopping)
 		return say(handler, client, MHD_HTTP_SERVICE_UNAVAILABLE, "sampling has ended");
-	if (!clients_order(&handler->clients, client, decision->job, decision->duration))
+	if (!clients_order(&handler->clients, client, decision->order))
 		return say(handler, client, MHD_HTTP_TOO_MANY_REQUESTS,
 			   "too many profiles are under way; try again soon");
 	return MHD_YES;
@@ -61,29 +61,37 @@ static enum MHD_Result send_profile(struct handler *handler, struct client *clie
 	return respond_with_profile(client->connection, client->kind, answer);
 }
 
+/* A parameter with no value, or with a NUL inside, is as bad as an empty one. */
+static const char *read_parameter(struct MHD_Connection *connection, const char *name)
+{
+	const char *value = NULL;
+	size_t size = 0;
+
+	if (MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, name, strlen(name),
+					  &value, &size) != MHD_YES)
+		return NULL;
+	return value && strlen(value) == size ? value : "";
+}
+
 static struct request read_request(struct MHD_Connection *connection, const char *method,
 				   const char *path)
 {
 	const char *length =
 		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
-	struct request request = {
+
+	return (struct request){
 		.method = method,
 		.path = path,
 		.host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
 		.authorization =
 			MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"),
+		.seconds = read_parameter(connection, "seconds"),
+		.max_samples = read_parameter(connection, "max_samples"),
+		.max_bytes = read_parameter(connection, "max_bytes"),
 		.has_body = (length && strcmp(length, "0") != 0) ||
 			    MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
 							"Transfer-Encoding"),
 	};
-	size_t size = 0;
-
-	/* A parameter with no value, or with a NUL inside, is as bad as an empty one. */
-	if (MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, "seconds",
-					  strlen("seconds"), &request.seconds, &size) == MHD_YES &&
-	    (!request.seconds || strlen(request.seconds) != size))
-		request.seconds = "";
-	return request;
 }
 
 enum MHD_Result handler_take_request(void *context, struct MHD_Connection *connection,

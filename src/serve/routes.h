@@ -10,7 +10,7 @@
 struct request {
 	const char *method, *path;
 	const char *host, *authorization;
-	const char *seconds;
+	const char *seconds, *max_samples, *max_bytes;
 	bool has_body;
 };
 
@@ -25,8 +25,7 @@ struct decision {
 	enum route route;
 	unsigned status;    /* of a refusal */
 	const char *reason; /* likewise */
-	enum job_kind job;
-	uint64_t duration; /* of a job; 0 asks the flame graph for its whole window */
+	struct order order; /* of a job; no duration asks the flame graph for its whole window */
 };
 
 struct decision route_request(const struct request *request, const struct secrets *secrets,

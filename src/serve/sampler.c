@@ -119,6 +119,7 @@ static int write_profile(struct sampler *sampler, const struct task *task, FILE 
 	struct report_options options = {
 		.format = task->order.kind == JOB_PPROF ? FORMAT_PPROF : FORMAT_HTML,
 		.view = sampler->options->view,
+		.compact = task->order.limits,
 		.is_quiet = true,
 	};
 	const int result = session_name(history->session, sampler->options->naming, err);

@@ -41,14 +41,25 @@ static bool is_unidentified_vdso(const struct event *event)
 	       event->mapping.end > UINT32_MAX && strcmp(event->mapping.path, VDSO_PATH) == 0;
 }
 
+/* No record names the idle task. */
+static int name_idle_task(struct perf_source *source, struct error *err)
+{
+	const struct event naming = { .kind = EVENT_COMM, .comm = "swapper" };
+
+	return resolver_take(source->resolver, &naming, source->sink, err);
+}
+
 static int take_event(void *context, const struct event *event, struct error *err)
 {
 	struct perf_source *source = context;
 	struct event identified;
 
-	if (!source->resolver)
+	if (!source->resolver) {
 		source->resolver = new_resolver(source);
-	if (!source->resolver || !pass_on_kernel_parts(source))
+		if (!source->resolver || name_idle_task(source, err) < 0)
+			return error_no_memory(err);
+	}
+	if (!pass_on_kernel_parts(source))
 		return error_no_memory(err);
 	if (is_unidentified_vdso(event)) {
 		identified = *event;

@@ -131,6 +131,29 @@ static void registers_come_in_dwarf_order_with_the_stack(void **state)
 		    sample->user_ip == 116);
 }
 
+static void simd_registers_before_the_stack_are_skipped(void **state)
+{
+	const struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_REGS_USER |
+							     PERF_SAMPLE_STACK_USER,
+					      .sample_regs_user = 0x180 }; /* sp ip */
+	const uint64_t abi = PERF_SAMPLE_REGS_ABI_64 | 4;
+	struct perf_record record;
+	const struct raw_sample *sample = &record.event.sample;
+
+	(void)state;
+	/* Two vectors of two words, and one mask. */
+	parse(&attr,
+	      RECORD(PERF_RECORD_SAMPLE, 0, abi, 107, 116, 2, 2, 1, 1, 9, 9, 9, 9, 9, 8, 42, 8),
+	      &record);
+	assert_true(sample->form == USER_STACK_COPIED && !sample->is_foreign);
+	assert_int_equal(sample->memory_size, 8);
+	assert_int_equal(
+		parse(&attr,
+		      RECORD(PERF_RECORD_SAMPLE, 0, abi, 107, 116, 2, 1ULL << 63, 0, 0, 8, 42, 8),
+		      &record),
+		PERF_IS_MALFORMED);
+}
+
 static void a_precise_address_stays_apart_from_the_stack(void **state)
 {
 	const struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN,
@@ -251,6 +274,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_combination_of_fields_parses),
+		cmocka_unit_test(simd_registers_before_the_stack_are_skipped),
 		cmocka_unit_test(registers_come_in_dwarf_order_with_the_stack),
 		cmocka_unit_test(a_precise_address_stays_apart_from_the_stack),
 		cmocka_unit_test(a_missing_user_stack_is_told_from_an_unrecorded_one),

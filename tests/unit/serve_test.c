@@ -85,7 +85,8 @@ static void another_address_takes_any_host_but_needs_the_token(void **state)
 	(void)state;
 	assert_int_equal(route_request(&request, &secrets, false).status, 401);
 	request.authorization = "Bearer abc";
-	assert_int_equal(route_request(&request, &secrets, false).duration, 30 * NS_PER_SECOND);
+	assert_int_equal(route_request(&request, &secrets, false).order.duration,
+			 30 * NS_PER_SECOND);
 	assert_int_equal(route_request(&request, &secrets, true).status, 403);
 }
 
@@ -116,11 +117,11 @@ static void a_late_answer_never_reaches_the_next_client(void **state)
 	(void)state;
 	assert_int_equal(exchange_init(&exchange, &err), 0);
 
-	const int place = exchange_order(&exchange, JOB_PPROF, 1);
+	const int place = exchange_order(&exchange, (struct order){ 0, JOB_PPROF, 1 });
 
 	exchange_list_orders(&exchange, orders);
 	exchange_release(&exchange, place);
-	assert_int_equal(exchange_order(&exchange, JOB_FLAME_GRAPH, 0), place);
+	assert_int_equal(exchange_order(&exchange, (struct order){ 0, JOB_FLAME_GRAPH }), place);
 	exchange_answer(&exchange, place, orders[place].ticket, (struct answer){ strdup("x"), 1 });
 	assert_false(exchange_collect(&exchange, place, &answer));
 	exchange_deinit(&exchange);
