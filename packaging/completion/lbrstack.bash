@@ -15,7 +15,7 @@ _lbrstack_offer_list() {
 _lbrstack_value() {
 	case $1:$2:$3 in
 	*'|'*) _lbrstack_offer "${3//|/ }" ;;
-	report:--format:*) _lbrstack_offer 'text tree folded json svg html pprof firefox' ;;
+	report:--format:*) _lbrstack_offer 'text tree folded json svg html pprof firefox branches bolt llvm' ;;
 	diff:--format:*) _lbrstack_offer 'text json svg html' ;;
 	*:--format:*) _lbrstack_offer 'text json' ;;
 	*:--unwind:*) _lbrstack_offer_list 'auto lbr fp cfi stitch code runtime' ;;

@@ -27,7 +27,7 @@ for line in ${(f)"$(_call_program options $program ${(q)command} --help)"}; do
 	local short=${match[1]// } long=$match[2] placeholder=${match[3]#=} text=${match[4]//(#m)[][]/\\$MATCH}
 	case $command:$long:$placeholder in
 	*'|'*) action="(${placeholder//|/ })" ;;
-	report:--format:*) action='(text tree folded json svg html pprof firefox)' ;;
+	report:--format:*) action='(text tree folded json svg html pprof firefox branches bolt llvm)' ;;
 	diff:--format:*) action='(text json svg html)' ;;
 	*:--format:*) action='(text json)' ;;
 	*:--unwind:*) action='_values -s , source auto lbr fp cfi stitch code runtime' ;;

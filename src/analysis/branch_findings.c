@@ -167,9 +167,9 @@ int branch_findings_gather(struct branch_findings *findings, const struct view *
 				     .branches = TABLE_OF(struct branch_row, to),
 				     .runs = TABLE_OF(struct branch_row, to) };
 
-	findings->view = view;
 	findings->sites = TABLE_OF(struct branch_site, location);
 	if (branches_choose(&gatherer.chosen, view, filter, err))
 		return err->code;
+	findings->view = view;
 	return gather(&gatherer) ? 0 : error_no_memory(err);
 }

@@ -25,7 +25,7 @@ struct branch_site {
 typedef ARRAY(struct branch_row) branch_rows;
 
 struct branch_findings {
-	const struct view *view;
+	const struct view *view;    /* NULL until they are gathered */
 	branch_rows branches, runs; /* these and the loops come hottest first */
 	loop_list loops;
 	struct table sites;

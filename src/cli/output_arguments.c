@@ -25,7 +25,8 @@ static const struct argp_option output_options[] = {
 static const char *const format_names[] = {
 	[FORMAT_TEXT] = "text",	  [FORMAT_TREE] = "tree",	[FORMAT_FOLDED] = "folded",
 	[FORMAT_JSON] = "json",	  [FORMAT_SVG] = "svg",		[FORMAT_HTML] = "html",
-	[FORMAT_PPROF] = "pprof", [FORMAT_FIREFOX] = "firefox", [FORMAT_COUNT] = NULL,
+	[FORMAT_PPROF] = "pprof", [FORMAT_FIREFOX] = "firefox", [FORMAT_BRANCHES] = "branches",
+	[FORMAT_BOLT] = "bolt",	  [FORMAT_LLVM] = "llvm",	[FORMAT_COUNT] = NULL,
 };
 
 static bool has_suffix(const char *path, const char *suffix)

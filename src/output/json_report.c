@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "output/branch_report.h"
 #include "output/clock_text.h"
 #include "output/json_stream.h"
 #include "output/wording.h"
@@ -341,7 +342,7 @@ static void write_stack(struct writer *writer, const struct stack_finding *stack
 }
 
 int json_report_write(FILE *file, const struct view *view, const struct findings *findings,
-		      struct error *err)
+		      const struct branch_findings *branches, struct error *err)
 {
 	AUTO(writer_deinit)
 	struct writer writer = {
@@ -364,6 +365,8 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	write_ranking(&writer, "functions", &findings->functions, describe_function);
 	write_ranking(&writer, "precise", &findings->precise_locations, describe_precise_location);
 	write_timeline(&writer);
+	if (branches->view)
+		branch_json_write(&writer.stream, branches);
 	fputs(",\n\"stacks\": [", file);
 	for (size_t i = 0; i < findings->stacks.count; i++) {
 		json_stream_item(&writer.stream, i);

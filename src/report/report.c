@@ -15,6 +15,7 @@
 #include "output/pprof.h"
 #include "output/text_report.h"
 #include "output/text_tree.h"
+#include "report/branches.h"
 #include "report/picture.h"
 
 #define MAX_HARMLESS_SKEW 5 /* percentage points */
@@ -157,12 +158,14 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 			  struct error *err)
 {
 	AUTO(findings_deinit) struct findings findings = { 0 };
+	AUTO(branch_findings_deinit) struct branch_findings branches = { 0 };
 	const bool by_total = report_orders_by_total(options, view->profile->run);
 
 	if (findings_gather(&findings, view, by_total ? RANK_BY_TOTAL : RANK_BY_SELF, err))
 		return err->code;
 	if (options->format == FORMAT_JSON)
-		return json_report_write(stream, view, &findings, err);
+		return branches_gather_if_any(&branches, view, &options->view.filter, err)
+			       ?: json_report_write(stream, view, &findings, &branches, err);
 	if (options->format == FORMAT_HTML)
 		return flame_html_write(stream, &(struct flame){ view, NULL, options->from_leaf },
 					&findings, err);
@@ -234,6 +237,10 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
 			       : pprof_write(stream, view, err);
 	case FORMAT_FIREFOX:
 		return firefox_write(stream, view, err);
+	case FORMAT_BRANCHES:
+	case FORMAT_BOLT:
+	case FORMAT_LLVM:
+		return branches_write(stream, view, options, err);
 	default:
 		return write_findings(stream, view, options, err);
 	}

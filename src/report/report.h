@@ -6,6 +6,8 @@
 #include "analysis/view_builder.h"
 #include "output/pprof_compact.h"
 
+struct image_store;
+
 enum report_format {
 	FORMAT_TEXT,
 	FORMAT_TREE,
@@ -14,7 +16,10 @@ enum report_format {
 	FORMAT_SVG,
 	FORMAT_HTML,
 	FORMAT_PPROF,
-	FORMAT_FIREFOX, /* needs the profile's moments */
+	FORMAT_FIREFOX,	 /* needs the profile's moments */
+	FORMAT_BRANCHES, /* these three need counts of branches */
+	FORMAT_BOLT,
+	FORMAT_LLVM,
 	FORMAT_COUNT
 };
 
@@ -35,6 +40,8 @@ struct report_options {
 	double min_percent;	     /* of a tree: lighter nodes are left out */
 	bool from_leaf;		     /* of a tree or a flame graph */
 	struct pprof_limits compact; /* of pprof: zeros write it in full */
+	const char *binary;	     /* of bolt and llvm: a path, or NULL for the program */
+	struct image_store *images;  /* which is then looked for here */
 	bool is_quiet; /* no notice of an empty profile or of events that are not shown */
 };
 

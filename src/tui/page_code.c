@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "tui/branch_note.h"
 #include "tui/disassembly.h"
 #include "tui/hot_spots.h"
 #include "tui/screen.h"
@@ -98,6 +99,7 @@ static void add_lines(struct screen *screen, const struct hot_spots *spots)
 /* The spots of one compiled function. An inlined one may lie in many. */
 struct stretch {
 	const struct catalog *catalog;
+	const struct branch_findings *branches;
 	const struct hot_spot *next, *end;
 	struct image *image; /* may be NULL */
 	uint32_t module;
@@ -120,17 +122,19 @@ static void add_instruction(struct screen *screen, struct stretch *stretch, uint
 {
 	const uint64_t identity[] = { address, stretch->module };
 	struct row row = { .key = hash_bytes(identity, sizeof(identity)) };
+	char note[BRANCH_NOTE_SIZE];
 
 	for (; stretch->next < stretch->end && next_location(stretch)->address < until;
 	     stretch->next++) {
 		row.self += stretch->next->self;
 		row.total += stretch->next->total;
 	}
-	if (!row.total && screen_order(screen) != ORDER_PLACE)
+	branch_note_write(stretch->branches, stretch->module, address, note);
+	if (!row.total && !*note && screen_order(screen) != ORDER_PLACE)
 		return;
 	row.place = rows_print(&screen->rows, "%" PRIx64, address);
-	row.name = rows_print(&screen->rows, "%s", text);
-	row.style = row.total ? STYLE_PLAIN : STYLE_FAINT;
+	row.name = rows_print(&screen->rows, "%s%s%s", text, *note ? "  " : "", note);
+	row.style = row.total || *note ? STYLE_PLAIN : STYLE_FAINT;
 	rows_add(&screen->rows, row);
 }
 
@@ -176,7 +180,8 @@ static void add_stretch(struct screen *screen, struct stretch *stretch)
 	}
 }
 
-static void add_instructions(struct screen *screen, const struct hot_spots *spots)
+static void add_instructions(struct screen *screen, const struct hot_spots *spots,
+			     const struct branch_findings *branches)
 {
 	const struct catalog *catalog = screen->feed->view->catalog;
 	struct image_store *images = session_images(screen->feed->history.session);
@@ -186,6 +191,7 @@ static void add_instructions(struct screen *screen, const struct hot_spots *spot
 		const struct hot_spot *spot = &spots->list.items[i];
 		struct stretch stretch = {
 			.catalog = catalog,
+			.branches = branches,
 			.next = spot,
 			.module = catalog_location(catalog, spot->location)->module,
 			.start = function_start(catalog, spot),
@@ -210,6 +216,7 @@ static int build(struct screen *screen, struct error *err)
 	const uint32_t subject = screen_subject(screen);
 	const struct label *label = view_label(feed->view, subject);
 	AUTO(hot_spots_deinit) struct hot_spots spots = { 0 };
+	AUTO(branch_findings_deinit) struct branch_findings branches = { 0 };
 	struct rows *rows = &screen->rows;
 
 	if (!label_is_function(label))
@@ -220,10 +227,15 @@ static int build(struct screen *screen, struct error *err)
 
 	if (result < 0)
 		return result;
+	/* If the filter cannot apply to the branches, the page goes without them. */
+	if (feed->view->catalog->branches.count &&
+	    branch_findings_gather(&branches, feed->view, &feed->options.view.filter, err) &&
+	    !err->is_usage)
+		return err->code;
 	rows_add_heading(rows, rows_print(rows, "Lines of %s", label->name));
 	add_lines(screen, &spots);
 	rows_add_heading(rows, "Instructions");
-	add_instructions(screen, &spots);
+	add_instructions(screen, &spots, &branches);
 	return 0;
 }
 

@@ -309,7 +309,7 @@ static void every_format_takes_an_empty_profile_and_a_full_one(void **state)
 	made->run.mode = MODE_WALL;
 	made->profile.keeps_moments = true;
 	for (int round = 0; round < 2; round++) {
-		for (int format = 0; format < FORMAT_COUNT; format++) {
+		for (int format = 0; format < FORMAT_BRANCHES; format++) {
 			const char *report = made_report(made, format);
 			json_t *json = json_loads(report, JSON_REJECT_DUPLICATES, NULL);
 
