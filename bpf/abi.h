@@ -124,8 +124,10 @@ struct copy_words {
 /* Only the words in use are sent: user, kernel, pairs of call site and target, then the chain. */
 struct stack_record {
 	struct record_head head;
-	uint64_t period; /* at a switch, the thread's CPU time; at a waking, the woken thread */
+	uint64_t period;
+	uint64_t cpu_time; /* at a switch, the thread's so far */
 	char comm[TASK_NAME_SIZE];
+	uint32_t woken_tid; /* at a waking */
 	uint32_t generation, sequence, joins;
 	uint16_t held_count, user_count, chain_count;
 	uint8_t kernel_count, branch_count;

@@ -17,6 +17,9 @@
 /* The outermost, and those of BPF itself, which lie below the part that is compared. */
 #define UNCOMPARED_FRAMES 4
 
+/* Else clang makes all the loads of an unrolled loop first, and spills them to the stack. */
+#define keep_order(sum) asm volatile("" : "+r"(sum) : : "memory")
+
 static inline uint64_t words_in_use(const struct stack_record *record)
 {
 	uint64_t used = record->user_count + record->kernel_count + 2 * record->branch_count +
@@ -42,23 +45,25 @@ static inline void append_kernel_frames(void *ctx, struct stack_record *record)
 
 static inline struct cached_kernel_stack *cached_kernel_stack(struct walker *w)
 {
-	return &w->kernel_stacks[w->kernel_stack_index % CACHED_KERNEL_STACKS];
+	return &w->kernel_stacks[w->kernel_match.stack_index % CACHED_KERNEL_STACKS];
 }
 
-/* Leaves `loaded` nonzero if a word differs from the pattern. */
-WALK_LOOP_BODY(compare_kernel_words)
+LOOP_BODY(compare_kernel_words, struct walker, w)
 {
-	const uint64_t first = w->walk.scan_address & (KERNEL_PATTERN_WORDS - COMPARED_AT_ONCE);
+	const uint64_t first =
+		w->kernel_match.word_index & (KERNEL_PATTERN_WORDS - COMPARED_AT_ONCE);
 	const uint32_t *pattern = &cached_kernel_stack(w)->pattern[first];
 	const uint64_t *words = (const uint64_t *)w->piece.bytes + first;
 	uint64_t difference = 0;
 
 #pragma unroll
-	for (int i = 0; i < COMPARED_AT_ONCE; i++)
+	for (int i = 0; i < COMPARED_AT_ONCE; i++) {
 		difference |= (uint64_t)((uint32_t)words[i] ^ pattern[i]) * pattern[i];
-	w->walk.scan_address = first + COMPARED_AT_ONCE;
-	w->walk.loaded |= difference;
-	return WALK_GO_ON;
+		keep_order(difference);
+	}
+	w->kernel_match.word_index = first + COMPARED_AT_ONCE;
+	w->kernel_match.difference |= difference;
+	return LOOP_GO_ON;
 }
 
 static inline bool copy_kernel_stack(struct walker *w, uint64_t bottom, uint64_t word_count)
@@ -69,7 +74,7 @@ static inline bool copy_kernel_stack(struct walker *w, uint64_t bottom, uint64_t
 				      (const void *)bottom);
 }
 
-WALK_FUNCTION int has_cached_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
+CHECKED_ONCE int has_cached_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
 {
 	if (!w)
 		return false;
@@ -77,48 +82,47 @@ WALK_FUNCTION int has_cached_kernel_stack(struct walker *w, uint64_t bottom, uin
 	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
 
 	if (!cached->span || !copy_kernel_stack(w, bottom, cached->span) ||
-	    bpf_probe_read_kernel(&w->walk.loaded, sizeof(uint64_t),
+	    bpf_probe_read_kernel(&w->kernel_match.difference, sizeof(uint64_t),
 				  (const void *)(top - sizeof(uint64_t))))
 		return false;
-	w->walk.loaded ^= cached->frames[(cached->count - 1) % MAX_CACHED_KERNEL_FRAMES];
-	w->walk.scan_address = 0;
-	WALK_REPEAT((cached->span + COMPARED_AT_ONCE - 1) / COMPARED_AT_ONCE, compare_kernel_words,
-		    w);
-	return !w->walk.loaded;
+	w->kernel_match.difference ^=
+		cached->frames[(cached->count - 1) % MAX_CACHED_KERNEL_FRAMES];
+	w->kernel_match.word_index = 0;
+	REPEAT((cached->span + COMPARED_AT_ONCE - 1) / COMPARED_AT_ONCE, compare_kernel_words, w);
+	return !w->kernel_match.difference;
 }
 
-/* `scan_hit` says that the frames are the cached ones. `loaded` counts the words that are kept. */
-WALK_LOOP_BODY(narrow_pattern)
+LOOP_BODY(narrow_pattern, struct walker, w)
 {
 	struct cached_kernel_stack *cached = cached_kernel_stack(w);
-	const uint64_t index = w->walk.scan_address++ % KERNEL_PATTERN_WORDS;
+	const uint64_t index = w->kernel_match.word_index++ % KERNEL_PATTERN_WORDS;
 	const uint64_t word = ((const uint64_t *)w->piece.bytes)[index];
 
 	/* Code lies in the top 4 GB. */
-	if (index >= w->walk.scan_end || word >> 32 != UINT32_MAX ||
-	    (w->walk.scan_hit && cached->pattern[index] != (uint32_t)word)) {
+	if (index >= w->kernel_match.word_count || word >> 32 != UINT32_MAX ||
+	    (w->kernel_match.has_cached_frames && cached->pattern[index] != (uint32_t)word)) {
 		cached->pattern[index] = 0;
-		return WALK_GO_ON;
+		return LOOP_GO_ON;
 	}
 	cached->pattern[index] = word;
 	cached->span = index + 1;
-	w->walk.loaded++;
-	return WALK_GO_ON;
+	w->kernel_match.kept_count++;
+	return LOOP_GO_ON;
 }
 
 /* Notes the frames that the record has just been given. */
-WALK_FUNCTION int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
+CHECKED_ONCE int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t top)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct cached_kernel_stack *cached = cached_kernel_stack(w);
 	const uint64_t count = w->record.kernel_count;
 	uint64_t difference = !cached->span | (count ^ cached->count);
 
 	cached->span = 0;
-	w->walk.scan_end = (top - bottom) / sizeof(uint64_t);
+	w->kernel_match.word_count = (top - bottom) / sizeof(uint64_t);
 	if (count - 1 >= MAX_CACHED_KERNEL_FRAMES ||
-	    !copy_kernel_stack(w, bottom, w->walk.scan_end))
+	    !copy_kernel_stack(w, bottom, w->kernel_match.word_count))
 		return 0;
 
 	uint64_t first = w->record.user_count;
@@ -135,13 +139,14 @@ WALK_FUNCTION int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t
 	for (int i = 0; i < MAX_CACHED_KERNEL_FRAMES; i++) {
 		difference |= cached->frames[i] ^ frames[i];
 		cached->frames[i] = frames[i];
+		keep_order(difference);
 	}
 	cached->count = count;
-	w->walk.scan_hit = !difference;
-	w->walk.scan_address = w->walk.loaded = 0;
-	WALK_REPEAT(KERNEL_PATTERN_WORDS, narrow_pattern, w);
+	w->kernel_match.has_cached_frames = !difference;
+	w->kernel_match.word_index = w->kernel_match.kept_count = 0;
+	REPEAT(KERNEL_PATTERN_WORDS, narrow_pattern, w);
 	/* Too few are left if these frames do not always lie at the same offsets. */
-	if (w->walk.loaded + UNCOMPARED_FRAMES < count)
+	if (w->kernel_match.kept_count + UNCOMPARED_FRAMES < count)
 		cached->span = 0;
 	return 0;
 }
@@ -150,10 +155,10 @@ WALK_FUNCTION int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t
 static inline void append_cached_kernel_frames(void *ctx, struct walker *w)
 {
 	const struct cpu_state *state = user_state(bpf_get_current_task_btf());
-	const uint64_t bottom = as_number(ctx, &w->walk.loaded),
-		       top = as_number(state, &w->walk.loaded);
+	const uint64_t bottom = as_number(ctx, &w->number_scratch),
+		       top = as_number(state, &w->number_scratch);
 
-	w->kernel_stack_index =
+	w->kernel_match.stack_index =
 		(2 * state->orig_ax + w->record.is_preempted) * 0x9e3779b97f4a7c15 >> 59;
 	if (!has_cached_kernel_stack(w, bottom, top)) {
 		append_kernel_frames(ctx, &w->record);

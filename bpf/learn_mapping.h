@@ -23,7 +23,7 @@ static long learn_area(struct task_struct *task, const struct vm_area_struct *ar
 		area->vm_start - area->vm_pgoff * PAGE_BYTES - file->address_of_offset_0;
 	struct learned_mapping *learned = &w->learned[w->learned_count % MAX_LEARNED];
 
-	learned->image = 0;
+	learned->exec_id = 0;
 	learned->mapping = file->mapping;
 	learned->mapping.start += bias;
 	learned->mapping.end += bias;
@@ -34,7 +34,7 @@ static long learn_area(struct task_struct *task, const struct vm_area_struct *ar
 }
 
 /* Returns whether `missing_pc` has a rule now. */
-WALK_FUNCTION int learn_mapping(struct walker *w)
+CHECKED_ONCE int learn_mapping(struct walker *w)
 {
 	if (!w)
 		return false;
@@ -48,7 +48,7 @@ WALK_FUNCTION int learn_mapping(struct walker *w)
 	if (!w->is_learned || !walk_peek(w, learned->mapping.witness_address) ||
 	    w->walk.loaded != learned->mapping.witness)
 		return false;
-	learned->image = w->image;
+	learned->exec_id = w->exec_id;
 	w->learned_count++;
 	return true;
 }

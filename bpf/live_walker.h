@@ -2,6 +2,7 @@
 /* What the walker needs in order to run on the current thread: its memory, and the loaded rules. */
 #pragma once
 
+#include "bpf/loop.h"
 #include "bpf/task.h"
 
 #define RULE_CACHE_BITS 11
@@ -26,19 +27,21 @@ struct cached_kernel_stack {
 };
 
 struct learned_mapping {
-	uint64_t image;
+	uint64_t exec_id;
 	struct loaded_mapping mapping;
 };
 
 struct walker {
 	uint64_t is_busy;
-	uint64_t image;	      /* differs for each process, and after each exec */
-	uint64_t cache_owner; /* the image and the generation of its mappings */
-	uint64_t missing_pc;  /* the last address for which no rule was loaded */
+	uint64_t number_scratch; /* for as_number */
+	uint64_t exec_id;	 /* differs for each process, and after each exec */
+	uint64_t cache_owner;	 /* the exec_id and the generation of its mappings */
+	uint64_t missing_pc;	 /* the last address for which no rule was loaded */
 	struct loaded_process process;
 	uint64_t seen_witness;
 	uint64_t window_start, window_size;
 	uint32_t trail_slot; /* UINT32_MAX while it holds none */
+	bool needs_copy;
 	uint32_t copied_pages;
 	uint64_t copy_offset;
 	struct copy_words copy;
@@ -55,14 +58,20 @@ struct walker {
 
 	/* Mappings that user space had yet to load, and that BPF found by itself. */
 	uint32_t learned_count, learned_index;
-	bool is_learned, used_learned;
+	bool may_learn, is_learned, used_learned;
 	struct learned_mapping learned[MAX_LEARNED];
 
 	struct walk walk;
 	struct stack_record record;
 	struct piece_record piece; /* its bytes are also the window on the stack */
 	struct stack_slot hooks[MAX_RETURN_HOOKS];
-	uint64_t kernel_stack_index;
+	struct {
+		uint64_t pc, rbp;
+	} chain; /* the plain walk by rbp */
+	struct {
+		uint64_t stack_index, word_index, word_count, kept_count, difference;
+		bool has_cached_frames;
+	} kernel_match;
 	struct cached_kernel_stack kernel_stacks[CACHED_KERNEL_STACKS];
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
@@ -89,37 +98,10 @@ struct {
 	__uint(value_size, sizeof(struct trail_slot));
 } trails SEC(".maps");
 
-#define WALK_GO_ON 0
-#define WALK_STOP 1
-#define WALK_FUNCTION __noinline
-#define WALK_CHECK(w) \
-	if (!(w))     \
-	return WALK_STOP
-
-/* bpf_loop passes only a pointer to the stack, and wants to see that the result is 0 or 1. */
-#define WALK_LOOP_BODY(name)                                                \
-	static __always_inline int name(struct walker *w);                  \
-	static long name##_turn(uint32_t turn, struct walker *const *frame) \
-	{                                                                   \
-		long result = name(*frame);                                 \
-                                                                            \
-		(void)turn;                                                 \
-		barrier_var(result);                                        \
-		return result & 1;                                          \
-	}                                                                   \
-	static __always_inline int name(struct walker *w)
-
-#define WALK_REPEAT(times, body, w)                       \
-	do {                                              \
-		struct walker *frame_ = (w);              \
-                                                          \
-		bpf_loop(times, body##_turn, &frame_, 0); \
-	} while (0)
-
 /* Reads on to the end of the page, since one large read costs little more than a small one. */
-WALK_FUNCTION int move_window(struct walker *w, uint64_t address)
+CHECKED_ONCE int move_window(struct walker *w, uint64_t address)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	uint64_t size = PAGE_BYTES - address % PAGE_BYTES;
 
@@ -177,22 +159,22 @@ static inline const uint64_t *table_words(uint32_t table, uint32_t index, uint32
 	return offset <= TABLE_PAGE_WORDS - count ? &page->words[offset] : NULL;
 }
 
-WALK_LOOP_BODY(halve)
+LOOP_BODY(halve, struct walker, w)
 {
 	const uint32_t middle = w->search.last - (w->search.last - w->search.first) / 2;
 
 	if (w->search.first >= w->search.last)
-		return WALK_STOP;
+		return LOOP_STOP;
 
 	const uint64_t *word = table_words(w->search.table, middle * w->search.stride, 1);
 
 	if (!word)
-		return WALK_STOP;
+		return LOOP_STOP;
 	if ((*word & w->search.key_mask) <= w->search.key)
 		w->search.first = middle;
 	else
 		w->search.last = middle - 1;
-	return WALK_GO_ON;
+	return LOOP_GO_ON;
 }
 
 /* False if the table has just been unloaded. */
@@ -205,7 +187,7 @@ static inline bool bisect(struct walker *w, uint32_t table, uint32_t stride, uin
 	w->search.last = high_half(bounds);
 	w->search.key = key;
 	w->search.key_mask = key_mask;
-	WALK_REPEAT(32, halve, w);
+	REPEAT(32, halve, w);
 	return w->search.first == w->search.last;
 }
 
@@ -256,9 +238,9 @@ static inline bool is_still_mapped(struct walker *w, uint64_t witness_address, u
 }
 
 /* False if the rule is not loaded, which is not cached since it soon will be. */
-WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
+CHECKED_ONCE int fill_cache(struct walker *w, uint64_t pc)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	const uint32_t count = w->process.mapping_count, table = w->process.table;
 
@@ -289,23 +271,23 @@ WALK_FUNCTION int fill_cache(struct walker *w, uint64_t pc)
 	return true;
 }
 
-WALK_LOOP_BODY(try_learned)
+LOOP_BODY(try_learned, struct walker, w)
 {
 	const struct learned_mapping *learned = &w->learned[--w->learned_index % MAX_LEARNED];
 	const struct loaded_mapping *mapping = &learned->mapping;
 
-	w->is_learned = learned->image == w->image && w->missing_pc >= mapping->start &&
+	w->is_learned = learned->exec_id == w->exec_id && w->missing_pc >= mapping->start &&
 			w->missing_pc < mapping->end;
-	return w->is_learned ? WALK_STOP : WALK_GO_ON;
+	return w->is_learned ? LOOP_STOP : LOOP_GO_ON;
 }
 
 /* Sets the rule only if a learned mapping has one. They serve too briefly to be cached. */
-WALK_FUNCTION int find_in_learned(struct walker *w, uint64_t pc)
+CHECKED_ONCE int find_in_learned(struct walker *w, uint64_t pc)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 	w->missing_pc = pc;
 	w->learned_index = w->learned_count;
-	WALK_REPEAT(MAX_LEARNED, try_learned, w);
+	REPEAT(MAX_LEARNED, try_learned, w);
 
 	const struct loaded_mapping *mapping = &w->learned[w->learned_index % MAX_LEARNED].mapping;
 
@@ -341,17 +323,17 @@ static inline bool walk_rule_at_hand(struct walker *w, uint64_t pc)
 	return true;
 }
 
-WALK_LOOP_BODY(note_hook)
+LOOP_BODY(note_hook, struct walker, w)
 {
 	const struct return_instance *hook = (const void *)w->next_hook;
 
 	if (!hook)
-		return WALK_STOP;
+		return LOOP_STOP;
 	w->hooks[w->hook_count++ % MAX_RETURN_HOOKS] =
 		(struct stack_slot){ BPF_CORE_READ(hook, stack),
 				     BPF_CORE_READ(hook, orig_ret_vaddr) };
 	w->next_hook = (uint64_t)BPF_CORE_READ(hook, next);
-	return WALK_GO_ON;
+	return LOOP_GO_ON;
 }
 
 static inline void find_return_hooks(struct walker *w, struct task_struct *task)
@@ -361,24 +343,24 @@ static inline void find_return_hooks(struct walker *w, struct task_struct *task)
 		return;
 	w->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
 	w->next_hook = (uint64_t)BPF_CORE_READ(task, utask, return_instances);
-	WALK_REPEAT(MAX_RETURN_HOOKS, note_hook, w);
+	REPEAT(MAX_RETURN_HOOKS, note_hook, w);
 }
 
-WALK_LOOP_BODY(try_hook)
+LOOP_BODY(try_hook, struct walker, w)
 {
 	const struct stack_slot *hook = &w->hooks[w->hook_index++ % MAX_RETURN_HOOKS];
 
 	if (hook->address != w->walk.candidate.address)
-		return WALK_GO_ON;
+		return LOOP_GO_ON;
 	w->walk.candidate.value = hook->value;
-	return WALK_STOP;
+	return LOOP_STOP;
 }
 
-WALK_FUNCTION int unhook_candidate(struct walker *w)
+CHECKED_ONCE int unhook_candidate(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 	w->hook_index = 0;
-	WALK_REPEAT(w->hook_count, try_hook, w);
+	REPEAT(w->hook_count, try_hook, w);
 	return 0;
 }
 

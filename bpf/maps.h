@@ -5,10 +5,11 @@
 #include "bpf/abi.h"
 #include "bpf/kernel_types.h"
 
-const volatile struct settings settings;
+/* In sections of their own, which the runtimes' programs share as they share the maps. */
+const volatile struct settings settings SEC(".rodata.settings");
+struct counters counters SEC(".data.counters");
 
 bool is_running;
-struct counters counters;
 uint64_t target_pids[MAX_PIDS / 64];
 
 /* A ring for each CPU. One shared ring loses samples in NMIs while it is nearly empty. */
@@ -51,6 +52,17 @@ struct {
 static inline void count(uint64_t *counter)
 {
 	__sync_fetch_and_add(counter, 1);
+}
+
+static inline bool try_lock(uint64_t *is_busy)
+{
+	return __sync_val_compare_and_swap(is_busy, 0, 1) == 0;
+}
+
+static inline void unlock(uint64_t *is_busy)
+{
+	asm volatile("" ::: "memory");
+	*(volatile uint64_t *)is_busy = 0;
 }
 
 /* The verifier allows no sums on most pointers, but forgets one that has been in a map. */

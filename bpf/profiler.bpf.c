@@ -10,7 +10,7 @@ static inline bool user_state_is_saved(struct task_struct *task, struct walker *
 {
 	const uint64_t entry_area = 0xfffffe0000000000, entry_area_size = 1ULL << 39;
 
-	const uint64_t saved = as_number(user_state(task), &w->walk.loaded);
+	const uint64_t saved = as_number(user_state(task), &w->number_scratch);
 
 	return (int64_t)kernel_sp < 0 && kernel_sp - entry_area >= entry_area_size &&
 	       kernel_sp - saved - 1 >= sizeof(struct cpu_state);
@@ -110,7 +110,7 @@ int on_waking(uint64_t *args)
 
 	if (!w)
 		return 0;
-	w->record.period = task_tid(woken);
+	w->record.woken_tid = task_tid(woken);
 	w->record.has_tracer_frames = true;
 	if (pid)
 		take_snapshot(w, task);
@@ -118,7 +118,8 @@ int on_waking(uint64_t *args)
 	return 0;
 }
 
-static inline void send_switch_in(void *ctx, struct task_struct *next, uint32_t pid)
+/* Not inlined, so that its record is not on the stack under the walk. */
+static __noinline void send_switch_in(void *ctx, struct task_struct *next, uint32_t pid)
 {
 	struct waker_slot *slot = &wakers[(uint32_t)next->pid % WAKER_SLOTS];
 	struct switch_in_record record = { { bpf_ktime_get_ns(), pid, task_tid(next),
@@ -151,7 +152,7 @@ int on_switch(uint64_t *args)
 
 	if (!w)
 		return 0;
-	w->record.period = previous->se.sum_exec_runtime;
+	w->record.cpu_time = previous->se.sum_exec_runtime;
 	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);

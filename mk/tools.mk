@@ -1,6 +1,6 @@
 # Programs in tests/tools that are timed, or too slow with the sanitizers.
 
-FAST_TOOLS := $(BUILD)/tools/time_rules
+FAST_TOOLS := $(BUILD)/tools/verifier_budget $(BUILD)/tools/time_rules
 
 $(FAST_TOOLS): $(BUILD)/tools/%: $(BUILD)/tests/tools/%.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	@mkdir -p $(@D)

@@ -47,34 +47,30 @@ static inline int32_t height_without_frame(uint64_t code)
 	return (int32_t)height_in_stub(code);
 }
 
-/*
- * `scan_address` is the next instruction, and `scan_end` how far rsp will have risen by then.
- * `scan_branch` is where a branch led since rsp last moved, or 0: the way on if a jump leads away.
- */
-WALK_LOOP_BODY(read_instruction_ahead)
+LOOP_BODY(read_instruction_ahead, struct walker, w)
 {
 	struct walk *s = &w->walk;
 
-	if (!walk_peek(w, s->scan_address))
-		return WALK_STOP;
-	if (s->scan_branch && is_plain_jump(s->loaded)) {
-		s->scan_address = s->scan_branch;
-		s->scan_branch = 0;
-		return WALK_GO_ON;
+	if (!walk_peek(w, s->ahead.address))
+		return LOOP_STOP;
+	if (s->ahead.branch_target && is_plain_jump(s->loaded)) {
+		s->ahead.address = s->ahead.branch_target;
+		s->ahead.branch_target = 0;
+		return LOOP_GO_ON;
 	}
 
 	const uint32_t distance = forward_branch_distance(s->loaded);
 	int64_t rise = height_without_frame(s->loaded);
 
-	s->scan_hit = rise;
+	s->ahead.lacks_frame = rise;
 
 	const uint32_t length = rise ? 0 : read_rsp_move(s->loaded, &rise) ?: harmless_length(s->loaded);
 
 	if (distance || rise)
-		s->scan_branch = distance ? s->scan_address + distance : 0;
-	s->scan_end += rise;
-	s->scan_address += length;
-	return length ? WALK_GO_ON : WALK_STOP;
+		s->ahead.branch_target = distance ? s->ahead.address + distance : 0;
+	s->ahead.rise += rise;
+	s->ahead.address += length;
+	return length ? LOOP_GO_ON : LOOP_STOP;
 }
 
 static inline void locate_from_rsp(struct walk *s, int64_t height, int16_t saved_rbp)
@@ -87,9 +83,9 @@ static inline void locate_from_rsp(struct walk *s, int64_t height, int16_t saved
 }
 
 /* Turns a rule by rbp into one by rsp, where the code at an exact pc calls for that. */
-WALK_FUNCTION int read_ahead(struct walker *w)
+CHECKED_ONCE int read_ahead(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
@@ -105,11 +101,12 @@ WALK_FUNCTION int read_ahead(struct walker *w)
 		if (walk_load(w, s->registers[DWARF_RSP]) && s->loaded == s->registers[DWARF_RBP])
 			locate_from_rsp(s, 16, REGISTER_KEPT);
 	} else {
-		s->scan_address = s->pc;
-		s->scan_end = s->scan_branch = s->scan_hit = 0;
-		WALK_REPEAT(MAX_INSTRUCTIONS_AHEAD, read_instruction_ahead, w);
-		if (s->scan_hit)
-			locate_from_rsp(s, (int64_t)s->scan_end, REGISTER_KEPT);
+		s->ahead.address = s->pc;
+		s->ahead.branch_target = 0;
+		s->ahead.rise = s->ahead.lacks_frame = false;
+		REPEAT(MAX_INSTRUCTIONS_AHEAD, read_instruction_ahead, w);
+		if (s->ahead.lacks_frame)
+			locate_from_rsp(s, s->ahead.rise, REGISTER_KEPT);
 	}
 	return 0;
 }

@@ -132,29 +132,29 @@ static inline void assume_frame_pointer(struct walk *s)
 /* The DWARF number of each of its words, one hex digit each, from the right. */
 #define UCONTEXT_ORDER 0x72013645fedcba98ULL
 
-WALK_LOOP_BODY(restore_signal_register)
+LOOP_BODY(restore_signal_register, struct walker, w)
 {
 	struct walk *s = &w->walk;
-	const uint64_t index = s->scan_end++;
+	const uint64_t index = s->register_index++;
 
-	if (!load_or_note(w, s->scan_address + UCONTEXT_REGISTERS + 8 * index))
-		return WALK_STOP;
+	if (!load_or_note(w, s->context_address + UCONTEXT_REGISTERS + 8 * index))
+		return LOOP_STOP;
 	s->registers[(UCONTEXT_ORDER >> (4 * index)) & 15] = s->loaded;
-	return WALK_GO_ON;
+	return LOOP_GO_ON;
 }
 
 /* The interrupted code may be on another stack, with any register live. */
-WALK_FUNCTION int restore_signal_context(struct walker *w)
+CHECKED_ONCE int restore_signal_context(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
-	s->scan_address = s->registers[DWARF_RSP];
-	s->scan_end = 0;
-	if (!load_candidate(w, s->scan_address + UCONTEXT_RIP))
+	s->context_address = s->registers[DWARF_RSP];
+	s->register_index = 0;
+	if (!load_candidate(w, s->context_address + UCONTEXT_RIP))
 		return false;
-	WALK_REPEAT(GENERAL_REGISTERS, restore_signal_register, w);
+	REPEAT(GENERAL_REGISTERS, restore_signal_register, w);
 	s->known_registers = s->read_failed ? 0 : (1 << GENERAL_REGISTERS) - 1;
 	return !s->read_failed;
 }

@@ -30,9 +30,9 @@ static inline bool is_hotspot_return_entry(struct walker *w, uint64_t return_add
 }
 
 /* As locate_by_rule, for generated code: it keeps rbp, unless what it runs next says not. */
-WALK_FUNCTION int locate_in_jit(struct walker *w)
+CHECKED_ONCE int locate_in_jit(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 

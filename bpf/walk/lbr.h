@@ -17,26 +17,26 @@ static inline bool returns_from(const struct walk_branch *branch, uint64_t retur
 	return return_addr - branch->call_site - 2 <= 13;
 }
 
-WALK_LOOP_BODY(try_branch)
+LOOP_BODY(try_branch, struct walker, w)
 {
 	struct walk *s = &w->walk;
-	const uint64_t index = s->scan_end++;
+	const uint64_t index = s->branch_index++;
 
 	if (index >= s->branch_count || index >= MAX_BRANCHES)
-		return WALK_STOP;
+		return LOOP_STOP;
 	if (!returns_from(&s->branches[index], s->candidate.value))
-		return WALK_GO_ON;
+		return LOOP_GO_ON;
 	s->matched_branch = index;
-	return WALK_STOP;
+	return LOOP_STOP;
 }
 
 /* Finds the newest unused entry that the candidate returns from. */
-WALK_FUNCTION int match_branch(struct walker *w)
+CHECKED_ONCE int match_branch(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 	w->walk.matched_branch = MAX_BRANCHES;
-	w->walk.scan_end = w->walk.next_branch;
-	WALK_REPEAT(MAX_BRANCHES, try_branch, w);
+	w->walk.branch_index = w->walk.next_branch;
+	REPEAT(MAX_BRANCHES, try_branch, w);
 	return 0;
 }
 
@@ -45,9 +45,9 @@ static inline bool start_scan(struct walk *s, uint64_t from)
 {
 	const bool sees_top = s->stack_top >= from && s->stack_top - from <= SEARCH_LIMIT;
 
-	s->scan_address = from;
-	s->scan_end = sees_top ? s->stack_top : from + SEARCH_LIMIT;
-	s->scan_hit = false;
+	s->scan.address = from;
+	s->scan.end = sees_top ? s->stack_top : from + SEARCH_LIMIT;
+	s->scan.is_hit = false;
 	return !sees_top;
 }
 
@@ -55,91 +55,92 @@ static inline bool start_scan(struct walk *s, uint64_t from)
 static inline bool scan_next(struct walker *w)
 {
 	struct walk *s = &w->walk;
-	const uint64_t address = s->scan_address;
+	const uint64_t address = s->scan.address;
 	const bool is_loaded = walk_load(w, address);
 
-	s->scan_address = is_loaded ? address + 8 : (address | 4095) + 1;
+	s->scan.address = is_loaded ? address + 8 : (address | 4095) + 1;
 	return is_loaded;
 }
 
-WALK_LOOP_BODY(scan_for_rival)
+LOOP_BODY(scan_for_rival, struct walker, w)
 {
 	struct walk *s = &w->walk;
 
-	if (s->scan_address >= s->scan_end)
-		return WALK_STOP;
+	if (s->scan.address >= s->scan.end)
+		return LOOP_STOP;
 	s->has_rival = scan_next(w) && s->loaded == s->searched.value;
-	return s->has_rival ? WALK_STOP : WALK_GO_ON;
+	return s->has_rival ? LOOP_STOP : LOOP_GO_ON;
 }
 
 /* Whether the stack pointer is sure. After a search it is so only if no other slot fits. */
-WALK_FUNCTION int confirm_slot(struct walker *w)
+CHECKED_ONCE int confirm_slot(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
 	if (s->is_adrift && !s->has_rival) {
 		start_scan(s, s->searched.address + 8);
-		WALK_REPEAT(SEARCH_LIMIT / 8, scan_for_rival, w);
+		REPEAT(SEARCH_LIMIT / 8, scan_for_rival, w);
 		s->is_adrift = s->has_rival;
 	}
 	return !s->is_adrift;
 }
 
-WALK_LOOP_BODY(scan_for_branch)
-{
-	struct walk *s = &w->walk;
-
-	if (s->scan_address >= s->scan_end)
-		return WALK_STOP;
-	if (!scan_next(w))
-		return WALK_GO_ON;
-	s->scan_hit = returns_from(&s->branches[s->next_branch % MAX_BRANCHES], s->loaded);
-	if (s->is_adrift && s->loaded == s->searched.value)
-		s->had_rival = true;
-	return s->scan_hit ? WALK_STOP : WALK_GO_ON;
-}
-
 /* How many entries in a row may turn out dead before a search gives up. */
 #define MAX_DEAD_ENTRIES 16
 
-WALK_LOOP_BODY(search_next_branch)
+/* The entry was not found, and so is dead. Returns whether the search starts over with the next. */
+static inline bool pass_over_entry(struct walk *s)
+{
+	if (!s->scan.entries_left)
+		return false;
+	s->next_branch++;
+	if (!--s->scan.entries_left || s->next_branch >= s->branch_count)
+		return false;
+	start_scan(s, s->registers[DWARF_RSP]);
+	return true;
+}
+
+LOOP_BODY(scan_for_branch, struct walker, w)
 {
 	struct walk *s = &w->walk;
 
-	if (s->next_branch >= s->branch_count)
-		return WALK_STOP;
-	s->hit_search_limit = start_scan(s, s->registers[DWARF_RSP]);
-	WALK_REPEAT(SEARCH_LIMIT / 8, scan_for_branch, w);
-	if (s->scan_hit)
-		return WALK_STOP;
-	s->next_branch++;
-	return WALK_GO_ON;
+	if (s->scan.address >= s->scan.end)
+		return pass_over_entry(s) ? LOOP_GO_ON : LOOP_STOP;
+	if (!scan_next(w))
+		return LOOP_GO_ON;
+	s->scan.is_hit = returns_from(&s->branches[s->next_branch % MAX_BRANCHES], s->loaded);
+	if (s->is_adrift && s->loaded == s->searched.value)
+		s->had_rival = true;
+	return s->scan.is_hit ? LOOP_STOP : LOOP_GO_ON;
 }
 
 /*
  * Makes the first copy of the next entry's return address the candidate. With `below` it looks no
  * further than that address, and at one entry only.
  */
-WALK_FUNCTION int search_branches(struct walker *w, uint64_t below)
+CHECKED_ONCE int search_branches(struct walker *w, uint64_t below)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
-	s->scan_hit = false;
-	if (!below) {
-		WALK_REPEAT(MAX_DEAD_ENTRIES, search_next_branch, w);
-	} else if (s->next_branch < s->branch_count) {
-		s->scan_address = s->registers[DWARF_RSP];
-		s->scan_end = below;
-		WALK_REPEAT(SEARCH_LIMIT / 8, scan_for_branch, w);
-	}
-	if (!s->scan_hit)
+	if (s->next_branch >= s->branch_count)
 		return false;
 
-	s->cfa = s->scan_address;
+	const bool is_limited = start_scan(s, s->registers[DWARF_RSP]);
+
+	s->scan.entries_left = below ? 0 : MAX_DEAD_ENTRIES;
+	if (!below)
+		s->hit_search_limit = is_limited;
+	else if (below < s->scan.end)
+		s->scan.end = below;
+	REPEAT(MAX_DEAD_ENTRIES * (SEARCH_LIMIT / 8 + 1), scan_for_branch, w);
+	if (!s->scan.is_hit)
+		return false;
+
+	s->cfa = s->scan.address;
 	s->searched = s->candidate = (struct stack_slot){ s->cfa - 8, s->loaded };
 	s->matched_branch = s->next_branch;
 	s->had_rival |= s->has_rival;

@@ -121,7 +121,7 @@ struct walk {
 	uint32_t words_before_frame;
 	uint32_t entered_by; /* an enum step_kind */
 	bool pc_is_exact;
-	bool has_guessed;
+	bool may_guess, has_guessed;
 	uint32_t next_branch;
 	struct rule rule;
 	struct {
@@ -148,9 +148,25 @@ struct walk {
 	struct stack_slot searched;
 
 	/* The state of the inner loops. BPF's verifier is quick only if it cannot see into it. */
-	uint64_t scan_address, scan_end, scan_branch, loaded;
-	uint32_t trail_index;
-	bool scan_hit;
+	uint64_t loaded; /* the word that was read last */
+	struct {
+		uint64_t address, end;
+		uint32_t entries_left; /* of the LBR, that may yet be passed over as dead */
+		bool is_hit;
+	} scan; /* up the stack */
+	struct {
+		uint64_t address;	/* of the next instruction */
+		uint64_t branch_target; /* the way on if a jump leads away, or 0 */
+		int64_t rise;		/* of rsp, by then */
+		bool lacks_frame;
+	} ahead; /* in generated code */
+	struct {
+		uint64_t slot;
+		uint32_t index;
+		bool holds;
+	} join; /* with the trail */
+	uint64_t context_address;
+	uint32_t register_index, branch_index;
 
 	struct walk_branch branches[MAX_BRANCHES];
 	struct stack_slot slots[MAX_DEPTH]; /* leaf first; the leaf's own is unused */

@@ -57,9 +57,9 @@ static inline bool step_ordinarily(struct walker *w)
 }
 
 /* Returns whether it went its whole length, so that another may follow at once. */
-WALK_FUNCTION int stride(struct walker *w)
+CHECKED_ONCE int stride(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 	int frames = 0;

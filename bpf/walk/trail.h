@@ -10,29 +10,29 @@
 
 #include "bpf/walk/walk.h"
 
-/* Counts `trail_index` down to the slot at `scan_address`, and on through the older ones. */
-WALK_LOOP_BODY(check_older_slot)
+/* Counts `join.index` down to the slot at `join.slot`, and on through the older ones. */
+LOOP_BODY(check_older_slot, struct walker, w)
 {
 	struct walk *s = &w->walk;
 	const struct trail *trail = walk_trail(w);
 
-	if (!trail || !s->trail_index)
-		return WALK_STOP;
+	if (!trail || !s->join.index)
+		return LOOP_STOP;
 
-	const struct stack_slot slot = trail->slots[--s->trail_index % MAX_DEPTH];
+	const struct stack_slot slot = trail->slots[--s->join.index % MAX_DEPTH];
 
-	if (!s->scan_hit) {
-		if (slot.address != s->scan_address)
-			return WALK_GO_ON;
-		s->held_count = s->trail_index + s->has_candidate;
+	if (!s->join.holds) {
+		if (slot.address != s->join.slot)
+			return LOOP_GO_ON;
+		s->held_count = s->join.index + s->has_candidate;
 	}
-	s->scan_hit = load_candidate(w, slot.address) && s->candidate.value == slot.value;
-	return s->scan_hit ? WALK_GO_ON : WALK_STOP;
+	s->join.holds = load_candidate(w, slot.address) && s->candidate.value == slot.value;
+	return s->join.holds ? LOOP_GO_ON : LOOP_STOP;
 }
 
-WALK_FUNCTION int walk_join_trail(struct walker *w)
+CHECKED_ONCE int walk_join_trail(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 	const struct trail *trail = walk_trail(w);
@@ -40,12 +40,12 @@ WALK_FUNCTION int walk_join_trail(struct walker *w)
 	if (!trail || !trail->sequence || s->has_guessed || !confirm_slot(w))
 		return false;
 	/* The oldest slot that is known: the caller's if a rule names it, else our own. */
-	s->scan_address = s->has_candidate ? s->candidate.address
-					   : s->slots[(s->depth - 1) % MAX_DEPTH].address;
-	s->trail_index = trail->depth;
-	s->scan_hit = false;
-	WALK_REPEAT(MAX_DEPTH, check_older_slot, w);
-	if (!s->scan_hit || s->held_count + s->depth > MAX_DEPTH) {
+	s->join.slot = s->has_candidate ? s->candidate.address
+					: s->slots[(s->depth - 1) % MAX_DEPTH].address;
+	s->join.index = trail->depth;
+	s->join.holds = false;
+	REPEAT(MAX_DEPTH, check_older_slot, w);
+	if (!s->join.holds || s->held_count + s->depth > MAX_DEPTH) {
 		s->held_count = 0;
 		return false;
 	}
@@ -54,21 +54,21 @@ WALK_FUNCTION int walk_join_trail(struct walker *w)
 	return true;
 }
 
-WALK_LOOP_BODY(append_slot)
+LOOP_BODY(append_slot, struct walker, w)
 {
 	struct walk *s = &w->walk;
 	struct trail *trail = walk_trail(w);
 
-	if (!trail || s->trail_index <= 1)
-		return WALK_STOP;
-	trail->slots[trail->depth++ % MAX_DEPTH] = s->slots[--s->trail_index % MAX_DEPTH];
-	return WALK_GO_ON;
+	if (!trail || s->join.index <= 1)
+		return LOOP_STOP;
+	trail->slots[trail->depth++ % MAX_DEPTH] = s->slots[--s->join.index % MAX_DEPTH];
+	return LOOP_GO_ON;
 }
 
 /* Makes this stack the thread's trail, if its slots are sure. Returns its sequence, or 0. */
-WALK_FUNCTION int walk_leave_trail(struct walker *w, uint32_t sequence)
+CHECKED_ONCE int walk_leave_trail(struct walker *w, uint32_t sequence)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 	struct trail *trail = walk_trail(w);
@@ -85,7 +85,7 @@ WALK_FUNCTION int walk_leave_trail(struct walker *w, uint32_t sequence)
 	}
 	trail->sequence = sequence;
 	trail->depth = s->held_count;
-	s->trail_index = s->depth;
-	WALK_REPEAT(MAX_DEPTH, append_slot, w);
+	s->join.index = s->depth;
+	REPEAT(MAX_DEPTH, append_slot, w);
 	return (int)sequence;
 }

@@ -4,12 +4,9 @@
  * none, and by frame pointers where the code keeps them. It is compiled twice. BPF runs it on the
  * live thread, and user space on copies of stacks.
  *
- * The including file first defines `struct walker`, with members `struct walk walk` and
- * `record.words`, and these:
+ * The including file first includes bpf/loop.h. It defines `struct walker`, with members
+ * `struct walk walk` and `record.words`, and these:
  *
- *   WALK_FUNCTION             starts a function that BPF's verifier checks once, on its own
- *   WALK_REPEAT(n, body, w)   calls a WALK_LOOP_BODY up to n times, until it returns WALK_STOP
- *   WALK_LOOP_BODY(name)      declares such a body, with `struct walker *w`
  *   walk_load(w, address)     reads a word of the stack into walk.loaded; false if it cannot
  *   walk_peek(w, address)     the same for memory elsewhere
  *   walk_find_rule(w, pc)     sets walk.rule
@@ -17,19 +14,17 @@
  *                             as walk_load and walk_find_rule, but false unless it is cheap, and
  *                             the rule is of mapped code
  *   walk_unhook(w)            undoes a return probe's change to walk.candidate
- *
- * BPF nests at most 8 calls. Each WALK_FUNCTION and each WALK_REPEAT is one, and all 8 are in use.
  */
 #pragma once
 
-#include "bpf/walk/go.h"
+#include "bpf/runtime/go.h"
 #include "bpf/walk/jit.h"
 #include "bpf/walk/stride.h"
 
 static inline int finish(struct walk *s, enum walk_end end)
 {
 	s->end = end;
-	return WALK_STOP;
+	return LOOP_STOP;
 }
 
 /* Makes the candidate the current frame, if it lies in code. The registers are the caller's. */
@@ -53,7 +48,7 @@ static inline int enter_frame(struct walker *w, enum step_kind kind)
 		return finish(s, END_NOT_A_CALL);
 
 	add_frame(w, kind, s->candidate, s->matched_branch);
-	return WALK_GO_ON;
+	return LOOP_GO_ON;
 }
 
 static inline int leave_frame(struct walker *w, enum step_kind kind)
@@ -65,18 +60,18 @@ static inline int leave_frame(struct walker *w, enum step_kind kind)
 }
 
 /*
- * Those two as calls, for all but the usual step. That one makes none, since with return thunks a
- * call costs more than the rest of it.
+ * step_by_rule has enter_frame and leave_frame inlined, because a call can cost more than the whole
+ * step where the kernel uses return thunks. Rare steps call these two, which keeps the code small.
  */
-WALK_FUNCTION int enter_candidate(struct walker *w, enum step_kind kind)
+CHECKED_ONCE int enter_candidate(struct walker *w, enum step_kind kind)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 	return enter_frame(w, kind);
 }
 
-WALK_FUNCTION int step_to_candidate(struct walker *w, enum step_kind kind)
+CHECKED_ONCE int step_to_candidate(struct walker *w, enum step_kind kind)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 	return leave_frame(w, kind);
 }
 
@@ -128,9 +123,9 @@ static inline int end_without_caller(struct walk *s)
 }
 
 /* Generated code is taken to keep rbp, unless the LBR or the stack shows that it does not. */
-WALK_FUNCTION int step_out_of_jit(struct walker *w)
+CHECKED_ONCE int step_out_of_jit(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 	bool is_framed = (s->sources & USE_FP) && locate_in_jit(w);
@@ -156,10 +151,10 @@ WALK_FUNCTION int step_out_of_jit(struct walker *w)
 	return step_to_candidate(w, is_guess ? STEP_GUESS : STEP_JIT);
 }
 
-/* Leaves a frame for which no rule can vouch. Returns WALK_STOP, or enters the caller. */
-WALK_FUNCTION int step_with_witness(struct walker *w)
+/* Leaves a frame for which no rule can vouch. Returns LOOP_STOP, or enters the caller. */
+CHECKED_ONCE int step_by_evidence(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
@@ -181,6 +176,31 @@ WALK_FUNCTION int step_with_witness(struct walker *w)
 		return step_to_candidate(w, STEP_SEARCH);
 	}
 	return end_without_caller(s);
+}
+
+#define STEP_NEEDS_EVIDENCE 2
+
+/* Returns LOOP_GO_ON if it has entered the caller, LOOP_STOP, or STEP_NEEDS_EVIDENCE. */
+CHECKED_ONCE int step_by_rule(struct walker *w)
+{
+	REQUIRE(w);
+
+	struct walk *s = &w->walk;
+
+	s->has_candidate = locate_by_rule(w);
+	if (s->has_candidate && s->next_branch < s->branch_count) {
+		if (returns_from(&s->branches[s->next_branch % MAX_BRANCHES], s->candidate.value))
+			s->matched_branch = s->next_branch;
+		else
+			match_branch(w);
+	}
+
+	const enum step_kind kind = vouched_step(s);
+
+	if (!s->has_candidate || !kind || s->is_adrift)
+		return STEP_NEEDS_EVIDENCE;
+	return leave_frame(w,
+			   kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR : kind);
 }
 
 static inline int step(struct walker *w)
@@ -214,20 +234,9 @@ static inline int step(struct walker *w)
 		break;
 	}
 
-	s->has_candidate = locate_by_rule(w);
-	if (s->has_candidate && s->next_branch < s->branch_count) {
-		if (returns_from(&s->branches[s->next_branch % MAX_BRANCHES], s->candidate.value))
-			s->matched_branch = s->next_branch;
-		else
-			match_branch(w);
-	}
+	const int result = step_by_rule(w);
 
-	const enum step_kind kind = vouched_step(s);
-
-	if (s->has_candidate && kind && !s->is_adrift)
-		return leave_frame(w, kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR
-											  : kind);
-	return step_with_witness(w);
+	return result == STEP_NEEDS_EVIDENCE ? step_by_evidence(w) : result;
 }
 
 /* Starts at `pc`: the leaf, or where another walk left off. Fill in the input first. */
@@ -237,7 +246,7 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 
 	s->depth = s->word_count = s->held_count = s->next_branch = 0;
 	s->goroutine.sp = 0;
-	s->leaves_trail = s->has_guessed = s->has_candidate = false;
+	s->leaves_trail = s->may_guess = s->has_guessed = s->has_candidate = false;
 	s->is_adrift = s->has_rival = s->had_rival = false;
 	s->matched_branch = MAX_BRANCHES;
 	s->candidate = (struct stack_slot){ 0, s->pc };
@@ -245,17 +254,6 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 	if (!(s->sources & USE_LBR))
 		s->branch_count = 0;
 	enter_candidate(w, kind);
-}
-
-WALK_LOOP_BODY(stride_or_step)
-{
-	return can_stride(&w->walk) && stride(w) ? WALK_GO_ON : step(w);
-}
-
-/* Goes on as far as it is sure. */
-static inline void walk_on(struct walker *w)
-{
-	WALK_REPEAT(MAX_DEPTH, stride_or_step, w);
 }
 
 /* Whether the walk ended in a frame that something else might still get it out of. */
@@ -275,16 +273,16 @@ static inline bool bears_out_guess(const struct walk *s)
 static inline int take_back_guess(struct walk *s)
 {
 	if (!s->before_guess.depth)
-		return WALK_STOP;
+		return LOOP_STOP;
 	s->depth = s->before_guess.depth;
 	s->word_count = s->before_guess.word_count;
 	return finish(s, s->before_guess.end);
 }
 
 /* The last resort: rbp may still be the frame pointer of this function, or of some older one. */
-WALK_FUNCTION int guess_caller(struct walker *w)
+CHECKED_ONCE int guess_caller(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
@@ -303,24 +301,33 @@ WALK_FUNCTION int guess_caller(struct walker *w)
 	assume_frame_pointer(s);
 	s->known_registers |= 1 << DWARF_RBP;
 	s->matched_branch = MAX_BRANCHES;
-	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == WALK_GO_ON) {
+	if (locate_by_rule(w) && step_to_candidate(w, STEP_GUESS) == LOOP_GO_ON) {
 		s->depth_after_guess = s->depth;
-		return WALK_GO_ON;
+		return LOOP_GO_ON;
 	}
 	if (s->end != END_DEPTH)
 		return take_back_guess(s);
 	s->has_guessed = true;
-	return WALK_STOP;
+	return LOOP_STOP;
 }
 
-WALK_LOOP_BODY(step_or_guess)
+LOOP_BODY(advance, struct walker, w)
 {
-	return step(w) == WALK_GO_ON ? WALK_GO_ON : guess_caller(w);
+	if ((can_stride(&w->walk) && stride(w)) || step(w) == LOOP_GO_ON)
+		return LOOP_GO_ON;
+	return w->walk.may_guess ? guess_caller(w) : LOOP_STOP;
 }
 
-static inline void walk_over_gaps(struct walker *w)
+/* Goes on as far as it is sure, or after walk_start_guessing as far as it can. */
+static inline void walk_on(struct walker *w)
+{
+	REPEAT(MAX_DEPTH, advance, w);
+}
+
+/* Returns whether a guess got the walk going again. */
+static inline bool walk_start_guessing(struct walker *w)
 {
 	w->walk.before_guess.depth = 0;
-	if ((w->walk.sources & USE_FP) && guess_caller(w) == WALK_GO_ON)
-		WALK_REPEAT(MAX_DEPTH, step_or_guess, w);
+	w->walk.may_guess = true;
+	return (w->walk.sources & USE_FP) && guess_caller(w) == LOOP_GO_ON;
 }

@@ -86,10 +86,11 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 	decode_user_part(decoder, record, sample);
 	if (record->head.kind == RECORD_SWITCH_OUT) {
 		event->kind = EVENT_SWITCH_OUT;
+		sample->cpu_time = record->cpu_time;
 		sample->state = record->is_preempted ? STATE_PREEMPTED : STATE_BLOCKED;
 	} else if (record->head.kind == RECORD_WAKING) {
 		event->kind = EVENT_WAKING;
-		event->other.tid = record->period;
+		event->other.tid = record->woken_tid;
 	}
 }
 

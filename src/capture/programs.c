@@ -66,7 +66,7 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 {
 	const struct programs_options *options = &programs->options;
 	struct profiler *skeleton = programs->skeleton;
-	struct settings *settings = &skeleton->rodata->settings;
+	struct settings *settings = &skeleton->rodata_settings->settings;
 	const int cpu_count = libbpf_num_possible_cpus();
 
 	if (cpu_count == -ENOENT || cpu_count == -EINVAL)
@@ -227,7 +227,7 @@ static uint64_t count_skipped_hits(const struct programs *programs)
 
 struct counters programs_counters(const struct programs *programs)
 {
-	struct counters counters = programs->skeleton->bss->counters;
+	struct counters counters = programs->skeleton->data_counters->counters;
 
 	counters.busy += count_skipped_hits(programs);
 	return counters;

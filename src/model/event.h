@@ -40,6 +40,7 @@ struct raw_sample {
 	uint32_t event_type; /* in the catalog */
 	uint32_t cpu;
 	uint64_t period;
+	uint64_t cpu_time;	  /* at a switch, the thread's so far; 0 if unknown */
 	uint64_t precise_address; /* 0 unless the event is precise */
 	uint8_t state;		  /* an enum thread_state */
 	uint8_t form;		  /* an enum user_stack_form */
@@ -78,7 +79,7 @@ enum event_kind {
 	EVENT_EXEC,	  /* comm */
 	EVENT_FORK,	  /* other: the parent. A new thread has its parent's pid. */
 	EVENT_EXIT,	  /* of one thread */
-	EVENT_SWITCH_OUT, /* sample, whose period is the thread's CPU time so far, or 0 */
+	EVENT_SWITCH_OUT, /* sample */
 	EVENT_WAKING,	  /* sample: the waker's; other: the thread that it wakes */
 	EVENT_SWITCH_IN,  /* other: the waker, if known */
 	EVENT_LOST,	  /* lost */

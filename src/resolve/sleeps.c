@@ -49,7 +49,7 @@ int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const st
 		 const struct sample_sink *sink, struct error *err)
 {
 	struct sleep *sleep = table_add(&sleeps->by_thread, &switch_out->tid, NULL);
-	const uint64_t cpu_time = switch_out->sample.period;
+	const uint64_t cpu_time = switch_out->sample.cpu_time;
 	int result = 0;
 
 	if (!sleep)

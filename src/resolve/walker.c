@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "bpf/loop.h"
+
 _Static_assert(USE_LBR == SOURCE_BIT(SOURCE_LBR) && USE_FP == SOURCE_BIT(SOURCE_FP) &&
 		       USE_CFI == SOURCE_BIT(SOURCE_CFI) &&
 		       USE_STITCH == SOURCE_BIT(SOURCE_STITCH) &&
@@ -18,17 +20,6 @@ struct walker {
 	uint32_t last_sequence;
 	uint64_t chain[MAX_DEPTH];
 };
-
-#define WALK_GO_ON 0
-#define WALK_STOP 1
-#define WALK_FUNCTION static
-#define WALK_CHECK(w) (void)(w)
-#define WALK_LOOP_BODY(name) static int name(struct walker *w)
-#define WALK_REPEAT(times, body, w)                                           \
-	do {                                                                  \
-		for (int i_ = 0; i_ < (times) && body(w) == WALK_GO_ON; i_++) \
-			;                                                     \
-	} while (0)
 
 static bool walk_word_at_hand(const struct walker *w, uint64_t address, uint64_t *word)
 {
@@ -105,7 +96,10 @@ static void take_input(struct walk *walk, const struct walker_input *input)
 							  sample->branches[i].target };
 }
 
-/* A copy cannot show that a call precedes an address in generated code. Only its own caller can. */
+/*
+ * Drops the oldest frame if rbp led to it in generated code. A copy lacks that code, so nothing
+ * shows that a call precedes the address, unless the walk went on from it.
+ */
 static void drop_unproven_frame(struct walker *walker)
 {
 	struct walk *walk = &walker->walk;
@@ -127,7 +121,10 @@ static bool may_be_stub(struct walker *walker, uint64_t sp, uint64_t rbp)
 	return false;
 }
 
-/* Nor can it show that a caller is such a stub, out of which rbp leads past the compiled caller. */
+/*
+ * rbp leads out of such a stub past its compiled caller. A copy lacks the code that would tell a
+ * stub from a frame, so a step that may have left one becomes a guess.
+ */
 static void doubt_steps_out_of_stubs(struct walker *walker)
 {
 	const struct stack_slot *slots = walker->walk.slots;
@@ -157,7 +154,8 @@ struct walked_stack walker_walk(struct walker *walker, const struct walker_input
 		walk_on(walker);
 	if (walker->input.trail && walk_is_stuck(walk) && walk_join_trail(walker))
 		result.joins = input->trail->sequence;
-	walk_over_gaps(walker);
+	if (walk_start_guessing(walker))
+		walk_on(walker);
 	drop_unproven_frame(walker);
 	doubt_steps_out_of_stubs(walker);
 	if (walker->input.trail && walk->leaves_trail)

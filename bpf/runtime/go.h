@@ -35,9 +35,9 @@ static inline bool find_goroutine(struct walker *w)
 }
 
 /* It fails as find_goroutine does. */
-WALK_FUNCTION int restore_goroutine(struct walker *w)
+CHECKED_ONCE int restore_goroutine(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 
@@ -53,9 +53,9 @@ WALK_FUNCTION int restore_goroutine(struct walker *w)
 }
 
 /* Where C has called back into Go, the goroutine's own stack tells of the switch before that. */
-WALK_FUNCTION int note_older_switch(struct walker *w)
+CHECKED_ONCE int note_older_switch(struct walker *w)
 {
-	WALK_CHECK(w);
+	REQUIRE(w);
 
 	struct walk *s = &w->walk;
 	const uint64_t sp = s->registers[DWARF_RSP] + s->rule.addend;
