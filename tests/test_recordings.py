@@ -34,6 +34,11 @@ def test_recordings_of_every_version_stay_readable(lbrstack, path):
     assert lbrstack.run("report", path).stderr == path.with_suffix(".summary").read_text()
 
 
+@pytest.mark.parametrize("path", sorted((TESTS / "recordings").glob("*/*.data")), ids=lambda path: path.stem)
+def test_a_releases_recordings_of_every_mode_give_the_same_folded_text(lbrstack, path):
+    assert lbrstack.folded(path, "--lines") == path.with_suffix(".folded").read_text()
+
+
 def test_a_damaged_chunk_costs_only_that_chunk(lbrstack, tmp_path):
     whole = KEPT_FOR_GOOD.read_bytes()
     total = lbrstack.json(KEPT_FOR_GOOD)["samples"]
