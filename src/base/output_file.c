@@ -4,10 +4,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
+#include "base/hash.h"
 #include "base/safe_path.h"
 
 #define PATIENT_SECONDS 3
@@ -18,7 +19,9 @@ struct output_file {
 	struct safe_path place;
 	char draft[48]; /* the file's name until the commit; empty if it is written in place */
 	bool keeps_old;
+	char old_name[NAME_MAX + sizeof(".old")];
 	int fd;
+	int lock; /* keeps the file locked even after `fd` is closed */
 	FILE *stream;
 	int write_error;
 	const volatile sig_atomic_t *hurry;
@@ -36,6 +39,8 @@ static const char *remedy_for(int code)
 	case EPERM:
 	case EROFS:
 		return "choose a path that you may write";
+	case EBUSY:
+		return "wait for that run to end, or choose another path";
 	case EXDEV:
 		return "remove it, or name its target";
 	case ENOSPC:
@@ -144,17 +149,66 @@ static int open_in_place(struct output_file *file, const struct stat *seen, stru
 	return 0;
 }
 
+static int fail_as_busy(const struct output_file *file, struct error *err)
+{
+	return fail_because(file, -EBUSY, "another lbrstack is writing it", err);
+}
+
+/* Where the file system has no locks, nothing counts as locked. */
+static bool try_lock(int fd, int kind)
+{
+	return flock(fd, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+static bool is_being_written(int folder, const char *name)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && !try_lock(fd, LOCK_SH);
+}
+
+/* Whoever holds the lock of the file that has this name may rename or remove it. */
+static bool lock_draft(int fd, int folder, const char *name)
+{
+	struct stat held, named;
+
+	return try_lock(fd, LOCK_EX) && fstat(fd, &held) == 0 &&
+	       fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       held.st_ino == named.st_ino;
+}
+
+/* A run that was killed leaves its draft behind, unlocked. */
+static void remove_stale_draft(int folder, const char *name)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd >= 0 && lock_draft(fd, folder, name))
+		unlinkat(folder, name, 0);
+}
+
+/*
+ * The draft's name follows from the path, so of two runs only one gets it. The lock stays with the
+ * file when the commit renames it.
+ */
 static int open_draft(struct output_file *file, mode_t mode, struct error *err)
 {
+	const struct safe_path *place = &file->place;
 	char draft[sizeof(file->draft)];
 	uid_t user;
 	gid_t group;
 
-	snprintf(draft, sizeof(draft), ".lbrstack-%d-%" PRIx64, getpid(), clock_now());
-	file->fd = openat(file->place.folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	snprintf(draft, sizeof(draft), ".lbrstack-%u-%" PRIx64, geteuid(),
+		 hash_bytes(place->name, strlen(place->name)));
+	remove_stale_draft(place->folder, draft);
+	file->fd = openat(place->folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (file->fd < 0)
-		return fail(file, -errno, err);
+		return errno == EEXIST ? fail_as_busy(file, err) : fail(file, -errno, err);
+	if (!lock_draft(file->fd, place->folder, draft))
+		return fail_as_busy(file, err);
 	memcpy(file->draft, draft, sizeof(draft));
+	file->lock = fcntl(file->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (file->lock < 0)
+		return fail(file, -errno, err);
 	/* Some file systems have no owners, or will not take root's word for them. */
 	if (sudo_user(&user, &group) && fchown(file->fd, user, group) < 0 && errno == EDQUOT)
 		return fail(file, -errno, err);
@@ -173,6 +227,26 @@ static bool holds_a_recording(const struct safe_path *place)
 		!memcmp(magic, "PERFILE2", sizeof(magic)));
 }
 
+/* Decides what becomes of the file that is at the path now. Another run's is left alone. */
+static int look_at_old(struct output_file *file, struct error *err)
+{
+	const struct safe_path *place = &file->place;
+	struct stat old;
+
+	file->keeps_old = false;
+	if (fstatat(place->folder, place->name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+	if (is_being_written(place->folder, place->name))
+		return fail_as_busy(file, err);
+	file->keeps_old =
+		old.st_size > 0 && (file->kind == OUTPUT_RECORDING || holds_a_recording(place));
+	if (file->keeps_old && is_being_written(place->folder, file->old_name))
+		return fail_because(file, -EBUSY, "another lbrstack is writing its .old", err);
+	if (!file->keeps_old && faccessat(place->folder, place->name, W_OK, AT_EACCESS) < 0)
+		return fail(file, -errno, err);
+	return 0;
+}
+
 static int open_path(struct output_file *file, const char *path, struct error *err)
 {
 	const struct safe_path *place = &file->place;
@@ -182,13 +256,12 @@ static int open_path(struct output_file *file, const char *path, struct error *e
 	if (safe_path_resolve(&file->place, path, err))
 		return fail_because(file, err->code, err->message, err);
 	if (fstatat(place->folder, place->name, &old, AT_SYMLINK_NOFOLLOW) < 0)
-		return open_draft(file, is_recording ? 0600 : 0666, err);
+		old.st_mode = S_IFREG | 0666;
 	if (!S_ISREG(old.st_mode))
 		return open_in_place(file, &old, err);
-	file->keeps_old = old.st_size > 0 && (is_recording || holds_a_recording(place));
-	if (!file->keeps_old && faccessat(place->folder, place->name, W_OK, AT_EACCESS) < 0)
-		return fail(file, -errno, err);
-	return open_draft(file, is_recording ? 0600 : old.st_mode & 0666, err);
+	snprintf(file->old_name, sizeof(file->old_name), "%s.old", place->name);
+	return open_draft(file, is_recording ? 0600 : old.st_mode & 0666, err)
+		       ?: look_at_old(file, err);
 }
 
 int output_file_open(const char *path, enum output_kind kind, struct output_file **opened,
@@ -199,7 +272,7 @@ int output_file_open(const char *path, enum output_kind kind, struct output_file
 
 	if (!file)
 		return error_no_memory(err);
-	*file = (struct output_file){ .kind = kind, .place.folder = -1, .fd = -1 };
+	*file = (struct output_file){ .kind = kind, .place.folder = -1, .fd = -1, .lock = -1 };
 	file->name = strdup(is_standard ? "standard output" : path);
 	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = write_for_stream });
 	if (!file->name || !file->stream)
@@ -222,6 +295,7 @@ void output_file_free(struct output_file *file)
 	scope_close(&file->fd);
 	if (file->draft[0])
 		unlinkat(file->place.folder, file->draft, 0);
+	scope_close(&file->lock);
 	safe_path_deinit(&file->place);
 	free(file->name);
 	free(file);
@@ -246,11 +320,13 @@ void output_file_hurry_when(struct output_file *file, const volatile sig_atomic_
 int output_file_commit(struct output_file *file, struct error *err)
 {
 	const struct safe_path *place = &file->place;
-	char old[sizeof(place->name) + sizeof(".old")];
+	const char *old = file->old_name;
 
 	if (!file->draft[0])
 		return 0;
-	snprintf(old, sizeof(old), "%s.old", place->name);
+	/* Another user's run has a draft of its own, and may have come first. */
+	if (look_at_old(file, err))
+		return err->code;
 	if (file->keeps_old && renameat(place->folder, place->name, place->folder, old) < 0 &&
 	    errno != ENOENT)
 		return error_set(err, -errno, "cannot keep %s as %s: %s; move it, or %s",

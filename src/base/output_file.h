@@ -2,7 +2,7 @@
  * Creates the file that a command writes. What was at the path stays untouched until the commit, so
  * a failed set-up or a failed report destroys nothing. Another user's symlink is never followed,
  * and under sudo the invoking user owns the result. "-" is standard output, and devices and pipes
- * are written in place.
+ * are written in place. A path that another run is writing is refused, with -EBUSY.
  */
 #pragma once
 

@@ -16,7 +16,7 @@ void series_deinit(struct series *series)
 	array_deinit(&series->finished);
 }
 
-int series_open_next(struct series *series, struct output_file **output, struct error *err)
+static int open_member(struct series *series, struct output_file **output, struct error *err)
 {
 	/* Names stay distinct and in order even if the date is set back. */
 	series->last_stamp = MAX(series->last_stamp + 1, clock_read(CLOCK_REALTIME) / NS_PER_MS);
@@ -29,6 +29,16 @@ int series_open_next(struct series *series, struct output_file **output, struct 
 	snprintf(path, sizeof(path), "%s.%s.%03uZ", series->path, date,
 		 (unsigned)(series->last_stamp % MS_PER_SECOND));
 	return output_file_open(path, OUTPUT_RECORDING, output, err);
+}
+
+int series_open_next(struct series *series, struct output_file **output, struct error *err)
+{
+	int result = -EBUSY;
+
+	/* Another run with the same path may begin a file in the same millisecond. */
+	for (int tries = 0; tries < MS_PER_SECOND && result == -EBUSY; tries++)
+		result = open_member(series, output, err);
+	return result;
 }
 
 /* The user may have moved the file away, and put another in its place. */
