@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -7,6 +6,7 @@
 #include "base/scope.h"
 #include "capture/capture_state.h"
 #include "capture/cpu_model.h"
+#include "capture/inheritance.h"
 #include "capture/kernel_btf.h"
 #include "capture/sleepers.h"
 
@@ -35,15 +35,12 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-/* Each thread and binary takes descriptors. A command is forked by now, with the old limit. */
-static void raise_descriptor_limit(void)
+static bool has_probe(const struct capture *capture, const char *text)
 {
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	array_for_each(probe, &capture->probes)
+		if (strcmp(probe->text, text) == 0)
+			return true;
+	return false;
 }
 
 static int find_probes(struct capture *capture, struct error *err)
@@ -53,7 +50,8 @@ static int find_probes(struct capture *capture, struct error *err)
 	if (!array_reserve(&capture->probes, capture->options->probes.count))
 		return error_no_memory(err);
 	array_for_each(text, &capture->options->probes)
-		if (probe_init(&capture->probes.items[capture->probes.count++], *text,
+		if (!has_probe(capture, *text) &&
+		    probe_init(&capture->probes.items[capture->probes.count++], *text,
 			       capture->targets.command.pid ? &no_pids : &capture->targets.pids,
 			       err) < 0)
 			return err->code;
@@ -248,7 +246,8 @@ int capture_open(const struct capture_options *options, struct run *run, struct 
 	capture->bpf_group = -1;
 	if (targets_init(&capture->targets, &options->target, err) < 0)
 		return err->code;
-	raise_descriptor_limit();
+	/* Each thread and binary takes descriptors. */
+	inheritance_raise_descriptor_limit();
 	if (find_probes(capture, err) < 0 || plan_init(&capture->plan, options, err) < 0 ||
 	    load_programs(capture, err) < 0 || add_latest_children(capture, err) < 0 ||
 	    open_events(capture, err) < 0)

@@ -11,6 +11,7 @@
 
 #include "base/safe_path.h"
 #include "base/scope.h"
+#include "capture/inheritance.h"
 #include "capture/perf_open.h"
 
 #define EXIT_NOT_RUN 127
@@ -112,8 +113,7 @@ static _Noreturn void run_child(const struct command *command, const struct targ
 		_exit(EXIT_NOT_RUN);
 	if (target->command_output)
 		leave_terminal(target->command_output);
-	signal(SIGPIPE, SIG_DFL);
-	signal(SIGXFSZ, SIG_DFL);
+	inheritance_restore();
 	if (become_user(command))
 		execvp(command->path, target->command);
 

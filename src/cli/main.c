@@ -1,5 +1,7 @@
 #include <argp.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +10,7 @@
 #include "base/log.h"
 #include "base/near_match.h"
 #include "base/text.h"
+#include "capture/inheritance.h"
 #include "cli/command.h"
 #include "session/session.h"
 
@@ -102,10 +105,25 @@ static bool asks_for_help(const char *word)
 	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/*
+ * A closed standard stream would give its number to a file of ours, and messages would land in
+ * that. Its stand-in fails each use as the closed one did, and is gone at exec.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	static char help_option[] = "--help";
 
+	inheritance_remember();
+	/* While it is ignored, the kernel throws away the command's exit status. */
+	signal(SIGCHLD, SIG_DFL);
+	reserve_standard_streams();
 	setlocale(LC_CTYPE, "");
 	if (argc < 2) {
 		print_help(stderr);
