@@ -57,6 +57,37 @@ def test_a_bad_line_is_named_by_its_number(lbrstack, line, cause):
     assert not lines and "line 3" in message and cause in message
 
 
+def totals(lbrstack, text):
+    (lbrstack.folder / "in.folded").write_text(text)
+    return {function["name"]: function["total"] for function in lbrstack.json("in.folded")["functions"]}
+
+
+@pytest.mark.parametrize(
+    "root",
+    ["<module> (app.py:9)", "java/lang/Thread.run", "libc.so.1`_start", "runtime.main", "_start", "main", "app::run"],
+)
+def test_a_function_in_first_place_is_no_process(lbrstack, root):
+    text = f"{root};work 30\n{root} 10\nidle;work 1\n"
+    assert totals(lbrstack, text) == {root: 40, "work": 31, "idle": 1}
+
+
+@pytest.mark.parametrize("start", ["app", "main;_start", "a-long-process-1234/1235", "tokio::worker;clone3", "a.py"])
+def test_a_process_in_first_place_is_no_function(lbrstack, start):
+    assert set(totals(lbrstack, f"{start};work 30\n")) == {*start.split(";")[1:], "work"}
+
+
+def test_an_empty_stack_counts_as_samples(lbrstack):
+    assert totals(lbrstack, " 10\napp;main 30\n5\n") == {"main": 30}
+    assert lbrstack.json("in.folded")["samples"] == 45
+    assert "counts but no stacks" in fold(lbrstack, b"1\n2\n", status=1)[1]
+
+
+def test_two_counts_on_each_line_are_refused_but_a_name_may_end_in_a_number(lbrstack):
+    assert "two counts" in fold(lbrstack, b"app;parse 10 12\napp;emit 0\t3\n", status=1)[1]
+    assert totals(lbrstack, "app;phase 1 12\napp;emit 3\n") == {"phase 1": 12, "emit": 3}
+    assert totals(lbrstack, "app;phase 1; 12\n") == {"phase 1": 12}
+
+
 def test_counts_that_would_overflow_are_refused(lbrstack):
     assert "add up to more than" in fold(lbrstack, CLEAN.encode() * 2, status=1)[1]
 

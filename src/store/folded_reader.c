@@ -5,10 +5,12 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "store/folded_roots.h"
 #include "store/recording_schema.h"
 
 #define LINES_PER_READ 4096
 #define MAX_LINE_SIZE ((size_t)16 * 1024 * 1024)
+#define HEAD_SIZE ((size_t)64 * 1024)
 #define KERNEL_SUFFIX "_[k]"
 #define UTF8_BOM "\xef\xbb\xbf"
 #define BLANKS " \t"
@@ -23,7 +25,7 @@ void folded_reader_deinit(struct folded_reader *reader)
 
 static int reject_line(const struct folded_reader *reader, const char *problem, struct error *err)
 {
-	if (reader->has_read_a_stack)
+	if (reader->stack_count)
 		return error_set(err, -EBADMSG,
 				 "%s, line %" PRIu64
 				 ": %s; each line must be `comm;root;leaf COUNT`",
@@ -92,7 +94,7 @@ static const char *take_weight(char *line, uint64_t *weight)
 
 	while (digits > line && !strchr(BLANKS, digits[-1]))
 		digits--;
-	if (digits == line || !isdigit((unsigned char)*digits))
+	if (!isdigit((unsigned char)*digits))
 		return "it does not end in a count";
 	*weight = strtoull(digits, &end, 10);
 	/* "12.0" is a whole number, but "12.000" may be twelve thousand. */
@@ -168,11 +170,11 @@ static uint32_t add_frame(struct catalog *catalog, uint32_t caller, char *name)
 				 is_kernel ? SOURCE_KERNEL : SOURCE_IP);
 }
 
-static bool starts_with_comm(const char *line)
+static bool starts_with_comm(const struct folded_reader *reader, const char *line)
 {
 	const size_t size = strcspn(line, ";"), suffix = strlen(KERNEL_SUFFIX);
 
-	return !text_starts_with(line, "[truncated]") &&
+	return !reader->lacks_comms && !text_starts_with(line, "[truncated]") &&
 	       (size < suffix || memcmp(line + size - suffix, KERNEL_SUFFIX, suffix) != 0);
 }
 
@@ -180,7 +182,7 @@ static int take_stack(struct folded_reader *reader, char *line, uint64_t weight,
 		      const struct sample_sink *sink, struct error *err)
 {
 	struct catalog *catalog = reader->catalog;
-	const uint32_t comm = starts_with_comm(line)
+	const uint32_t comm = starts_with_comm(reader, line)
 				      ? catalog_add_string(catalog, unescape(strsep(&line, ";")))
 				      : 0;
 	struct sample sample = { .period = weight, .repeats = weight - 1, .cpu = CPU_UNKNOWN };
@@ -197,6 +199,15 @@ static int take_stack(struct folded_reader *reader, char *line, uint64_t weight,
 	}
 	return catalog->out_of_memory ? error_no_memory(err)
 				      : sink->take(sink->context, &sample, err);
+}
+
+static bool ends_in_number(const char *stack)
+{
+	const char *start = stack + strlen(stack);
+
+	while (start > stack && strchr("0123456789.", start[-1]))
+		start--;
+	return start > stack && isdigit((unsigned char)*start) && strchr(BLANKS, start[-1]);
 }
 
 static int take_line(struct folded_reader *reader, const struct sample_sink *sink,
@@ -217,18 +228,43 @@ static int take_line(struct folded_reader *reader, const struct sample_sink *sin
 
 	if (problem)
 		return reject_line(reader, problem, err);
-	reader->has_read_a_stack = true;
+	reader->stack_count += *line != '\0';
+	reader->empty_count += *line == '\0';
+	reader->paired_count += ends_in_number(line);
+	reader->has_frames |= strchr(line, ';') != NULL;
 	return weight ? take_stack(reader, line, weight, sink, err) : 0;
+}
+
+/* A name may end in a number, and a stack may be empty. Only all lines together show a mistake. */
+static int check_whole(struct folded_reader *reader, struct error *err)
+{
+	if (reader->has_frames && reader->paired_count == reader->stack_count)
+		return error_set(
+			err, -EBADMSG,
+			"%s has two counts on each line, as a diff has; keep one of them, or end each stack with `;` if the first is part of a name",
+			reader->input->name);
+	if (reader->empty_count && !reader->stack_count)
+		return error_set(
+			err, -EBADMSG,
+			"%s has counts but no stacks; each line must be `comm;root;leaf COUNT`",
+			reader->input->name);
+	return 0;
 }
 
 int folded_reader_read(struct folded_reader *reader, const struct sample_sink *sink,
 		       struct error *err)
 {
+	if (!reader->line_number) {
+		const struct cursor head = input_peek(reader->input, HEAD_SIZE);
+
+		reader->lacks_comms =
+			folded_lacks_comms((const char *)head.at, MIN(head.left, HEAD_SIZE));
+	}
 	for (int i = 0; i < LINES_PER_READ; i++) {
 		const int status = read_line(reader, err);
 
 		if (status <= 0)
-			return status;
+			return status ?: check_whole(reader, err);
 		if (take_line(reader, sink, err))
 			return err->code;
 	}

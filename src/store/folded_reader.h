@@ -1,6 +1,6 @@
 /*
  * Reads folded text, "comm;root;...;leaf WEIGHT", from lbrstack or any other tool. Each line
- * becomes one sample whose count is the weight.
+ * becomes one sample whose count is the weight. Some tools write no comm.
  */
 #pragma once
 
@@ -12,7 +12,10 @@ struct folded_reader {
 	struct input *input;
 	struct catalog *catalog;
 	uint64_t line_number;
-	bool has_read_a_stack;
+	uint64_t stack_count;  /* of lines that have names */
+	uint64_t empty_count;  /* of lines that have only a count */
+	uint64_t paired_count; /* of lines that seem to have two counts */
+	bool has_frames, lacks_comms;
 	ARRAY(char) line;
 };
 
