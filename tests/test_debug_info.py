@@ -105,6 +105,13 @@ def test_stripped_go_has_names_inlines_and_lines(tmp_path, flags):
     ]
 
 
+def test_a_table_of_lines_may_be_padded_as_zigs_are():
+    program = compile_program("padded_lines.S", "-g0")
+    chains, warnings = name_addresses(program, addresses_of(program, "main"))
+    assert [(chain[0].file, chain[0].line) for chain in chains] == [("/work.zig", line) for line in (5, 5, 9)]
+    assert not warnings
+
+
 def test_cplusplus_names_are_short_and_qualified():
     program = compile_program("throwing.cc", "-gdwarf-5", compiler="g++")
     chains, _ = name_addresses(program, naming.sample_addresses(program, 5000))

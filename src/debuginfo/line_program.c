@@ -1,6 +1,7 @@
 #include "debuginfo/line_program.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 /* As an address's highest byte, it puts that above user code and below the kernel's. */
 #define NOWHERE 0xfe
@@ -45,7 +46,35 @@ static void hide_if_discarded(struct cursor instruction, uint64_t code_start)
 		*highest_byte = NOWHERE;
 }
 
-void line_program_hide_discarded(struct dwarf_file *file, uint64_t offset, uint64_t code_start)
+/* Takes an extended instruction, whose first byte has been read. */
+static void mend_extended(struct line_program *program, uint64_t code_start)
+{
+	struct cursor *code = &program->code;
+	uint8_t *const start = (uint8_t *)code->at - 1;
+	struct cursor instruction = cursor_slice(code, cursor_uleb(code));
+	/* It sets a flag that nobody here reads. */
+	const uint8_t filler = DW_LNS_set_basic_block;
+
+	if (code->failed)
+		return;
+	hide_if_discarded(instruction, code_start);
+	if (filler >= program->first_special_opcode)
+		return;
+
+	uint8_t *const body = (uint8_t *)instruction.at;
+	const size_t size = instruction.left;
+	const uint8_t opcode = cursor_u8(&instruction);
+
+	if (opcode < DW_LNE_end_sequence || opcode > DW_LNE_set_discriminator) {
+		memset(start, filler, code->at - start);
+	} else if (size <= INT8_MAX) {
+		memset(start, filler, body - start);
+		body[-2] = 0;
+		body[-1] = size;
+	}
+}
+
+void line_program_mend(struct dwarf_file *file, uint64_t offset, uint64_t code_start)
 {
 	struct line_program program = read_header(dwarf_file_cursor(file, DWARF_LINE, offset));
 	struct cursor *code = &program.code;
@@ -56,7 +85,7 @@ void line_program_hide_discarded(struct dwarf_file *file, uint64_t offset, uint6
 		if (opcode >= program.first_special_opcode)
 			continue;
 		if (!opcode)
-			hide_if_discarded(cursor_slice(code, cursor_uleb(code)), code_start);
+			mend_extended(&program, code_start);
 		else if (opcode == DW_LNS_fixed_advance_pc)
 			cursor_take(code, sizeof(uint16_t));
 		else

@@ -257,8 +257,7 @@ static void read_lines(struct lookup *lookup, Dwarf_Die *root)
 
 	if (!dwarf_hasattr(root, DW_AT_stmt_list))
 		return;
-	line_program_hide_discarded(&lookup->file, read_number(root, DW_AT_stmt_list),
-				    lookup->code_start);
+	line_program_mend(&lookup->file, read_number(root, DW_AT_stmt_list), lookup->code_start);
 	if (dwarf_getsrcfiles(root, &files, NULL) != 0)
 		note(lookup, DWARF_WAS_DAMAGED);
 }
