@@ -182,7 +182,7 @@ static void put_in_order(struct gatherer *gatherer)
 	array_sort(&findings->breaks, compare_break_findings);
 	ranking_finish(&findings->waker_threads, RANK_BY_TOTAL);
 	ranking_finish(&findings->precise_locations, RANK_BY_TOTAL);
-	ranking_finish(&findings->unnamed, RANK_BY_TOTAL);
+	ranking_finish(&findings->unnamed, RANK_BY_SELF);
 	ranking_finish(&findings->missing, RANK_BY_TOTAL);
 }
 

@@ -128,6 +128,15 @@ static int add_event(struct plan *plan, const struct capture_options *options,
 	return array_push(&plan->events, event) ? 0 : error_no_memory(err);
 }
 
+/* Samples are told apart by their event's name, so one that is given twice would count double. */
+static bool has_event(const struct plan *plan, const char *name)
+{
+	array_for_each(event, &plan->events)
+		if (strcmp(event->name, name) == 0)
+			return true;
+	return false;
+}
+
 static int add_events(struct plan *plan, const struct capture_options *options, struct error *err)
 {
 	const struct planned_event clock = {
@@ -141,6 +150,8 @@ static int add_events(struct plan *plan, const struct capture_options *options, 
 	array_for_each(name, &options->events) {
 		struct planned_event event = { *name };
 
+		if (has_event(plan, *name))
+			continue;
 		if (event_name_encode(*name, &plan->pmus, &event.attr, &event.codes, err) < 0 ||
 		    add_event(plan, options, event, err) < 0)
 			return err->code;

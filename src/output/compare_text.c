@@ -46,7 +46,8 @@ static void write_scores(FILE *stream, const struct comparison *comparison)
 			continue;
 		}
 		write_share(stream, 10, score->complete, comparison->weight);
-		write_share(stream, 9, score->reaches_main, comparison->with_main);
+		write_share(stream, 9, score->reaches_main,
+			    comparison->with_main ? comparison->weight : 0);
 		fprintf(stream, "%7.1f", score->depth / (double)comparison->weight);
 		for (size_t i = 0; i < COUNT_OF(order) && method != METHOD_MERGED; i++)
 			write_share(stream, 10, score->verdicts[order[i]], comparison->weight);

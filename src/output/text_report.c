@@ -250,11 +250,24 @@ static void write_library(const struct page *page, uint32_t module)
 	text_write(page->stream, name_or_unknown(name), "");
 }
 
-static void describe_unnamed(const struct page *page, const struct rank *rank)
+/* One unnamed root is on every stack and hides nothing, so the time in the leaves comes first. */
+static void write_unnamed(const struct page *page)
 {
-	write_library(page, rank->id);
-	fprintf(page->stream, ": %s",
-		unnamed_remedy(catalog_module(page->view->catalog, rank->id)));
+	const struct ranking *ranking = &page->findings->unnamed;
+	const size_t rows = rows_for(page, ranking->ranks.count, 6);
+
+	if (rows)
+		fputs("\nTime in unnamed functions, by library\n", page->stream);
+	for (size_t i = 0; i < rows; i++) {
+		const struct rank *rank = &ranking->ranks.items[i];
+
+		write_weight(page, rank->self);
+		write_library(page, rank->id);
+		fprintf(page->stream, " (on %.2f%% of stacks): %s\n",
+			view_percent(page->view, rank->total),
+			unnamed_remedy(catalog_module(page->view->catalog, rank->id)));
+	}
+	write_rest(page, rows, ranking->ranks.count);
 }
 
 static void describe_missing(const struct page *page, const struct rank *rank)
@@ -332,8 +345,7 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		write_ranking(&page, "Threads", &findings->threads, 3, describe_thread);
 	write_ranking(&page, "Sleeps ended by", &findings->waker_threads, 6, describe_thread);
 	write_breaks(&page);
-	write_ranking(&page, "Libraries with unnamed frames", &findings->unnamed, 6,
-		      describe_unnamed);
+	write_unnamed(&page);
 	write_ranking(&page, "Binaries that are needed, and are missing or have changed",
 		      &findings->missing, 1, describe_missing);
 }
