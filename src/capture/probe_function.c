@@ -4,7 +4,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 #include "base/near_match.h"
 #include "base/text.h"

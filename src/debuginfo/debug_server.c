@@ -93,7 +93,8 @@ struct debug_server *debug_server_new(void)
 	if (!urls || !urls[strspn(urls, " ")])
 		return NULL;
 	if (!load_library()) {
-		log_notice("DEBUGINFOD_URLS is set, but libdebuginfod is not installed");
+		log_notice(
+			"DEBUGINFOD_URLS is set, but libdebuginfod is not installed, or this is the static build");
 		return NULL;
 	}
 

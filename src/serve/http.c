@@ -108,6 +108,10 @@ int http_new(union address *address, const struct secrets *secrets, struct patie
 
 	if (!server)
 		return error_no_memory(err);
+	if (secrets->key && MHD_is_feature_supported(MHD_FEATURE_TLS) != MHD_YES)
+		return error_set(
+			err, -EOPNOTSUPP,
+			"this build has no TLS; serve on loopback, behind a proxy that has");
 	server->handler.secrets = secrets;
 	server->handler.checks_host = address_is_loopback(address);
 	server->handler.clients.exchange = exchange;

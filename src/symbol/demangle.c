@@ -1,7 +1,7 @@
 #include "symbol/demangle.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
