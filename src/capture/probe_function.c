@@ -9,7 +9,6 @@
 #include "base/near_match.h"
 #include "base/text.h"
 #include "binary/symbol_table.h"
-#include "debuginfo/debug_file.h"
 #include "unwind/function_bounds.h"
 #include "unwind/x86/instruction.h"
 
@@ -119,6 +118,14 @@ static void search_in(struct search *search, struct image *names)
 	}
 }
 
+struct debug_file probe_debug_file(struct image *image, const char *path)
+{
+	AUTO_CLOSE const int root = open("/", O_PATH | O_CLOEXEC);
+
+	return debug_file_find(&(struct debug_places){ .roots = &root, .root_count = root >= 0 },
+			       path, image_build_id(image), image);
+}
+
 int probe_function_find(struct image *image, const char *path, const char *name,
 			entry_list *entries, struct error *err)
 {
@@ -126,13 +133,8 @@ int probe_function_find(struct image *image, const char *path, const char *name,
 	AUTO(debug_file_deinit) struct debug_file debug = { 0 };
 
 	search_in(&search, image);
-	if (!entries->count) {
-		AUTO_CLOSE const int root = open("/", O_PATH | O_CLOEXEC);
-
-		debug = debug_file_find(
-			&(struct debug_places){ .roots = &root, .root_count = root >= 0 }, path,
-			image_build_id(image), image);
-	}
+	if (!entries->count)
+		debug = probe_debug_file(image, path);
 	if (debug.image)
 		search_in(&search, debug.image);
 	if (search.out_of_memory)

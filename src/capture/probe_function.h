@@ -3,8 +3,12 @@
 
 #include "base/array.h"
 #include "binary/image.h"
+#include "debuginfo/debug_file.h"
 
 typedef ARRAY(uint64_t) entry_list;
+
+/* The installed debug file of the binary at `path`. Its image is NULL if there is none. */
+struct debug_file probe_debug_file(struct image *image, const char *path);
 
 /*
  * Adds each address once. A name that the binary lacks is looked for in its debug file.

@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "binary/image.h"
 #include "capture/command.h"
+#include "capture/probe_address.h"
 #include "capture/probe_function.h"
+#include "unwind/x86/instruction.h"
 
 struct binary_search {
 	const char *name;
@@ -102,19 +104,20 @@ static int find_function(struct probe *probe, struct image *image, const char *n
 			 struct error *err)
 {
 	AUTO_ARRAY entry_list entries = { 0 };
-	char *end;
+	AUTO_FREE char *whole_path = realpath(probe->path, NULL);
+	const char *path = whole_path ?: probe->path;
 
 	if (text_starts_with(name, "0x")) {
+		char *end;
 		const uint64_t address = strtoull(name, &end, 16);
 
-		return *end ? error_usage(err, "\"%s\" is no address; give one such as 0x1a40",
-					  name)
-			    : add_site(probe, image, address, 0, err);
+		if (*end)
+			return error_usage(err, "\"%s\" is no address; give one such as 0x1a40",
+					   name);
+		return add_site(probe, image, address, 0, err)
+			       ?: probe_address_check(image, path, address, err);
 	}
-
-	AUTO_FREE char *whole_path = realpath(probe->path, NULL);
-
-	if (probe_function_find(image, whole_path ?: probe->path, name, &entries, err) < 0)
+	if (probe_function_find(image, path, name, &entries, err) < 0)
 		return err->code;
 	array_for_each(entry, &entries)
 		if (add_site(probe, image, *entry, 0, err) < 0)
@@ -130,6 +133,21 @@ static struct cursor take_padded(struct cursor *notes, uint32_t size)
 
 	cursor_take(notes, MIN(-size % 4, notes->left));
 	return field;
+}
+
+/* A marker is a nop. Its note goes stale when a tool rewrites the code. */
+static int add_marker(struct probe *probe, struct image *image, uint64_t address,
+		      uint64_t semaphore, struct error *err)
+{
+	struct instruction marker;
+
+	if (!instruction_decode(image, address, &marker) ||
+	    marker.decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
+		return error_set(
+			err, -EINVAL,
+			"%s is not where the notes of %s say, so a probe could corrupt the program; rebuild it",
+			probe->text, probe->path);
+	return add_site(probe, image, address, semaphore, err);
 }
 
 /* A marker that was inlined has a note for each copy. */
@@ -161,7 +179,7 @@ static int find_markers(struct probe *probe, struct image *image, const char *wa
 			continue;
 		near_match_offer(&names, name);
 		if (strcmp(name, wanted_name) == 0 &&
-		    add_site(probe, image, address, semaphore, err) < 0)
+		    add_marker(probe, image, address, semaphore, err) < 0)
 			return err->code;
 	}
 	if (probe->sites.count)
