@@ -8,10 +8,10 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/scope.h"
 #include "base/text.h"
+#include "symbol/demangle_d.h"
 
-/* The C++ demangler's use of the stack grows with the symbol, and its own limit is too low. */
-#define SYMBOL_SIZE_MAX 4096
 #define PLT_SUFFIX "@plt"
 #define CUT_MARK "..."
 #define TEXT_LENGTH_MAX (DEMANGLED_SIZE - sizeof(CUT_MARK PLT_SUFFIX))
@@ -135,8 +135,23 @@ void name_shorten(char *name)
 	*out = '\0';
 }
 
+static bool run_d(const char *symbol, struct demangled *names)
+{
+	AUTO_FREE char *whole = demangle_d(symbol);
+
+	if (!whole)
+		return false;
+	snprintf(names->full_name, DEMANGLED_SIZE, "%.*s%s", (int)TEXT_LENGTH_MAX, whole,
+		 strlen(whole) > TEXT_LENGTH_MAX ? CUT_MARK : "");
+	d_name_shorten(whole);
+	snprintf(names->name, DEMANGLED_SIZE, "%.*s", (int)TEXT_LENGTH_MAX, whole);
+	return true;
+}
+
 static bool demangle_bare(const char *symbol, struct demangled *names)
 {
+	if (text_starts_with(symbol, "_D"))
+		return run_d(symbol, names);
 	/* Rust's older symbols are valid in C++ too, so Rust goes first. */
 	if (run(rust_demangle_callback, symbol, 0, names->full_name)) {
 		memcpy(names->name, names->full_name, strlen(names->full_name) + 1);
@@ -147,11 +162,18 @@ static bool demangle_bare(const char *symbol, struct demangled *names)
 	       run(cplus_demangle_v3_callback, symbol, DMGL_NO_RECURSE_LIMIT, names->name);
 }
 
+bool is_mangled(const char *symbol)
+{
+	return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R") ||
+	       (text_starts_with(symbol, "_D") && isdigit((unsigned char)symbol[2])) ||
+	       text_starts_with(symbol, "_DTi") || strcmp(symbol, "_Dmain") == 0;
+}
+
 bool demangle(const char *symbol, struct demangled *names)
 {
 	char bare[SYMBOL_SIZE_MAX];
 
-	if ((!text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R")) ||
+	if (!is_mangled(symbol) ||
 	    (size_t)snprintf(bare, sizeof(bare), "%s", symbol) >= sizeof(bare))
 		return false;
 

@@ -145,8 +145,7 @@ bool dwarf_functions_name(struct dwarf_functions *functions, Dwarf_Die *function
 	const char *linkage_name = description.linkage_name ? description.linkage_name : "";
 
 	/* A linkage name in C is an alias, such as glibc's "__GI_open". */
-	if (text_starts_with(linkage_name, "_Z") || text_starts_with(linkage_name, "_R") ||
-	    !description.name)
+	if (is_mangled(linkage_name) || !description.name)
 		frame->symbol = description.linkage_name;
 	else if (is_cplusplus(language)) /* gcc omits the symbols of local functions */
 		frame->source_name = qualify(functions, &description);

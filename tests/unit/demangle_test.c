@@ -30,6 +30,14 @@ static void gives_short_and_full_names(void **state)
 		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write",
 		  "core::fmt::write" },
 		{ "_RINvC3app3runmE", "app::run", "app::run::<u32>" },
+		{ "_D4work7Counter4spinMxFiZv", "work.Counter.spin",
+		  "work.Counter.spin(int) const" },
+		{ "_D4work5outerFZv.part.0@plt", "work.outer@plt", "work.outer()@plt" },
+		{ "_D3std5range10primitives__T4saveTuZQiFNaNbNdNiNfNkMANguZQf",
+		  "std.range.primitives.save",
+		  "std.range.primitives.save!(wchar).save(scope return inout(wchar)[])" },
+		{ "_DTi16_D3app3Job3runMFZv", "app.Job.run", "app.Job.run()" },
+		{ "_Dmain", "D main", "D main" },
 	};
 	struct demangled names;
 
@@ -94,6 +102,21 @@ static void cuts_a_name_that_grows_exponentially(void **state)
 	assert_true(text_ends_with(names.full_name, "..."));
 }
 
+static void leaves_a_d_symbol_that_would_grow_exponentially(void **state)
+{
+	/* Each parameter is an associative array from the one before to the one before. */
+	char symbol[1024] = "_D1fFHAiAi";
+	struct demangled names;
+
+	(void)state;
+	for (int count = 1; count <= 60; count++) {
+		snprintf(strchr(symbol, '\0'), 16, "HQgQiZv");
+		if (count == 2 || count == 60)
+			assert_int_equal(demangle(symbol, &names), count == 2);
+		*strrchr(symbol, 'Z') = '\0';
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +124,7 @@ int main(void)
 		cmocka_unit_test(shortening_keeps_operators_and_paths),
 		cmocka_unit_test(leaves_other_symbols_alone),
 		cmocka_unit_test(cuts_a_name_that_grows_exponentially),
+		cmocka_unit_test(leaves_a_d_symbol_that_would_grow_exponentially),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
