@@ -90,6 +90,7 @@ enum record_kind {
 	RECORD_WAKING,
 	RECORD_SWITCH_IN,
 	RECORD_STACK_PIECE,
+	RECORD_BRANCHES, /* a piece_record of LBR entries, before the sample with the same time */
 };
 
 enum record_form {

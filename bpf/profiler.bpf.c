@@ -16,6 +16,19 @@ static inline bool user_state_is_saved(struct task_struct *task, struct walker *
 	       kernel_sp - saved - 1 >= sizeof(struct cpu_state);
 }
 
+/* The piece is free until the walk begins. */
+static inline void send_branches(struct bpf_perf_event_data *ctx, struct walker *w)
+{
+	uint64_t size = bpf_read_branch_records(ctx, w->piece.bytes, BRANCH_BYTES, 0);
+
+	w->piece.head = w->record.head;
+	w->piece.head.kind = RECORD_BRANCHES;
+	w->piece.size = size;
+	barrier_var(size);
+	if (size <= BRANCH_BYTES)
+		send_record(ctx, &w->piece, offsetof(struct piece_record, bytes) + size);
+}
+
 SEC("?perf_event")
 int on_sample(struct bpf_perf_event_data *ctx)
 {
@@ -37,6 +50,8 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	w->record.period = ctx->sample_period;
 	if ((settings.sources & USE_LBR) && (tag & EVENT_HAS_BRANCHES))
 		w->walk.branch_count = read_sampled_branches(ctx, w->walk.branches);
+	else if (tag & EVENT_HAS_BRANCHES)
+		send_branches(ctx, w);
 	else if (tag & EVENT_IS_SOFTWARE)
 		take_snapshot(w, task);
 	if (!(ctx->regs.cs & 3))

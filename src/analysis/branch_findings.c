@@ -26,16 +26,7 @@ void branch_findings_deinit(struct branch_findings *findings)
 	array_deinit(&findings->runs);
 	array_deinit(&findings->loops);
 	table_deinit(&findings->sites);
-}
-
-bool catalog_is_same_function(const struct catalog *catalog, uint32_t first, uint32_t second)
-{
-	const struct naming *a = catalog_naming(catalog, first);
-	const struct naming *b = catalog_naming(catalog, second);
-
-	return a && b && a->function_start == b->function_start &&
-	       catalog_location(catalog, first)->module ==
-		       catalog_location(catalog, second)->module;
+	array_deinit(&findings->traces);
 }
 
 static bool add_branch(struct gatherer *gatherer, const struct branch_count *branch)
@@ -70,8 +61,6 @@ static bool add_run(struct gatherer *gatherer, const struct branch_count *branch
 		return false;
 	row->sums.count += branch->sums.count;
 	branch_sums_add(&row->sums, &time);
-	if (!catalog_is_same_function(gatherer->catalog, branch->from, branch->to))
-		row->from_elsewhere += branch->sums.count;
 	site->taken += branch->sums.count;
 	branch_sums_add(&site->sums, &time);
 	return true;
@@ -108,6 +97,17 @@ static bool list_rows(const struct gatherer *gatherer, const struct table *table
 	if (rows->count)
 		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows,
 			(void *)gatherer->catalog);
+	return true;
+}
+
+static bool list_traces(const struct gatherer *gatherer)
+{
+	array_for_each(branch, &gatherer->chosen)
+		if (branch->run_end &&
+		    filter_passes_code(gatherer->filter, gatherer->catalog, branch->to,
+				       branch->run_end) &&
+		    !array_push(&gatherer->findings->traces, *branch))
+			return false;
 	return true;
 }
 
@@ -156,7 +156,7 @@ static bool gather(struct gatherer *gatherer)
 	    !list_rows(gatherer, &gatherer->runs, &findings->runs))
 		return false;
 	add_totals(findings);
-	return list_loops(gatherer);
+	return list_traces(gatherer) && list_loops(gatherer);
 }
 
 int branch_findings_gather(struct branch_findings *findings, const struct view *view,

@@ -8,8 +8,7 @@
 struct branch_row {
 	uint32_t from, to;
 
-	uint32_t kind;		 /* of a branch */
-	uint64_t from_elsewhere; /* of a run: how often another function branched to it */
+	uint32_t kind; /* of a branch */
 	struct branch_sums sums;
 };
 
@@ -29,6 +28,7 @@ struct branch_findings {
 	branch_rows branches, runs; /* these and the loops come hottest first */
 	loop_list loops;
 	struct table sites;
+	branch_list traces;	  /* each run, with the branch that led to it */
 	struct branch_sums total; /* of the branches, with the cycles of the runs */
 	uint64_t run_total;
 };
@@ -57,6 +57,3 @@ static inline double branch_ratio(uint64_t part, uint64_t whole)
 {
 	return (double)part / (double)whole;
 }
-
-/* Whether both locations lie in one compiled function. */
-bool catalog_is_same_function(const struct catalog *catalog, uint32_t first, uint32_t second);

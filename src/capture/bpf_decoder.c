@@ -7,15 +7,15 @@ void bpf_decoder_deinit(struct bpf_decoder *decoder)
 	array_deinit(&decoder->copy);
 }
 
-static bool is_owner(const struct bpf_decoder *decoder, const struct record_head *head)
+static bool is_owner(const struct record_head *owner, const struct record_head *head)
 {
-	return decoder->owner.time == head->time && decoder->owner.tid == head->tid;
+	return owner->time == head->time && owner->tid == head->tid;
 }
 
 /* A stack's pieces have one time, so the queue puts no other record of their ring between them. */
 static void add_piece(struct bpf_decoder *decoder, const struct piece_record *piece)
 {
-	if (!is_owner(decoder, &piece->head))
+	if (!is_owner(&decoder->owner, &piece->head))
 		decoder->copy.count = 0;
 	decoder->owner = piece->head;
 	if (piece->offset < decoder->copy.count)
@@ -28,6 +28,13 @@ static void add_piece(struct bpf_decoder *decoder, const struct piece_record *pi
 	memset(decoder->copy.items + decoder->copy.count, 0, hole);
 	memcpy(decoder->copy.items + piece->offset, piece->bytes, piece->size);
 	decoder->copy.count = piece->offset + piece->size;
+}
+
+static void keep_branches(struct bpf_decoder *decoder, const struct piece_record *piece)
+{
+	decoder->branch_owner = piece->head;
+	decoder->branch_count = MIN(piece->size / sizeof(*decoder->branches), MAX_BRANCHES);
+	memcpy(decoder->branches, piece->bytes, decoder->branch_count * sizeof(*decoder->branches));
 }
 
 static const char *terminate(struct bpf_decoder *decoder, const char comm[TASK_NAME_SIZE])
@@ -61,8 +68,9 @@ static void decode_user_part(const struct bpf_decoder *decoder, const struct sta
 		sample->user_ip = copy->registers[DWARF_RIP];
 		sample->memory = decoder->copy.items;
 		sample->memory_address = copy->address;
-		sample->memory_size =
-			is_owner(decoder, &record->head) ? MIN(copy->size, decoder->copy.count) : 0;
+		sample->memory_size = is_owner(&decoder->owner, &record->head)
+					      ? MIN(copy->size, decoder->copy.count)
+					      : 0;
 	}
 }
 
@@ -84,6 +92,9 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 		.chain = { branches + 2 * record->branch_count, record->chain_count },
 	};
 	decode_user_part(decoder, record, sample);
+	if (is_owner(&decoder->branch_owner, &record->head))
+		sample->history =
+			(struct branch_history){ decoder->branches, decoder->branch_count };
 	if (record->head.kind == RECORD_SWITCH_OUT) {
 		event->kind = EVENT_SWITCH_OUT;
 		sample->cpu_time = record->cpu_time;
@@ -101,6 +112,10 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 
 	if (head->kind == RECORD_STACK_PIECE) {
 		add_piece(decoder, record->bytes);
+		return false;
+	}
+	if (head->kind == RECORD_BRANCHES) {
+		keep_branches(decoder, record->bytes);
 		return false;
 	}
 	event->kind = EVENT_SAMPLE;

@@ -10,6 +10,10 @@ struct bpf_decoder {
 	/* The stack that is being pieced together. */
 	struct record_head owner;
 	ARRAY(uint8_t) copy;
+	/* The branches of the sample that comes next. */
+	struct record_head branch_owner;
+	struct taken_branch branches[MAX_BRANCHES];
+	uint32_t branch_count;
 	char comm[TASK_NAME_SIZE + 1];
 };
 

@@ -47,9 +47,10 @@ static struct perf_event_attr sampler_attr(const struct event_set *set, size_t i
 	/* Sharing the PMU by turns would leave the LBR with calls missing, and no sign of it. */
 	if (pmu_counts(&attr) && plan_has_lbr(set->plan) && !set->has_yielded_lbr) {
 		attr.pinned = 1;
-		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr.branch_sample_type = LBR_CALL_STACK;
 	}
+	if (attr.branch_sample_type)
+		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 	if (set->programs) {
 		attr.sig_data = index | (pmu_counts(&attr) ? 0 : EVENT_IS_SOFTWARE) |
 				(attr.branch_sample_type ? EVENT_HAS_BRANCHES : 0);

@@ -31,6 +31,7 @@ struct capture_options {
 	bool no_stacks;	      /* only the sampled address, to measure what sampling itself costs */
 	bool lone_stacks;     /* keep what each method gives alone */
 	bool waker_stacks;    /* off the CPU, keep the stack of the thread that ended each sleep */
+	bool branches;	      /* the LBR records taken branches, and so gives no stacks */
 	bool is_urgent;	      /* wake the reader for every sample */
 	uint64_t min_sleep;   /* nanoseconds */
 	uint32_t buffer_size; /* bytes for each CPU */

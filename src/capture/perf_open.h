@@ -14,6 +14,10 @@
 	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_FLAGS | \
 	 PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_HW_INDEX)
 
+/* Every taken user branch. The kernel decodes each one anyway, so its type comes free. */
+#define LBR_ALL_BRANCHES \
+	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_TYPE_SAVE)
+
 /* Returns the descriptor, or a negative errno. The event gets the clock of clock_now. */
 int perf_open(const struct perf_event_attr *attr, int task, int cpu);
 

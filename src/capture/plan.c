@@ -182,11 +182,44 @@ int plan_drop_lbr(struct plan *plan, const struct capture_options *options, cons
 	return 0;
 }
 
+static int check_branch_hardware(const struct plan *plan, struct error *err)
+{
+	const char *obstacle = pmu_why_no_branches(&plan->pmus);
+
+	if (obstacle)
+		return error_set(err, -EOPNOTSUPP,
+				 "--branches needs Intel's LBR or AMD's LbrExtV2, but %s",
+				 obstacle);
+	if (__builtin_cpu_is("amd"))
+		log_notice(
+			"--branches is untried on AMD CPUs: check it against `perf record -j any,u`");
+	return 0;
+}
+
+static int add_branches(struct plan *plan, struct error *err)
+{
+	bool has_any = false;
+
+	plan->sources &= ~LBR_SOURCES;
+	array_for_each(event, &plan->events) {
+		if (!pmu_counts(&event->attr))
+			continue;
+		event->attr.branch_sample_type = LBR_ALL_BRANCHES;
+		has_any = true;
+	}
+	if (has_any)
+		return 0;
+	return error_usage(err, "--branches needs a hardware event, such as cycles, and not %s",
+			   plan->events.count ? plan->events.items[0].name : "only probes");
+}
+
 int plan_init(struct plan *plan, const struct capture_options *options, struct error *err)
 {
 	*plan = (struct plan){ .sources = options->no_stacks ? 0 : options->sources ?: UNWIND_SOURCES };
 	pmu_set_read(&plan->pmus, PMU_FOLDER);
-	if (add_events(plan, options, err) < 0)
+	if ((options->branches && check_branch_hardware(plan, err) < 0) ||
+	    add_events(plan, options, err) < 0 ||
+	    (options->branches && add_branches(plan, err) < 0))
 		return err->code;
 	plan_follow_rate_limit(plan);
 	/* Only a stack that the LBR took through frameless code ever needs stitching. */

@@ -132,13 +132,15 @@ int pmu_try(const struct pmu_set *pmus, const struct perf_event_attr *attr)
 	return 0;
 }
 
-const char *pmu_why_no_lbr(const struct pmu_set *pmus)
+/* `unsupported` is the reason if the CPU has branch records, but not with this filter. */
+static const char *why_refused(const struct pmu_set *pmus, uint64_t filter, const char *unsupported)
 {
-	const struct perf_event_attr keeper = pmu_keeper();
+	struct perf_event_attr trial = pmu_keeper();
 
-	switch (-pmu_try(pmus, &keeper)) {
+	trial.branch_sample_type = filter;
+	switch (-pmu_try(pmus, &trial)) {
 	case 0:
-		return pmus->lbr_depth ? NULL : "sysfs does not give its depth in caps/branches";
+		return NULL;
 	case ENOMEM:
 		return "the kernel has no memory for it";
 	case ENOENT:
@@ -152,7 +154,22 @@ const char *pmu_why_no_lbr(const struct pmu_set *pmus)
 	case EMFILE:
 		return "too few file descriptors";
 	default:
-		return pmus->lbr_depth ? "this CPU's branch records have no call-stack mode"
+		return pmus->lbr_depth ? unsupported
 				       : "this CPU has none, or its hypervisor hides it";
 	}
+}
+
+const char *pmu_why_no_lbr(const struct pmu_set *pmus)
+{
+	const char *reason = why_refused(pmus, LBR_CALL_STACK,
+					 "this CPU's branch records have no call-stack mode");
+
+	return reason || pmus->lbr_depth ? reason
+					 : "sysfs does not give its depth in caps/branches";
+}
+
+const char *pmu_why_no_branches(const struct pmu_set *pmus)
+{
+	return why_refused(pmus, LBR_ALL_BRANCHES,
+			   "this CPU's branch records cannot be filtered to user code");
 }

@@ -62,3 +62,6 @@ int pmu_try(const struct pmu_set *pmus, const struct perf_event_attr *attr);
 
 /* NULL if LBR call stacks can be had now. Otherwise the reason. */
 const char *pmu_why_no_lbr(const struct pmu_set *pmus);
+
+/* The same for records of all taken branches. */
+const char *pmu_why_no_branches(const struct pmu_set *pmus);

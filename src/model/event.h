@@ -14,6 +14,18 @@ struct branch {
 	uint64_t call_site, target;
 };
 
+/* As the kernel lays it out: `flags` holds the bit fields of struct perf_branch_entry. */
+struct taken_branch {
+	uint64_t from, to, flags;
+};
+
+/* The last branches that a thread took, newest first. */
+struct branch_history {
+	const struct taken_branch *items;
+	uint32_t count;
+	bool is_partial; /* it has only some kinds, so others may lie between two entries */
+};
+
 struct address_list {
 	const uint64_t *items;
 	uint32_t count;
@@ -55,7 +67,8 @@ struct raw_sample {
 		chain; /* an unchecked frame-pointer walk: the ip, then return addresses */
 	const struct branch *branches; /* an LBR call stack, newest first */
 	uint32_t branch_count;
-	uint32_t known_registers; /* a bit for each valid one */
+	struct branch_history history; /* in place of a call stack */
+	uint32_t known_registers;      /* a bit for each valid one */
 	const uint64_t *registers;
 	const uint8_t *memory; /* the stack, from `memory_address` up */
 	const uint64_t *code;  /* COPIED_CODE_WORDS from the pc, or NULL */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "binary/elf_section.h"
+#include "binary/symbol_table.h"
 
 /* llvm-profgen counts from the start of the page in which the first code segment begins. */
 #define LLVM_PAGE_SIZE 4096
@@ -51,11 +52,13 @@ static bool is_in_stub(const struct stubs *stubs, uint64_t address)
 	return false;
 }
 
-static void write_bolt_run(FILE *stream, char letter, struct address_range run, uint64_t count)
+/* By the file's symbols, as BOLT sees it. The recording may have no names. */
+static bool is_same_function(struct image *image, uint64_t first, uint64_t second)
 {
-	if (count)
-		fprintf(stream, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", letter, run.start,
-			run.end, count);
+	const struct image_symbol *symbols;
+	const size_t count = image_symbols(image, &symbols);
+
+	return symbol_before(symbols, count, first) == symbol_before(symbols, count, second);
 }
 
 void bolt_profile_write(FILE *stream, const struct optimizer_profile *profile)
@@ -70,14 +73,15 @@ void bolt_profile_write(FILE *stream, const struct optimizer_profile *profile)
 			fprintf(stream, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n", from,
 				to, row->sums.count, row->sums.mispredicted);
 	}
-	array_for_each(row, &profile->findings->runs) {
-		const struct address_range run = { address_of(profile, row->from),
-						   address_of(profile, row->to) };
+	array_for_each(trace, &profile->findings->traces) {
+		const uint64_t start = address_of(profile, trace->to);
+		const uint64_t end = address_of(profile, trace->run_end);
+		const bool is_local =
+			is_same_function(profile->image, address_of(profile, trace->from), start);
 
-		if (!run.start || !run.end || is_in_stub(&stubs, run.start))
-			continue;
-		write_bolt_run(stream, 'F', run, row->sums.count - row->from_elsewhere);
-		write_bolt_run(stream, 'f', run, row->from_elsewhere);
+		if (start && end && !is_in_stub(&stubs, start))
+			fprintf(stream, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
+				is_local ? 'F' : 'f', start, end, trace->sums.count);
 	}
 }
 

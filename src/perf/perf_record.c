@@ -14,6 +14,10 @@
 #define DEFAULT_MAX_CHAIN 127
 #define WORD sizeof(uint64_t)
 #define BRANCH_WORDS 3
+#define SOME_BRANCH_KINDS                                                                      \
+	(PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |                         \
+	 PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_COND | \
+	 PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL)
 
 #define DWARF_RSP 7
 #define DWARF_RIP 16
@@ -163,9 +167,15 @@ static void read_branches(const struct perf_layout *layout, struct cursor *curso
 
 	if (filter & BRANCH_COUNTERS)
 		take_words(cursor, count, 1);
-	/* In any other mode the entries are a history of branches, which is no stack. */
-	if (!words || !(filter & PERF_SAMPLE_BRANCH_CALL_STACK))
+	if (!words)
 		return;
+	if (!(filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+		sample->history =
+			(struct branch_history){ (const void *)words, count,
+						 (filter & SOME_BRANCH_KINDS) &&
+							 !(filter & PERF_SAMPLE_BRANCH_ANY) };
+		return;
+	}
 	sample->branches = record->branches;
 	for (size_t i = 0; i < count && sample->branch_count < PERF_MAX_BRANCHES; i++) {
 		const struct branch branch = { words[BRANCH_WORDS * i],
