@@ -10,3 +10,5 @@ $(BUILD)/generated/%.pb-c.h: src/output/%.proto
 WEB_WRITERS := src/output/flame_html.o src/output/flame_svg.o
 $(addprefix $(BUILD)/,$(WEB_WRITERS) $(addprefix sanitized/,$(WEB_WRITERS))): \
 	$(wildcard src/output/web/*)
+# ccache does not see what the assembler embeds, and would hand back an older page.
+$(addprefix $(BUILD)/,$(WEB_WRITERS) $(addprefix sanitized/,$(WEB_WRITERS))): export CCACHE_DISABLE := 1

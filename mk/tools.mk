@@ -1,12 +1,12 @@
 # Programs in tests/tools that are timed, or too slow with the sanitizers.
 
-FAST_TOOLS := $(BUILD)/tools/verifier_budget $(BUILD)/tools/time_rules
+FAST_TOOLS := $(BUILD)/tools/verifier_budget $(BUILD)/tools/time_rules $(BUILD)/tools/make_recording
 
 $(FAST_TOOLS): $(BUILD)/tools/%: $(BUILD)/tests/tools/%.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-unit-tests bench-rule_tables: $(FAST_TOOLS)
+unit-tests bench-rule_tables bench-long_page: $(FAST_TOOLS)
 
 -include $(FAST_TOOLS:$(BUILD)/tools/%=$(BUILD)/tests/tools/%.d)
 

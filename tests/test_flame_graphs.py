@@ -1,11 +1,13 @@
 """The html and svg flame graphs, in headless Chromium. Screenshots stay in each test's folder."""
 
+import re
 import shutil
 
 import pytest
 
 from harness.browser import Browser
-from harness.profiles import HOSTILE, HOSTILE_NAMES, SMALL, write
+from harness.profiles import HOSTILE, HOSTILE_NAMES, SMALL, make_recording, write
+from harness.stacks import wait_until
 
 ROW_HEIGHT = 19
 
@@ -127,6 +129,78 @@ def test_a_small_change_is_pale_even_if_it_is_the_largest(show):
     fill = "document.querySelector('[data-name=a] rect').getAttribute('fill')"
     greens = [int(show("svg", *sides).evaluate(fill)[3:5], 16) for sides in (slight, strong)]
     assert greens[0] > greens[1] + 50
+
+
+def test_html_table_cuts_a_long_name_before_its_offset(show):
+    page = show("html", f"app;lib{'long' * 30}.so+0x1a2b40 1\n")
+    offset, table = page.bounds("#functions span + span"), page.bounds("#functions")
+    assert page.text("#functions span + span") == "+0x1a2b40" and offset["width"] > 50 and offset["right"] <= table["right"]
+
+
+# The first and the last of the heat map's pixels that are deep red, as the eye would find them.
+FIND_HOT_SPOT = """(() => {
+  const canvas = document.getElementById("heat-map"), { x, y } = canvas.getBoundingClientRect();
+  const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data, hot = [];
+  for (let at = 0; 4 * at < pixels.length; at++) {
+    if (pixels[4 * at] > 200 && pixels[4 * at + 1] < 90 && pixels[4 * at + 3] > 180) hot.push(at);
+  }
+  return [hot[0], hot.at(-1)].map((at) => [x + (at % canvas.width) + 0.5, y + Math.floor(at / canvas.width) + 0.5]);
+})()"""
+
+
+@pytest.fixture
+def burst_page(show, chromium, lbrstack):
+    """A minute of four threads, and 200 ms of rebuild_index from 37.4 s on."""
+    lbrstack.run("report", make_recording(lbrstack.folder), "-o", "page.html", env={"TZ": "UTC-2"})
+    chromium.open(lbrstack.folder / "page.html")
+    return chromium
+
+
+def drag_over_hot_spot(page, **options):
+    (left, top), (right, bottom) = page.evaluate(FIND_HOT_SPOT)
+    page.drag(((left + right) / 2, top), ((left + right) / 2, bottom), **options)
+
+
+def test_dragging_on_the_heat_map_finds_a_burst(burst_page, lbrstack):
+    page = burst_page
+    assert name_at(page, 0.3, 3) != "rebuild_index"
+    drag_over_hot_spot(page)
+    assert page.text("#chosen") == "14:00:37.40 to 14:00:37.60 --time 37.4-37.6"
+    assert name_at(page, 0.3, 3) == "rebuild_index"
+    report = lbrstack.json("made.data", "--time", "37.4-37.6")
+    share = 100 * report["functions"][0]["self"] / report["weight"]
+    assert page.text("#focus") == f"all: 100.00% ({report['weight']} samples)"
+    assert page.text("#functions tr") == f"{share:.2f}%{share:.2f}%rebuild_index"
+    page.click("#whole-run")
+    assert name_at(page, 0.3, 3) != "rebuild_index"
+
+
+def test_a_second_range_gives_the_difference(burst_page):
+    page, box = burst_page, burst_page.bounds("#heat-map")
+    page.drag((box["x"] + 20, box["y"] + 50), (box["x"] + 200, box["y"] + 50))
+    page.click("#compare")
+    drag_over_hot_spot(page)
+    assert name_at(page, 0.2, 3) == "rebuild_index" and re.search(r"0.00% → \S+ \(\+[67]\d", page.text("#tooltip"))
+    red, _, blue, _ = colour_at(page, 0.2, 3)
+    assert red > blue + 50
+
+
+def test_a_threads_timeline_chooses_the_thread_and_the_time(burst_page):
+    page, box = burst_page, burst_page.bounds("#lanes")
+    page.click_at(box["x"] + 10, box["y"] + 22)
+    burst = (box["x"] + 150 + (box["width"] - 150) * 37.5 / 60, box["y"] + 22)
+    page.click_at(*burst)
+    assert page.text("#chosen").endswith("--time 37.4-37.6Only service 100")
+    assert page.text("#functions tr") == "100.00%100.00%rebuild_index"
+
+
+def test_a_search_shows_when_its_matches_ran(burst_page):
+    page = burst_page
+    page.press("/")
+    page.type("rebuild")
+    wait_until(lambda: page.text("#chosen").startswith("Matches"))
+    drag_over_hot_spot(page)
+    assert page.text("#chosen").endswith("--time 37.4-37.6") and page.text("#matched").endswith("(200 samples)")
 
 
 def test_svg_zooms_and_searches(show):

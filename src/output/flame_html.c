@@ -1,14 +1,15 @@
 #include "output/flame_html.h"
 
 #include "base/scope.h"
+#include "output/html_times.h"
 #include "output/json_report.h"
 #include "output/json_stream.h"
+#include "output/packed_number.h"
 
 /* web/stacks.js reads these. */
-#define DIGIT_BITS 5
-#define LAST_DIGIT_BASE '>'
-#define MORE_DIGITS_BASE '^'
-#define INLINE_FLAG 8
+#define INLINE_FLAG 1
+#define OUTERMOST_FLAG 2
+#define SOURCE_SHIFT 2
 
 EMBED_TEXT(page_css, "src/output/web/page.css");
 EMBED_TEXT(page_body, "src/output/web/page.html");
@@ -16,17 +17,12 @@ EMBED_TEXT(page_matcher_js, "src/output/web/matcher.js");
 EMBED_TEXT(page_stacks_js, "src/output/web/stacks.js");
 EMBED_TEXT(page_colours_js, "src/output/web/colours.js");
 EMBED_TEXT(page_graph_js, "src/output/web/graph.js");
+EMBED_TEXT(page_times_js, "src/output/web/times.js");
+EMBED_TEXT(page_charts_js, "src/output/web/charts.js");
+EMBED_TEXT(page_panel_js, "src/output/web/panel.js");
 EMBED_TEXT(page_js, "src/output/web/page.js");
 
-/* Millions of numbers load far faster as plain characters than as JSON. Low digits come first. */
-static void write_number(FILE *file, uint64_t number)
-{
-	for (; number >> DIGIT_BITS; number >>= DIGIT_BITS)
-		fputc_unlocked(MORE_DIGITS_BASE + (int)(number & ((1 << DIGIT_BITS) - 1)), file);
-	fputc_unlocked(LAST_DIGIT_BASE + (int)number, file);
-}
-
-/* For each node but the root: the distance to its parent, its label, its source and its weights. */
+/* For each node but the root: the distance to its parent, its label, its traits and its weights. */
 static void write_nodes(FILE *file, const struct flame *flame)
 {
 	const struct view *view = flame->view;
@@ -34,13 +30,15 @@ static void write_nodes(FILE *file, const struct flame *flame)
 	for (uint32_t id = 1; id < view->nodes.count; id++) {
 		const struct view_node *node = view_node(view, id);
 
-		write_number(file, id - node->parent);
-		write_number(file, node->label);
-		write_number(file, node->source | (node->is_inline ? INLINE_FLAG : 0));
+		write_packed(file, id - node->parent);
+		write_packed(file, node->label);
+		write_packed(file, node->source << SOURCE_SHIFT |
+					   (node->is_inline ? INLINE_FLAG : 0) |
+					   (node->is_outermost ? OUTERMOST_FLAG : 0));
 		for (int side = 0; flame->diff && side < SIDE_COUNT; side++)
-			write_number(file, flame->diff->node_totals[side].items[id]);
+			write_packed(file, flame->diff->node_totals[side].items[id]);
 		if (!flame->diff)
-			write_number(file, view->node_totals.items[id]);
+			write_packed(file, view->node_totals.items[id]);
 	}
 }
 
@@ -61,6 +59,14 @@ static json_t *describe_label(const struct flame *flame, const struct palette *p
 
 	return json_pack("[osio]", json_printable(label->name), kinds[label->kind],
 			 (int)palette->by_label.items[id], weights);
+}
+
+/* The weight that counts as 100%, for each side. */
+static json_t *list_wholes(const struct flame *flame)
+{
+	if (flame->diff)
+		return json_pack("[ff]", flame->diff->wholes[BEFORE], flame->diff->wholes[AFTER]);
+	return json_pack("[o]", json_count(flame->view->total));
 }
 
 static json_t *describe_page(const struct flame *flame, const struct palette *palette,
@@ -84,10 +90,10 @@ static json_t *describe_page(const struct flame *flame, const struct palette *pa
 			units,
 			json_string(weight_unit_name(
 				(flame->diff ? flame->diff->sides[side] : flame->view)->unit)));
-	return json_pack("{so so so so so sb so}", "caption", lines, "libraries", libraries,
-			 "sources", sources, "units", units, "nodeCount",
-			 json_count(flame->view->nodes.count), "inverted", flame->from_leaf,
-			 "truncations",
+	return json_pack("{so so so so so so sb so}", "caption", lines, "libraries", libraries,
+			 "sources", sources, "units", units, "wholes", list_wholes(flame),
+			 "nodeCount", json_count(flame->view->nodes.count), "inverted",
+			 flame->from_leaf, "truncations",
 			 findings ? json_truncations(flame->view, findings) : json_array());
 }
 
@@ -109,7 +115,11 @@ int flame_html_write(FILE *file, const struct flame *flame, const struct finding
 	}
 	fputs("]}</script>\n<script id=\"nodes\" type=\"text/plain\">", file);
 	write_nodes(file, flame);
-	fprintf(file, "</script>\n<script>\n%s%s%s%s%s</script>\n", page_matcher_js, page_stacks_js,
-		page_colours_js, page_graph_js, page_js);
+	fputs("</script>\n", file);
+	if (!flame->diff && html_times_write(file, flame->view, err))
+		return err->code;
+	fprintf(file, "<script>\n%s%s%s%s%s%s%s%s</script>\n", page_matcher_js, page_stacks_js,
+		page_colours_js, page_graph_js, page_times_js, page_charts_js, page_panel_js,
+		page_js);
 	return json_stream_result(&stream, err);
 }

@@ -1,6 +1,9 @@
-"""Folded text whose every figure is known, for the tests of the views."""
+"""Profiles whose every figure is known, for the tests of the views."""
 
+import subprocess
 from pathlib import Path
+
+from harness import BUILD
 
 SMALL = """\
 app;_start;main;parse;lex 30
@@ -28,3 +31,9 @@ HOSTILE = "".join(f"{name};main;{name} 1\n" for name in HOSTILE_NAMES)
 def write(folder: Path, text: str, name: str = "profile.folded") -> Path:
     (folder / name).write_text(text)
     return folder / name
+
+
+def make_recording(folder: Path) -> Path:
+    """From 12:00:00 UTC on 1 March 2026: a minute of four threads, and 200 ms of rebuild_index from 37.4 s on."""
+    subprocess.run([BUILD / "tools" / "make_recording", folder / "made.data", *"60 4 200 10 37400".split()], check=True)
+    return folder / "made.data"

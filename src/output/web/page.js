@@ -3,19 +3,14 @@
 
 const TABLE_ROWS = 200;
 
-const byId = (id) => document.getElementById(id);
 const profile = JSON.parse(byId("profile").textContent);
 const stacks = new Stacks(profile, byId("nodes").textContent);
 const graph = new Graph(byId("scroller"), byId("graph"), byId("extent"));
-const isDiff = profile.units.length === 2;
+const times = byId("times") && new Times(JSON.parse(byId("times").textContent), byId("heat").textContent, byId("cells"));
+const timePanel = times && new TimePanel(times, showChosenTime);
 const roots = new Map();
 let sortsByTotal = false;
-
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
+let nodeMatches = null; // during a search
 
 const percent = (fraction) => `${(100 * fraction).toFixed(2)}%`;
 const points = (change) => `${change > 0 ? "+" : ""}${(100 * change).toFixed(2)}`;
@@ -28,7 +23,7 @@ function amount(weight, unit) {
 
 function describeWeights(weights) {
   const shares = weights.map((weight, side) => percent(stacks.fraction(weight, side)));
-  if (isDiff) return `${shares.join(" → ")} (${points(stacks.change(weights))} points)`;
+  if (stacks.isDiff) return `${shares.join(" → ")} (${points(stacks.change(weights))} points)`;
   return `${shares[0]} (${amount(weights[0], profile.units[0])})`;
 }
 
@@ -36,7 +31,7 @@ function describeBox(box) {
   const { name, library } = box.label;
   const lines = [element("b", name), describeWeights(box.weights)];
   if (library?.name) lines.push(element("small", library.name, box.isInline ? ", inlined" : ""));
-  if (library && !isDiff) {
+  if (library && !stacks.isDiff) {
     const shares = box.sources.map(([source, weight]) => `${profile.sources[source]} ${percent(weight / box.weights[0])}`);
     lines.push(element("small", `Source: ${shares.join(", ")}`));
   }
@@ -75,30 +70,32 @@ function zoomOut() {
 
 function chooseColouring() {
   const colouring = byId("by-source").checked ? sourceColouring : libraryColouring;
-  graph.colouring = isDiff ? changeColouring(stacks) : colouring(profile);
-  const entries = graph.colouring.legend.slice(0, 20).map(([name, colour]) => {
-    const swatch = element("span");
-    swatch.className = "swatch";
-    swatch.style.background = colour;
-    return element("span", swatch, name);
-  });
+  graph.colouring = stacks.isDiff ? changeColouring(stacks) : colouring(profile);
+  byId("colouring").hidden = stacks.isDiff;
+  const entries = graph.colouring.legend.slice(0, 20).map(([name, colour]) => element("span", swatch(colour), name));
   byId("legend").replaceChildren(...entries);
 }
 
 // A label's weights are its self and its total, for each side in turn.
 function tableValue(label, isTotal) {
   const weights = label.weights.filter((_, index) => index % 2 === Number(isTotal));
-  return isDiff ? stacks.change(weights) : stacks.share(weights);
+  return stacks.isDiff ? stacks.change(weights) : stacks.share(weights);
+}
+
+// Unnamed functions differ only in the offset at the end, so it is the library's name that is cut.
+function nameCell(name) {
+  const [, start, offset] = name.match(/^(.*?)(\+0x[0-9a-f]+)?$/s);
+  return element("td", element("div", element("span", start), element("span", offset ?? "")));
 }
 
 function tableRow(label) {
   const cells = [false, true].map((isTotal) => {
     const value = tableValue(label, isTotal);
-    const cell = element("td", (isDiff ? points : percent)(value));
+    const cell = element("td", (stacks.isDiff ? points : percent)(value));
     cell.style.setProperty("--share", percent(Math.abs(value)));
     return cell;
   });
-  const row = element("tr", ...cells, element("td", label.name));
+  const row = element("tr", ...cells, nameCell(label.name));
   row.title = `${label.name}\n${label.library.name}`;
   row.addEventListener("click", () => {
     byId("search").value = `^${label.name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
@@ -122,8 +119,23 @@ function highlight() {
   const query = byId("search").value;
   const matches = nameMatcher(query);
   graph.isMatch = query ? Uint8Array.from(stacks.labels, ({ id, name }) => id > 0 && matches(name)) : null;
-  byId("matched").textContent = query && `Matched: ${describeWeights(stacks.weightsHolding(graph.isMatch))}`;
+  nodeMatches = graph.isMatch && stacks.nodesUnder(graph.isMatch);
+  showMatched();
+  timePanel?.showMatches(nodeMatches);
   graph.paint();
+}
+
+function showMatched() {
+  byId("matched").textContent = nodeMatches ? `Matched: ${describeWeights(stacks.weightsOf(nodeMatches))}` : "";
+}
+
+function showChosenTime() {
+  stacks.reweigh(timePanel.chosenSelves(stacks.count));
+  roots.clear();
+  chooseColouring();
+  showMatched();
+  fillTable();
+  zoomOut();
 }
 
 function search() {
@@ -162,6 +174,7 @@ const ARROW_KEYS = {
 function handleKey(event) {
   const isTyping = event.target === byId("search");
   if (event.key === "Escape") {
+    if (!isTyping && !byId("search").value && !graph.focus.parent) timePanel?.clear();
     byId("search").value = "";
     search();
     if (isTyping) byId("scroller").focus();
@@ -195,11 +208,13 @@ function listen() {
     });
   }
   addEventListener("keydown", handleKey);
-  addEventListener("resize", () => zoom(graph.focus));
+  addEventListener("resize", () => {
+    timePanel?.paint();
+    zoom(graph.focus);
+  });
 }
 
 byId("from-leaf").checked = profile.inverted;
-byId("colouring").hidden = isDiff;
 showCaption();
 showTruncations();
 chooseColouring();

@@ -1,21 +1,33 @@
 
 // The profile's stacks, and the boxes that a flame graph makes of them.
 
-const INLINE_FLAG = 8;
+const INLINE_FLAG = 1;
+const OUTERMOST_FLAG = 2; // no node above it has its label
+const SOURCE_SHIFT = 2;
+const LAST_DIGIT_BASE = 62;
+const RADIX = 32;
 
-// Reads the numbers that flame_html.c writes: five bits to a character, low digits first.
-function numberReader(text) {
-  const LAST_DIGIT_BASE = 62;
-  const RADIX = 32;
-  let at = 0;
-  return () => {
+// Reads the numbers of packed_number.h: five bits to a character, low digits first.
+class NumberReader {
+  constructor(text, at = 0) {
+    this.text = text;
+    this.at = at;
+  }
+
+  next() {
+    const { text } = this;
+    let { at } = this;
     let number = 0;
     for (let scale = 1; ; scale *= RADIX) {
       const digit = text.charCodeAt(at++) - LAST_DIGIT_BASE;
-      if (!(digit >= RADIX)) return number + digit * scale;
-      number += (digit - RADIX) * scale;
+      if (digit >= RADIX) {
+        number += (digit - RADIX) * scale;
+      } else {
+        this.at = at;
+        return number + digit * scale;
+      }
     }
-  };
+  }
 }
 
 // A tree in columns. A parent's index is below its children's. A diff has two sides, else one.
@@ -31,27 +43,56 @@ class Stacks {
     }));
     this.parent = new Int32Array(count);
     this.label = new Int32Array(count);
-    this.source = new Uint8Array(count);
+    this.traits = new Uint8Array(count);
     this.firstChild = new Int32Array(count);
     this.nextSibling = new Int32Array(count);
     this.totals = profile.units.map(() => new Float64Array(count));
-    this.readNodes(numberReader(text));
-    this.wholes = this.totals.map((totals) => totals[0]);
+    this.readNodes(new NumberReader(text));
+    this.wholes = profile.wholes;
+    this.asLoaded = { totals: this.totals, wholes: this.wholes, labelWeights: this.labels.map(({ weights }) => weights) };
   }
 
-  readNodes(next) {
-    const { parent, label, source, firstChild, nextSibling, totals } = this;
+  readNodes(reader) {
+    const { parent, label, traits, firstChild, nextSibling, totals } = this;
     for (let node = 1; node < this.count; node++) {
-      const above = (parent[node] = node - next());
-      label[node] = next();
-      source[node] = next();
+      const above = (parent[node] = node - reader.next());
+      label[node] = reader.next();
+      traits[node] = reader.next();
       for (let side = 0; side < totals.length; side++) {
-        totals[side][node] = next();
+        totals[side][node] = reader.next();
         if (above === 0) totals[side][0] += totals[side][node];
       }
       nextSibling[node] = firstChild[above];
       firstChild[above] = node;
     }
+  }
+
+  get isDiff() {
+    return this.totals.length === 2;
+  }
+
+  // Takes, for each side, the weight that ends in each node. Null brings back the loaded weights.
+  reweigh(selves) {
+    const { totals, wholes, labelWeights } = selves ? this.addUp(selves) : this.asLoaded;
+    Object.assign(this, { totals, wholes, knownSelves: selves });
+    for (const label of this.labels) label.weights = labelWeights[label.id];
+  }
+
+  addUp(selves) {
+    const { parent, label, traits, labels } = this;
+    const labelWeights = labels.map(() => selves.flatMap(() => [0, 0]));
+    const totals = selves.map((own, side) => {
+      const sums = own.slice();
+      for (let node = this.count - 1; node > 0; node--) {
+        if (!sums[node]) continue;
+        const frame = labels[label[node]].kind === "state" ? parent[node] : node;
+        sums[parent[node]] += sums[node];
+        labelWeights[label[frame]][2 * side] += own[node];
+        if (traits[node] & OUTERMOST_FLAG) labelWeights[label[node]][2 * side + 1] += sums[node];
+      }
+      return sums;
+    });
+    return { totals, wholes: totals.map((sums) => sums[0]), labelWeights };
   }
 
   // The weight of the stacks that end in each node.
@@ -79,22 +120,27 @@ class Stacks {
     return this.fraction(after, 1) - this.fraction(before, 0);
   }
 
-  // The weights of the stacks that hold any of the labels, each stack counted once.
-  weightsHolding(isWanted) {
-    const isCovered = new Uint8Array(this.count);
-    const weights = this.totals.map(() => 0);
-    for (let node = 1; node < this.count; node++) {
-      isCovered[node] = isCovered[this.parent[node]];
-      if (isCovered[node] || !isWanted[this.label[node]]) continue;
-      isCovered[node] = 1;
-      this.totals.forEach((totals, side) => (weights[side] += totals[node]));
-    }
-    return weights;
+  // For each node, whether it or any above it has one of the labels.
+  nodesUnder(isWanted) {
+    const isUnder = new Uint8Array(this.count);
+    for (let node = 1; node < this.count; node++) isUnder[node] = isUnder[this.parent[node]] | isWanted[this.label[node]];
+    return isUnder;
+  }
+
+  // The weights of the stacks that end in a result of nodesUnder.
+  weightsOf(isUnder) {
+    return this.totals.map((totals) => {
+      let weight = 0;
+      for (let node = 1; node < this.count; node++) {
+        if (isUnder[node] && !isUnder[this.parent[node]]) weight += totals[node];
+      }
+      return weight;
+    });
   }
 
   rootBox(inverted) {
     const root = new Box(this, null, this.labels[0], inverted);
-    root.weights = this.wholes;
+    root.weights = this.totals.map((totals) => totals[0]);
     if (!inverted) root.nodes.push(0);
     const selves = inverted ? this.selves : [];
     for (let node = 1; inverted && node < this.count; node++) {
@@ -171,7 +217,7 @@ class Box {
     if (this.knownSources) return this.knownSources;
     const weights = new Map();
     this.nodes.forEach((node, index) => {
-      const source = this.stacks.source[node] & ~INLINE_FLAG;
+      const source = this.stacks.traits[node] >> SOURCE_SHIFT;
       weights.set(source, (weights.get(source) ?? 0) + this.weightOfMember(index, 0));
     });
     this.knownSources = [...weights].filter(([, weight]) => weight > 0).sort((a, b) => b[1] - a[1]);
@@ -179,6 +225,6 @@ class Box {
   }
 
   get isInline() {
-    return this.nodes.every((node) => this.stacks.source[node] & INLINE_FLAG);
+    return this.nodes.every((node) => this.stacks.traits[node] & INLINE_FLAG);
   }
 }
