@@ -1,6 +1,7 @@
 """Unusual but real code in which a frame that was never live could be shown, or a live one be lost with no mark."""
 
 import re
+import shutil
 
 import pytest
 
@@ -30,3 +31,27 @@ def test_a_function_in_parts_shows_once_when_only_its_debug_file_has_names(lbrst
     built = compile_program("split.c", "-fbasic-block-sections=all", compiler="clang")
     lbrstack.record("--", strip_to(built, tmp_path / "split"))
     assert {"main;outer;inner"} <= paths_to_inner(lbrstack) <= {"main;outer;inner", "main;outer;forward;inner"}
+
+
+def swap_plugins(compile_program, folder, *link_flags):
+    for letter in "ab":
+        shutil.copy(compile_program("swap_plugins.c", "-shared", "-fPIC", f"-DWORK=work_{letter}", *link_flags), folder / f"{letter}.so")
+    return compile_program("swap_plugins.c")
+
+
+def callers_of_plugins(lbrstack):
+    found = (re.search(r"(caller_.);(work_.)", ";".join(frames)) for frames, _ in user_stacks(lbrstack))
+    return {match.groups() for match in found if match}
+
+
+@pytest.mark.parametrize("how", ["replace", "rewrite"])
+def test_a_plugin_with_no_build_id_is_not_named_after_its_successor(lbrstack, compile_program, tmp_path, how):
+    lbrstack.record("--", swap_plugins(compile_program, tmp_path, "-Wl,--build-id=none"), how, 0.7)
+    assert callers_of_plugins(lbrstack) <= {("caller_a", "work_a"), ("caller_b", "work_b")}
+    assert lbrstack.json()["samples"] > 100
+
+
+def test_a_library_is_not_named_after_another_while_mappings_are_lost(lbrstack, compile_program, tmp_path):
+    program = swap_plugins(compile_program, tmp_path)
+    lbrstack.record("--", "sh", "-c", f"kill -STOP $PPID; {program} load 1; kill -CONT $PPID; {program} load 0.3")
+    assert callers_of_plugins(lbrstack) == {("caller_a", "work_a"), ("caller_b", "work_b")}

@@ -119,6 +119,10 @@ static int try_file(const struct wanted_image *wanted, int fd, struct image **im
 	if (file < 0 || !has_wanted_inode(wanted, file))
 		return -ENOENT;
 
+	/* Nothing runs in an empty file: it has just taken the place of the one that was mapped. */
+	if (lseek(file, 0, SEEK_END) == 0)
+		return -ENOENT;
+
 	const int result = image_open(take_fd(&file), &opened, &err);
 
 	if (result == -ENOMEM || (result == -ENOEXEC && wanted->pid && !wanted->build_id.size))

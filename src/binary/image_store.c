@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "binary/image_search.h"
@@ -109,13 +111,33 @@ static struct stored_binary *intern(struct image_store *store, const struct bina
 	return stored;
 }
 
+/*
+ * A mapping keeps its inode's number from being used again. So once a file has been as it is now, a
+ * live mapping with its number is of this very file. File times lag by up to a clock tick.
+ */
+static uint64_t time_of_settling(const struct image *image)
+{
+	struct timespec tick;
+	struct stat status;
+
+	if (fstat(image_fd(image), &status) != 0 || clock_getres(CLOCK_REALTIME_COARSE, &tick) != 0)
+		return 0;
+
+	const uint64_t changed = nanoseconds_of(status.st_ctim) + 2 * nanoseconds_of(tick);
+	const uint64_t date = clock_read(CLOCK_REALTIME), now = clock_now();
+
+	return now - MIN(date - MIN(changed, date), now);
+}
+
 static struct stored_binary *intern_image(struct image_store *store, const char *path,
 					  struct image *image)
 {
 	const struct build_id *id = image_build_id(image);
+	struct binary binary = { path, MODULE_ELF, *id, id->size ? 0 : image_stamp(image), image };
 
-	return intern(store, &(struct binary){ path, MODULE_ELF, *id,
-					       id->size ? 0 : image_stamp(image), image });
+	if (store->is_live && !id->size)
+		binary.settled_time = time_of_settling(image);
+	return intern(store, &binary);
 }
 
 static struct stored_binary *intern_jit(struct image_store *store)

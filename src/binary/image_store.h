@@ -22,6 +22,9 @@ struct binary {
 	uint64_t variant;
 	struct image *image; /* NULL unless the kind is MODULE_ELF */
 	uint32_t id;	     /* never used again by this store */
+	/* If it has no build id: before this time of clock_now, its inode may have been another's.
+	 */
+	uint64_t settled_time;
 };
 
 struct image_store *image_store_new(const struct image_store_options *options);

@@ -22,6 +22,11 @@ static int take_perf_record(struct capture *capture, const struct queued_record 
 	struct perf_record record;
 	struct event *event = &record.event;
 
+	if (((const struct perf_event_header *)queued->bytes)->type == RING_OVERFLOW)
+		return sink->take(sink->context,
+				  &(struct event){ EVENT_LOST, .time = queued->time,
+						   .lost.kind = LOSS_SIDEBAND },
+				  err);
 	if (perf_record_parse(&capture->events.layouts[ring_tag_group(queued->tag)], queued->bytes,
 			      &record) != PERF_YIELDS_EVENT ||
 	    !concerns_target(capture, event))

@@ -1,5 +1,6 @@
 #include "capture/rings.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -15,6 +16,7 @@
 #define QUEUE_CAP (24 << 20)
 #define MIN_RING_SIZE (64 << 10)
 #define MAX_RECORD (UINT16_MAX + 1)
+#define MAX_MAPPING_RECORD (PATH_MAX + 256)
 /* A record of BPF follows perf's header and its own size. */
 #define BPF_RECORD_OFFSET (sizeof(struct perf_event_header) + sizeof(uint32_t))
 
@@ -186,11 +188,13 @@ void rings_peek(struct rings *rings, int group,
 struct emptying {
 	struct rings *rings;
 	const struct ring *ring;
+	uint64_t filled;
+	uint64_t last_time; /* of the last record before which there was room for any */
 };
 
 static void enqueue(void *context, const struct perf_event_header *header)
 {
-	const struct emptying *emptying = context;
+	struct emptying *emptying = context;
 	const struct ring *ring = emptying->ring;
 	struct queued_record record = { .bytes = header,
 					.size = header->size,
@@ -205,15 +209,39 @@ static void enqueue(void *context, const struct perf_event_header *header)
 	} else {
 		return; /* a count of losses, which BPF keeps better itself */
 	}
+	/* A long record may be lost while shorter ones still fit. */
+	emptying->filled += header->size;
+	if (emptying->filled + MAX_MAPPING_RECORD <= ring->page->data_size + header->size)
+		emptying->last_time = record.time;
 	emptying->rings->unqueued += !event_queue_push(emptying->rings->queue, &record);
+}
+
+/* The kernel tells of a loss only once it is over, and by then the samples in it have been named.
+ */
+static void queue_overflow(struct rings *rings, const struct ring *ring, uint64_t time)
+{
+	static const struct perf_event_header overflow = { RING_OVERFLOW,
+							   .size = sizeof(overflow) };
+	const struct queued_record record = { .time = time,
+					      .bytes = &overflow,
+					      .size = sizeof(overflow),
+					      .tag = ring_tag(ring->group, ring->cpu) };
+
+	rings->unqueued += !event_queue_push(rings->queue, &record);
 }
 
 static void empty_ring(struct rings *rings, const struct ring *ring)
 {
-	const uint64_t tail =
-		show_records(ring, rings->wrapped, enqueue, &(struct emptying){ rings, ring });
+	struct emptying emptying = { rings, ring };
+	const uint64_t old_tail = ring->page->data_tail;
+	const uint64_t tail = show_records(ring, rings->wrapped, enqueue, &emptying);
 
 	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+	if (ring->layout && ring->layout->ring_loss == LOSS_SIDEBAND &&
+	    __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - old_tail +
+			    MAX_MAPPING_RECORD >
+		    ring->page->data_size)
+		queue_overflow(rings, ring, emptying.last_time);
 }
 
 /* With the queue full it leaves the rings to overflow, and the kernel or BPF counts the losses. */

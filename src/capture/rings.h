@@ -17,6 +17,9 @@ struct ring_group {
 	bool wakes_at_once;
 };
 
+/* The type of a bare perf header that says: records of mappings may be lost from this time on. */
+#define RING_OVERFLOW UINT32_MAX
+
 #define ring_tag(group, cpu) ((uint32_t)(group) << 16 | (cpu))
 #define ring_tag_group(tag) ((int)((tag) >> 16))
 #define ring_tag_cpu(tag) ((tag)&0xffff)

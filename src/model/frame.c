@@ -52,6 +52,9 @@ static const struct reason_text reasons[REASON_COUNT] = {
 				    "make the same build readable at its path, or under --sysroot" },
 	[REASON_NOT_RECORDED] = { "not-recorded", "samples that were taken without their callers",
 				  "record with lbrstack, or with perf's --call-graph" },
+	[REASON_UNPROVEN_MAPPING] = { "unproven-mapping",
+				      "a library that may have been replaced unseen",
+				      "link it with --build-id, and give lbrstack enough CPU time to follow new mappings" },
 };
 
 const struct reason_text *break_reason_text(enum break_reason reason)

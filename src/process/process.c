@@ -75,7 +75,9 @@ static struct task *start_task(struct process_table *table, uint32_t pid, uint32
 				table_remove(&table->tasks, task);
 			return NULL;
 		}
-		*process = (struct process){ .pid = pid, .version = ++table->last_version };
+		*process = (struct process){ .pid = pid,
+					     .version = ++table->last_version,
+					     .doubted_until = table->loss_end ? UINT64_MAX : 0 };
 		entry->process = process;
 	}
 	if (!task)
@@ -106,6 +108,9 @@ static bool inherit(struct process_table *table, struct process *child,
 		child->mappings.items[child->mappings.count++] = *mapping;
 	}
 	child->version = parent->version;
+	child->doubted_until = parent->doubted_until;
+	child->settled_time = parent->settled_time;
+	child->may_have_execed = parent->may_have_execed;
 	child->unasked_jvm = parent->unasked_jvm;
 	child->has_frameless_jit = parent->has_frameless_jit;
 	return true;
@@ -147,6 +152,8 @@ struct task *process_table_exec(struct process_table *table, const struct event 
 	task->exit_time = 0;
 	unmap_all(table, task->process);
 	process_table_rename(table, task, exec->comm);
+	task->process->doubted_until = exec->time < table->loss_end ? UINT64_MAX : 0;
+	task->process->may_have_execed = false;
 	return task;
 }
 
@@ -160,11 +167,21 @@ void process_table_rename(struct process_table *table, struct task *task, const 
 	task->thread = 0;
 	if (task->tid != process->pid)
 		return;
+	process->may_have_execed |= process->comm[0] && process->doubted_until == UINT64_MAX;
 	memcpy(process->comm, task->comm, COMM_SIZE);
 	if (process->task_count > 1)
 		table_for_each(struct task, other, &table->tasks)
 			if (other->process == process)
 				other->thread = 0;
+}
+
+void process_table_doubt(struct process_table *table, uint64_t end)
+{
+	table->loss_end = end;
+	table_for_each(struct process_entry, entry, &table->processes) {
+		entry->process->may_have_execed &= entry->process->doubted_until == UINT64_MAX;
+		entry->process->doubted_until = UINT64_MAX;
+	}
 }
 
 /* The index of the first mapping that ends after the address. */

@@ -21,6 +21,12 @@ struct process {
 	uint32_t version; /* rises with each change; where it is equal, so are the mappings */
 	uint32_t task_count;
 	ARRAY(struct mapping) mappings; /* by address, without overlaps */
+	/* Until then, mappings may be missing or out of date. UINT64_MAX until they are read again.
+	 */
+	uint64_t doubted_until;
+	uint64_t settled_time; /* the latest of its binaries' */
+	bool may_have_execed;  /* it got a new name while it was in doubt */
+	bool lacks_unproven;   /* this is a view from proven_mappings.h */
 	char comm[COMM_SIZE];
 	char *cgroup;			   /* NULL until it is looked up */
 	struct hotspot_tables unasked_jvm; /* zeros, except from its loading to its first code */
@@ -38,6 +44,7 @@ struct task {
 struct process_table {
 	struct table processes, tasks;
 	uint32_t last_version;
+	uint64_t loss_end; /* of the last time that records of mappings were lost, or 0 */
 	void (*count_user)(struct code *code, int change);
 };
 
@@ -52,6 +59,9 @@ struct task *process_table_fork(struct process_table *table, const struct event 
 struct task *process_table_exec(struct process_table *table, const struct event *exec);
 
 void process_table_rename(struct process_table *table, struct task *task, const char *comm);
+
+/* Records of any process's mappings may be lost from now until `end`. */
+void process_table_doubt(struct process_table *table, uint64_t end);
 
 /* Sets the mapping's version. False when memory runs out. */
 bool process_table_map(struct process_table *table, struct process *process,

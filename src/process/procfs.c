@@ -184,5 +184,5 @@ int procfs_describe(uint32_t pid, uint64_t time, const struct event_sink *sink, 
 		if (result < 0)
 			return result;
 	}
-	return 0;
+	return has_mappings;
 }

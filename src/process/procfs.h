@@ -35,7 +35,7 @@ char *procfs_read_cgroup(uint32_t pid);
 bool read_first_line(const char *path, char *line, size_t size);
 
 /*
- * Gives the sink the names and executable mappings of a process, as events at `time`. Returns the
- * sink's failure, or -EACCES if its mappings may not be read. A process that is gone gives nothing.
+ * Gives the sink the names and executable mappings of a process, as events at `time`. Returns 1, or
+ * 0 if the process is gone, or the sink's failure, or -EACCES if its mappings may not be read.
  */
 int procfs_describe(uint32_t pid, uint64_t time, const struct event_sink *sink, struct error *err);

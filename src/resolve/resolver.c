@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "process/procfs.h"
+#include "resolve/proven_mappings.h"
 #include "resolve/sleeps.h"
 #include "runtime/hotspot/java.h"
 #include "runtime/runtimes.h"
@@ -17,6 +18,7 @@ struct resolver {
 	struct process_table processes;
 	struct code_store codes;
 	struct stack_builder *builder;
+	struct proven_mappings proven;
 	struct sleeps sleeps;
 	uint64_t next_sweep, next_trim;
 	bool has_warned_of_java;
@@ -51,6 +53,7 @@ void resolver_free(struct resolver *resolver)
 	if (!resolver)
 		return;
 	stack_builder_free(resolver->builder);
+	proven_mappings_deinit(&resolver->proven);
 	sleeps_deinit(&resolver->sleeps);
 	process_table_deinit(&resolver->processes);
 	code_store_deinit(&resolver->codes);
@@ -172,8 +175,14 @@ static int build_sample(struct resolver *resolver, const struct event *event, st
 				   .cpu = event->sample.cpu,
 				   .state = event->sample.state };
 
-	const struct stack_outcome outcome =
-		stack_builder_build(resolver->builder, task->process, event, sample);
+	const struct process *proven =
+		proven_mappings_view(&resolver->proven, &resolver->processes, task->process, event);
+	struct stack_outcome outcome =
+		stack_builder_build(resolver->builder, proven, event, sample);
+
+	if (proven != task->process || task->process->doubted_until == UINT64_MAX)
+		outcome =
+			(struct stack_outcome){ true, task->process->doubted_until == UINT64_MAX };
 
 	if (resolver->context.catalog->out_of_memory)
 		return error_no_memory(err);
@@ -245,6 +254,8 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 	if (!task || !mapping.code ||
 	    !process_table_map(&resolver->processes, task->process, mapping))
 		return false;
+	task->process->settled_time =
+		MAX(task->process->settled_time, mapping.code->binary->settled_time);
 	if (resolver->context.is_live)
 		java_note_mapping(task->process, event->tid, &mapping,
 				  &resolver->has_warned_of_java);
@@ -299,10 +310,21 @@ int resolver_take(struct resolver *resolver, const struct event *event,
 		return take_switch_in(resolver, event, sink, err);
 	case EVENT_LOST:
 		resolver->context.run->losses[event->lost.kind] += event->lost.count;
+		if (resolver->context.is_live && event->lost.kind == LOSS_SIDEBAND &&
+		    !event->lost.count)
+			process_table_doubt(&resolver->processes, clock_now());
 		return 0;
 	default:
 		return follow_process(resolver, event) ? 0 : error_no_memory(err);
 	}
+}
+
+void resolver_note_rescan(struct resolver *resolver, uint32_t pid, uint64_t time)
+{
+	struct process *process = process_table_find(&resolver->processes, pid);
+
+	if (process && process->doubted_until == UINT64_MAX)
+		process->doubted_until = time;
 }
 
 int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,

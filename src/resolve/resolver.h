@@ -35,6 +35,9 @@ int resolver_take(struct resolver *resolver, const struct event *event,
 /* Forgets what has been gone for a while. Events do this too, as their time moves on. */
 void resolver_tidy(struct resolver *resolver, uint64_t time);
 
+/* The resolver has been given all the mappings that the process had at `time`. */
+void resolver_note_rescan(struct resolver *resolver, uint32_t pid, uint64_t time);
+
 int resolver_flush_sleeps(struct resolver *resolver, uint64_t time, const struct sample_sink *sink,
 			  struct error *err);
 

@@ -102,10 +102,16 @@ static int rescan_unknown(struct live *live, struct error *err)
 	if (!live->unknown.count || now < live->next_rescan)
 		return 0;
 	live->next_rescan = now + 100 * NS_PER_MS;
-	while (live->unknown.count)
-		if (procfs_describe(live->unknown.items[--live->unknown.count], now,
-				    &(struct event_sink){ take_event, live }, err) == -ENOMEM)
-			return -ENOMEM;
+	while (live->unknown.count) {
+		const uint32_t pid = live->unknown.items[--live->unknown.count];
+		const int result =
+			procfs_describe(pid, now, &(struct event_sink){ take_event, live }, err);
+
+		if (result == -ENOMEM)
+			return result;
+		if (result > 0)
+			resolver_note_rescan(live->resolver, pid, clock_now());
+	}
 	return 0;
 }
 
