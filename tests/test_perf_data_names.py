@@ -65,6 +65,21 @@ def test_a_kernel_is_named_by_perf_s_copy_of_kallsyms_and_by_vmlinux(lbrstack, c
     assert leaves(lbrstack, data, "--debug-dir", ".") == ["outer_[k]", "middle_[k]", "inner_[k]"]
 
 
+def test_only_a_kernel_s_return_addresses_are_looked_up_a_byte_earlier(lbrstack, cache_entry):
+    kernel = compile_program("inlined.c")
+    names = "_text ends_in_call next __cfi_kfree kfree handler __entry_text_start asm_exc error_entry __entry_text_end _etext"
+    at = {name: BOOTED_TEXT + 0x10 * index for index, name in enumerate(names.split())}
+    (cache_entry(kernel) / "kallsyms").write_text("".join(f"{start:x} T {name}\n" for name, start in at.items()))
+    data = PerfData(features=build_id_feature("[kernel.kallsyms]", kernel, is_kernel=True))
+    data.map_kernel("[kernel.kallsyms]_text", BOOTED_TEXT)
+    for leaf, stub in (at["handler"], at["asm_exc"] + 8), (at["error_entry"], at["error_entry"]):
+        data.sample(leaf, chain(perf_data.KERNEL, leaf, stub, at["kfree"], at["next"]))
+    (lbrstack.folder / "perf.data").write_bytes(data.as_file())
+    assert {tuple(frames[1:]) for frames, _ in parse_folded(lbrstack.folded("--kernel", "perf.data"))} == {
+        ("ends_in_call_[k]", "kfree_[k]", "asm_exc_[k]", leaf) for leaf in ("handler_[k]", "error_entry_[k]")
+    }
+
+
 @pytest.mark.parametrize("text", [BOOTED_TEXT, 0xFFFF800010080000], ids=["x86-64", "arm64"])
 def test_modules_and_bpf_programs_are_named_as_the_file_places_them(lbrstack, cache_entry, text):
     kernel = compile_program("inlined.c")

@@ -33,6 +33,9 @@ int capture_describe_targets(struct capture *capture, const struct event_sink *s
 /* Whether any process may be a target, so that most of those it reports are never sampled. */
 bool capture_is_system_wide(const struct capture *capture);
 
+/* Whether its samples can strike in the kernel, or are taken as a thread leaves the CPU. */
+bool capture_samples_kernel(const struct capture *capture);
+
 int capture_start(struct capture *capture, const struct event_sink *sink, struct error *err);
 
 /*

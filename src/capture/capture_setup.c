@@ -292,6 +292,14 @@ bool capture_is_system_wide(const struct capture *capture)
 	return capture->targets.kind != TARGET_PIDS;
 }
 
+bool capture_samples_kernel(const struct capture *capture)
+{
+	array_for_each(event, &capture->plan.events)
+		if (!event->attr.exclude_kernel)
+			return true;
+	return capture->options->mode != MODE_ON_CPU;
+}
+
 void capture_list_files(const struct capture *capture,
 			void (*found)(void *context, const char *path), void *context)
 {

@@ -4,28 +4,35 @@
 
 #define MAX_TRACER_FRAMES 6
 
-bool kernel_has_stale_user_part(struct entry_code *code, const struct resolve_context *context,
-				const struct raw_sample *raw)
+static void locate(struct entry_code *code, const struct resolve_context *context)
 {
-	static const char *const labels[SAFE_ENTRY_PARTS] = {
+	static const char *const labels[COUNT_OF(code->parts)] = {
 		"entry_SYSCALL_64_after_hwframe", "syscall_return_via_sysret",
 		"entry_SYSRETQ_unsafe_stack",	  "swapgs_restore_regs_and_return_to_usermode",
-		"native_irq_return_iret",
+		"native_irq_return_iret",	  ".entry.text",
 	};
 
-	if (!raw->is_in_entry_code || !raw->user_ip || !raw->kernel.count)
-		return false;
 	if (!code->is_located)
 		context->namer.locate_in_kernel(
 			context->namer.self,
 			catalog_module(context->catalog, context->kernel_module), labels,
-			SAFE_ENTRY_PARTS, code->safe_parts);
+			COUNT_OF(labels), code->parts);
 	code->is_located = true;
+}
 
-	const uint64_t address = raw->kernel.items[0];
+static bool holds(struct address_range range, uint64_t address)
+{
+	return range.start <= address && address < range.end;
+}
 
+bool kernel_has_stale_user_part(struct entry_code *code, const struct resolve_context *context,
+				const struct raw_sample *raw)
+{
+	if (!raw->is_in_entry_code || !raw->user_ip || !raw->kernel.count)
+		return false;
+	locate(code, context);
 	for (size_t i = 0; i < SAFE_ENTRY_PARTS; i++)
-		if (code->safe_parts[i].start <= address && address < code->safe_parts[i].end)
+		if (holds(code->parts[i], raw->kernel.items[0]))
 			return false;
 	return true;
 }
@@ -58,8 +65,25 @@ static bool is_tracer(const struct resolve_context *context, uint64_t return_add
 	return false;
 }
 
-uint32_t kernel_add_frames(const struct resolve_context *context, const struct raw_sample *raw,
-			   uint32_t stack)
+/*
+ * The kernel's chain does not say which of its addresses are return addresses. Entry code is not
+ * called by other code but interrupts it, so the address above it is that of an instruction.
+ */
+static bool was_interrupted(struct entry_code *code, const struct resolve_context *context,
+			    const struct raw_sample *raw, uint32_t index)
+{
+	if (index == 0)
+		return !raw->has_tracer_frames;
+	locate(code, context);
+
+	const struct address_range whole = code->parts[SAFE_ENTRY_PARTS];
+
+	return holds(whole, raw->kernel.items[index - 1]) &&
+	       !holds(whole, raw->kernel.items[index]);
+}
+
+uint32_t kernel_add_frames(struct entry_code *code, const struct resolve_context *context,
+			   const struct raw_sample *raw, uint32_t stack)
 {
 	const uint32_t doubtful =
 		raw->has_tracer_frames ? MIN(raw->kernel.count, MAX_TRACER_FRAMES) : 0;
@@ -69,7 +93,7 @@ uint32_t kernel_add_frames(const struct resolve_context *context, const struct r
 		if (is_tracer(context, raw->kernel.items[i]))
 			first = i + 1;
 	for (uint32_t i = raw->kernel.count; i-- > first;) {
-		const bool is_exact = i == 0 && !raw->has_tracer_frames;
+		const bool is_exact = was_interrupted(code, context, raw, i);
 
 		stack = catalog_add_frame(
 			context->catalog, stack,

@@ -5,10 +5,11 @@
 
 #define SAFE_ENTRY_PARTS 5
 
-/* Where the kernel's entry code has saved the user's registers. A zeroed one is ready. */
+/* Where the assembly lies through which the kernel is entered. A zeroed one is ready. */
 struct entry_code {
 	bool is_located;
-	struct address_range safe_parts[SAFE_ENTRY_PARTS];
+	/* Those where the user's registers have been saved, and then the whole. */
+	struct address_range parts[SAFE_ENTRY_PARTS + 1];
 };
 
 /*
@@ -22,5 +23,5 @@ uint32_t kernel_add_location(const struct resolve_context *context, uint64_t add
 			     bool is_exact);
 
 /* Returns `stack` with the sample's kernel frames on top, less those that ran our BPF program. */
-uint32_t kernel_add_frames(const struct resolve_context *context, const struct raw_sample *raw,
-			   uint32_t stack);
+uint32_t kernel_add_frames(struct entry_code *code, const struct resolve_context *context,
+			   const struct raw_sample *raw, uint32_t stack);

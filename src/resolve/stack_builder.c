@@ -237,8 +237,9 @@ static uint32_t add_kernel_frames(struct stack_builder *builder, uint32_t stack)
 	struct cached_stack *cached = find_cached(builder, &key, &hash);
 
 	if (cached->hash != hash)
-		*cached = (struct cached_stack){ hash,
-						 kernel_add_frames(builder->context, raw, stack) };
+		*cached = (struct cached_stack){
+			hash, kernel_add_frames(&builder->entry_code, builder->context, raw, stack)
+		};
 	return cached->stack;
 }
 

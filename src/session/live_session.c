@@ -134,7 +134,7 @@ static void prepare_file(void *context, const char *path)
 		prepare_code(context, loader);
 }
 
-/* Reading kallsyms takes a while, and the first context switch would have to wait for it. */
+/* Reading kallsyms takes a while, and the first sample in the kernel would have to wait for it. */
 static int read_kernel_names(struct live *live, struct error *err)
 {
 	struct session *session = live->session;
@@ -149,7 +149,7 @@ static int read_kernel_names(struct live *live, struct error *err)
 static int start(struct live *live, const struct event_sink *events, struct error *err)
 {
 	live->is_started = true;
-	if (live->session->run.mode != MODE_ON_CPU && read_kernel_names(live, err) < 0)
+	if (capture_samples_kernel(live->capture) && read_kernel_names(live, err) < 0)
 		return err->code;
 	capture_list_files(live->capture, prepare_file, live);
 	if (capture_describe_targets(live->capture, events, err) < 0)

@@ -103,6 +103,10 @@ static bool add_entry(struct kallsyms *table, const struct entry *entry)
 			table->text.start = entry->address;
 		else if (strcmp(entry->name, "_etext") == 0)
 			table->text.end = entry->address;
+		else if (strcmp(entry->name, "__entry_text_start") == 0)
+			table->entry_text.start = entry->address;
+		else if (strcmp(entry->name, "__entry_text_end") == 0)
+			table->entry_text.end = entry->address;
 	}
 	/* A __pfx_ symbol names the padding before its function. */
 	if (!entry->address || !strchr("tTwW", entry->type) || is_section_mark(entry->name) ||
@@ -166,7 +170,7 @@ void kallsyms_deinit(struct kallsyms *table)
 {
 	array_deinit(&table->symbols);
 	array_deinit(&table->names);
-	table->text = (struct address_range){ 0 };
+	table->text = table->entry_text = (struct address_range){ 0 };
 }
 
 const struct kernel_symbol *kallsyms_before(const struct kallsyms *table, uint64_t address)

@@ -13,7 +13,8 @@ struct kernel_symbol {
 struct kallsyms {
 	ARRAY(struct kernel_symbol) symbols; /* by address */
 	ARRAY(char) names;
-	struct address_range text; /* of the kernel itself; zero if addresses are hidden */
+	struct address_range text;	 /* of the kernel itself; zero if addresses are hidden */
+	struct address_range entry_text; /* the assembly through which it is entered */
 };
 
 /* Reads from the descriptor's position to its end. False when memory runs out. */

@@ -289,6 +289,9 @@ static struct address_range locate(const struct source *source, const char *name
 	const struct kallsyms *table = source->symbols;
 	uint64_t start = 0;
 
+	if (strcmp(name, ".entry.text") == 0)
+		return (struct address_range){ table->entry_text.start - source->shift,
+					       table->entry_text.end - source->shift };
 	array_for_each(symbol, &table->symbols) {
 		if (start && symbol->start > start)
 			return (struct address_range){ start - source->shift,

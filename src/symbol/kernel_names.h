@@ -42,6 +42,9 @@ uint64_t kernel_text_start(const struct module *kernel);
 void kernel_names_offer(struct kernel_names *names, struct catalog *catalog,
 			struct query_batch queries);
 
-/* Where the sampled kernel had each of its own symbols, up to the next. Empty if unknown. */
+/*
+ * Where the sampled kernel had each of its own symbols, up to the next, or the section
+ * ".entry.text". Empty if unknown.
+ */
 void kernel_names_locate(struct kernel_names *names, const struct module *kernel,
 			 const char *const *symbols, size_t count, struct address_range *ranges);
