@@ -35,7 +35,7 @@ struct walker {
 	uint64_t is_busy;
 	uint64_t number_scratch; /* for as_number */
 	uint64_t exec_id;	 /* differs for each process, and after each exec */
-	uint64_t cache_owner;	 /* the exec_id and the generation of its mappings */
+	uint64_t cache_owner;	 /* the exec_id and the table of its mappings */
 	uint64_t missing_pc;	 /* the last address for which no rule was loaded */
 	struct loaded_process process;
 	uint64_t seen_witness;

@@ -67,7 +67,7 @@ CHECKED_ONCE int begin_walk(struct walker *w)
 
 	w->process = process ? *process : (struct loaded_process){ 0 };
 	w->exec_id = task->group_leader->start_time + task->self_exec_id;
-	w->cache_owner = w->exec_id ^ (uint64_t)w->process.generation << 40;
+	w->cache_owner = w->exec_id ^ (uint64_t)w->process.table << 40;
 	w->seen_witness = 0;
 	w->used_learned = w->needs_copy = false;
 	find_return_hooks(w, task);

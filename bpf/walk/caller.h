@@ -17,6 +17,23 @@ static inline uint64_t register_value(const struct walk *s, unsigned number)
 	return s->registers[number % GENERAL_REGISTERS];
 }
 
+/*
+ * What a step by the rule must prove. A stated rule is enough. For one from analysis, user space
+ * checks that the slot's call fits. STEP_LEAF means that the rule only says where to look: the LBR
+ * or an earlier stack must agree.
+ */
+static inline enum step_kind vouched_step(const struct walk *s)
+{
+	if (rule_is_stated(&s->rule) && (s->sources & USE_CFI))
+		return STEP_CFI;
+	if ((s->rule.flags & RULE_KEEPS_FP) && (s->sources & USE_FP))
+		return STEP_FP;
+	if ((s->rule.origin == ORIGIN_ANALYSIS || s->rule.origin == ORIGIN_ABI) &&
+	    (s->sources & USE_CODE))
+		return STEP_CODE;
+	return STEP_LEAF;
+}
+
 static inline bool load_or_note(struct walker *w, uint64_t address)
 {
 	if (walk_load(w, address))
@@ -109,7 +126,7 @@ static inline void restore_registers(struct walker *w)
 	 * Assembly may keep its CFA in a scratch register across a call to a helper that it knows
 	 * to leave that alone, as OpenSSL's AES-GCM does. No other rule asks for these.
 	 */
-	const bool is_helper = s->pc_is_exact && rule_is_stated(&s->rule);
+	const bool is_helper = s->pc_is_exact && s->rule.origin != ORIGIN_GUESS;
 	const uint32_t kept = CALLEE_SAVED | (is_helper ? SCRATCH_REGISTERS : 0);
 
 	restore_register(w, DWARF_RBX, s->rule.saved_rbx, s->rule.flags & RULE_RBX_BY_RBP);

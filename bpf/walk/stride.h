@@ -14,15 +14,14 @@
 
 static inline bool is_ordinary(const struct rule *rule)
 {
-	return rule->kind == RULE_OFFSET && !rule->addend && rule_is_stated(rule) &&
-	       !(rule->flags & ~RULE_KEEPS_FP) &&
+	return rule->kind == RULE_OFFSET && !rule->addend && !(rule->flags & ~RULE_KEEPS_FP) &&
 	       (STRIDE_REGISTERS >> rule->base_register % GENERAL_REGISTERS & 1);
 }
 
 static inline bool can_stride(const struct walk *s)
 {
-	return is_ordinary(&s->rule) && (s->sources & USE_CFI) && !s->is_adrift &&
-	       !s->pc_is_exact && s->depth < MAX_DEPTH - STRIDE_FRAMES &&
+	return is_ordinary(&s->rule) && vouched_step(s) && !s->is_adrift && !s->pc_is_exact &&
+	       s->depth < MAX_DEPTH - STRIDE_FRAMES &&
 	       (s->known_registers & STRIDE_REGISTERS) == STRIDE_REGISTERS;
 }
 
@@ -39,8 +38,11 @@ static inline bool step_ordinarily(struct walker *w)
 	struct walk *s = &w->walk;
 	const uint64_t cfa = register_value(s, s->rule.base_register) + s->rule.offset;
 	const bool has_branch = s->next_branch < s->branch_count;
+	const enum step_kind kind = vouched_step(s);
 	uint64_t address, rbp = s->registers[DWARF_RBP], rbx = s->registers[DWARF_RBX];
 
+	if (kind != STEP_CFI && (!kind || has_branch || cfa <= s->registers[DWARF_RSP]))
+		return false;
 	if (!walk_word_at_hand(w, cfa - 8, &address) ||
 	    !saved_at_hand(w, cfa, s->rule.saved_rbp, &rbp) ||
 	    !saved_at_hand(w, cfa, s->rule.saved_rbx, &rbx) ||
@@ -51,7 +53,8 @@ static inline bool step_ordinarily(struct walker *w)
 	s->registers[DWARF_RBP] = rbp;
 	s->registers[DWARF_RBX] = rbx;
 	s->words_before_frame = s->word_count;
-	add_frame(w, STEP_CFI, (struct stack_slot){ cfa - 8, address },
+	s->entered_by = kind;
+	add_frame(w, kind, (struct stack_slot){ cfa - 8, address },
 		  has_branch ? s->next_branch : MAX_BRANCHES);
 	return true;
 }
@@ -70,7 +73,6 @@ CHECKED_ONCE int stride(struct walker *w)
 		return false;
 	s->candidate = s->slots[(s->depth - 1) % MAX_DEPTH];
 	s->pc = s->candidate.value;
-	s->entered_by = STEP_CFI;
 	s->known_registers = STRIDE_REGISTERS;
 	return frames == STRIDE_FRAMES;
 }

@@ -75,19 +75,6 @@ CHECKED_ONCE int step_to_candidate(struct walker *w, enum step_kind kind)
 	return leave_frame(w, kind);
 }
 
-/*
- * What a step by the rule must prove. A stated rule, or a function known to keep rbp, is enough.
- * STEP_LEAF means that the rule only says where to look: the LBR or an earlier stack must agree.
- */
-static inline enum step_kind vouched_step(const struct walk *s)
-{
-	if (rule_is_stated(&s->rule) && (s->sources & USE_CFI))
-		return STEP_CFI;
-	if ((s->rule.flags & RULE_KEEPS_FP) && (s->sources & USE_FP))
-		return STEP_FP;
-	return STEP_LEAF;
-}
-
 /* No call leads into a signal handler, so the LBR cannot vouch for its return address. */
 static inline bool candidate_is_signal_frame(struct walker *w)
 {
@@ -197,7 +184,9 @@ CHECKED_ONCE int step_by_rule(struct walker *w)
 
 	const enum step_kind kind = vouched_step(s);
 
-	if (!s->has_candidate || !kind || s->is_adrift)
+	/* The LBR's word counts for more than that of analysis. */
+	if (!s->has_candidate || !kind || s->is_adrift ||
+	    (kind == STEP_CODE && s->matched_branch < MAX_BRANCHES))
 		return STEP_NEEDS_EVIDENCE;
 	return leave_frame(w,
 			   kind == STEP_FP && s->matched_branch < MAX_BRANCHES ? STEP_LBR : kind);

@@ -26,15 +26,18 @@ void breaker_search_deinit(struct breaker_search *search)
 
 static enum frame_habit read_prologue(struct image *image, uint64_t address)
 {
-	struct frame_shape shape = ENTRY_SHAPE;
+	struct frame_shape shape = frame_shape_at_entry();
 	struct instruction instruction;
 
 	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS; i++, address = instruction.next) {
 		if (!instruction_decode(image, address, &instruction))
 			return HABIT_UNKNOWN;
-		shape = frame_shape_after(shape, &instruction);
 
-		const struct rule rule = frame_shape_rule(shape);
+		const struct op op = op_of(&instruction);
+
+		frame_shape_apply(&shape, &op, i);
+
+		const struct rule rule = frame_shape_rule(&shape);
 
 		if (rule_uses_frame_pointer(&rule))
 			return HABIT_KEEPS_POINTER;

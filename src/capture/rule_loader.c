@@ -12,11 +12,15 @@
 /* A process with more mappings than this is loaded again only after a pause for each of them. */
 #define MANY_MAPPINGS 256
 #define PAUSE_PER_MAPPING (20 * NS_PER_US)
+#define PAUSE_AFTER_FAILURE NS_PER_SECOND
 
 struct code_entry {
 	uint32_t binary_id;
 	struct loaded_table table;
 	struct file_key file;
+	uint32_t word_count;  /* that BPF has */
+	uint64_t next_try;    /* after a failed load */
+	size_t amended_count; /* changes to the directory that BPF has */
 };
 
 struct process_entry {
@@ -89,25 +93,59 @@ static bool store(struct rule_loader *loader, int map, const void *key, const vo
 	return result == 0;
 }
 
+static bool store_page(struct rule_loader *loader, struct loaded_table *table, uint32_t index,
+		       const void *words, size_t word_count)
+{
+	const size_t first = (size_t)index * TABLE_PAGE_WORDS;
+	struct table_page page = { 0 };
+
+	memcpy(page.words, (const uint64_t *)words + first,
+	       MIN(word_count - first, TABLE_PAGE_WORDS) * sizeof(uint64_t));
+	if (!store(loader, loader->pages_fd, &(struct table_page_key){ table->id, index }, &page))
+		return false;
+	table->page_count = MAX(table->page_count, index + 1);
+	return true;
+}
+
 /* The id is 0 after a failure. */
 static struct loaded_table load_table(struct rule_loader *loader, const void *words,
 				      size_t word_count)
 {
 	struct loaded_table table = { ++loader->last_table_id };
 
-	for (size_t first = 0; first < word_count; first += TABLE_PAGE_WORDS) {
-		struct table_page page = { 0 };
-
-		memcpy(page.words, (const uint64_t *)words + first,
-		       MIN(word_count - first, TABLE_PAGE_WORDS) * sizeof(uint64_t));
-		if (!store(loader, loader->pages_fd,
-			   &(struct table_page_key){ table.id, table.page_count }, &page)) {
+	for (uint32_t page = 0; page < howmany(word_count, TABLE_PAGE_WORDS); page++) {
+		if (!store_page(loader, &table, page, words, word_count)) {
 			delete_table(loader, table);
 			return (struct loaded_table){ 0 };
 		}
-		table.page_count++;
 	}
 	return table;
+}
+
+/*
+ * Sends the new words, last page first, and then the pages of the directory that point at them. A
+ * walk in between finds the old rows. What fails is sent again next time.
+ */
+static void load_amendments(struct rule_loader *loader, struct code_entry *entry,
+			    const struct rule_table *rules)
+{
+	uint32_t last_page = UINT32_MAX;
+
+	if (entry->amended_count == rules->amended.count)
+		return;
+	for (uint32_t page = howmany(rules->word_count, TABLE_PAGE_WORDS);
+	     page-- > entry->word_count / TABLE_PAGE_WORDS;)
+		if (!store_page(loader, &entry->table, page, rules->words, rules->word_count))
+			return;
+	entry->word_count = rules->word_count;
+	for (; entry->amended_count < rules->amended.count; entry->amended_count++) {
+		const uint32_t page = rules->amended.items[entry->amended_count] / TABLE_PAGE_WORDS;
+
+		if (page != last_page &&
+		    !store_page(loader, &entry->table, page, rules->words, rules->word_count))
+			return;
+		last_page = page;
+	}
 }
 
 static void set_witness(struct loaded_mapping *loaded, const struct image *image, uint64_t bias)
@@ -137,15 +175,22 @@ static void announce_file(const struct rule_loader *loader, const struct code *c
 
 static uint32_t table_of(struct rule_loader *loader, const struct code *code)
 {
-	bool is_new = false;
+	const struct rule_table *rules = &code->rules;
 	struct code_entry *entry =
-		code->rules.words ? table_add(&loader->codes, &code->binary->id, &is_new) : NULL;
+		rules->words ? table_add(&loader->codes, &code->binary->id, NULL) : NULL;
 
-	if (entry && is_new) {
-		entry->table = load_table(loader, code->rules.words, code->rules.word_count);
+	if (!entry)
+		return 0;
+	if (entry->table.id) {
+		load_amendments(loader, entry, rules);
+	} else if (clock_now() >= entry->next_try) {
+		entry->table = load_table(loader, rules->words, rules->word_count);
+		entry->word_count = rules->word_count;
+		entry->amended_count = rules->amended.count;
+		entry->next_try = clock_now() + PAUSE_AFTER_FAILURE;
 		announce_file(loader, code, entry);
 	}
-	return entry ? entry->table.id : 0;
+	return entry->table.id;
 }
 
 void rule_loader_load_code(struct rule_loader *loader, const struct code *code)
@@ -185,12 +230,13 @@ void rule_loader_load(struct rule_loader *loader, const struct process *process,
 	const size_t count = process->mappings.count;
 	struct process_entry fresh = { process->pid, process->version };
 
+	array_for_each(mapping, &process->mappings)
+		fresh.ready_count += mapping->code->has_rules && (!mapping->code->rules.words ||
+								  table_of(loader, mapping->code));
 	if (!entry || !count || (entry->next_load && clock_now() < entry->next_load))
 		return;
 	if (count > MANY_MAPPINGS)
 		fresh.next_load = clock_now() + count * PAUSE_PER_MAPPING;
-	array_for_each(mapping, &process->mappings)
-		fresh.ready_count += mapping->code->has_rules;
 	fresh.has_rootless_stacks = has_rootless_stacks || entry->has_rootless_stacks;
 	if (fresh.version == entry->version && fresh.ready_count == entry->ready_count &&
 	    fresh.has_rootless_stacks == entry->has_rootless_stacks)

@@ -76,7 +76,6 @@ static void judge_step(const struct stack_scope *scope, const struct step *step,
 					  .newer = newer,
 					  .target = target,
 					  .fit = verdict_on_call(called, scope_find(scope, newer)),
-					  .is_newer_exact = is_exact(step->newer),
 					  .is_in_lbr = step->target };
 	const struct step_verdict said = verdict_on_step(scope, &claim);
 

@@ -100,7 +100,6 @@ static enum break_reason blame_code(const struct merge *merge, enum break_reason
 static bool take_step(struct merge *merge, struct step_claim claim, enum frame_source source)
 {
 	claim.newer = merge->address;
-	claim.is_newer_exact = merge->is_exact;
 
 	const struct step_verdict verdict = verdict_on_step(merge->scope, &claim);
 	const struct code_address called = scope_find(merge->scope, claim.target);

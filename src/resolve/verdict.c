@@ -60,20 +60,10 @@ static struct step_verdict judge_guess(const struct step_claim *claim, struct co
 					      claim->fit == FIT_NONE && claim->is_newer_frameless };
 }
 
-/* A guess out of a function that proves to keep rbp was a plain step by frame pointer. */
-static enum step_kind true_kind(const struct step_claim *claim, struct code_address newer)
-{
-	return claim->kind == STEP_GUESS && claim->fit != FIT_EXACT && newer.code &&
-			       code_has_built_frame(newer.code, newer.address,
-						    !claim->is_newer_exact)
-		       ? STEP_FP
-		       : claim->kind;
-}
-
 struct step_verdict verdict_on_step(const struct stack_scope *scope, const struct step_claim *claim)
 {
 	const struct code_address newer = scope_find(scope, claim->newer);
-	const enum step_kind kind = true_kind(claim, newer);
+	const enum step_kind kind = claim->kind;
 	const enum call_fit fit = claim->fit;
 	struct step_verdict verdict = { 0 };
 

@@ -13,7 +13,6 @@ struct step_claim {
 	uint64_t newer;	 /* inside the newer frame's instruction */
 	uint64_t target; /* what the caller called, or 0 if that is unknown */
 	enum call_fit fit;
-	bool is_newer_exact;	 /* it is a sampled or interrupted instruction, and no call */
 	bool is_newer_frameless; /* a guess by rbp is known to pass over its caller */
 	bool is_in_lbr;		 /* the LBR has this call as the newest that is live */
 };

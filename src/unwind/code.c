@@ -2,7 +2,11 @@
 
 #include "base/log.h"
 #include "binary/symbol_table.h"
+#include "unwind/bare_code.h"
 #include "unwind/rule_cache.h"
+
+/* This little code without unwind data is read sooner than a stack is copied. */
+#define MAX_READ_IN_ADVANCE (64 << 10)
 
 struct code_entry {
 	uint32_t binary_id;
@@ -18,7 +22,7 @@ static void code_free(struct code *code)
 {
 	rule_table_deinit(&code->rules);
 	function_bounds_deinit(&code->bounds);
-	prologues_deinit(&code->prologues);
+	array_deinit(&code->bare_functions);
 	table_deinit(&code->call_fits);
 	binary_drop(code->binary);
 	free(code);
@@ -85,14 +89,24 @@ uint32_t code_module(struct code *code, struct catalog *catalog)
 	return code->module;
 }
 
+static bool read_bare_code(struct code *code, uint64_t address)
+{
+	return bare_code_read(&code->rules, &code->bare_functions, code->binary->image,
+			      code->advisor, address);
+}
+
 const struct rule_table *code_rules(struct code *code)
 {
-	if (!code->has_rules && code->binary->image &&
+	if (code->has_rules)
+		return &code->rules;
+	code->has_rules = true;
+	if (code->binary->image &&
 	    !rule_cache_get(&code->rules, code->binary->image, code->advisor)) {
 		rule_table_deinit(&code->rules);
 		log_notice("out of memory for the unwind rules of %s", code->binary->path);
 	}
-	code->has_rules = true;
+	if (code->rules.bare_size && code->rules.bare_size <= MAX_READ_IN_ADVANCE)
+		read_bare_code(code, 0);
 	return &code->rules;
 }
 
@@ -105,7 +119,12 @@ struct rule code_rule(struct code *code, uint64_t address)
 
 	if (!rules->words)
 		return (struct rule){ .kind = RULE_NO_BINARY };
-	return rule_table_find(rules, address);
+
+	struct rule rule = rule_table_find(rules, address);
+
+	if (rule.kind == RULE_PENDING && read_bare_code(code, address))
+		rule = rule_table_find(rules, address);
+	return rule.kind == RULE_PENDING ? (struct rule){ .kind = RULE_NONE } : rule;
 }
 
 static const struct image_symbol *nearest_symbol(const struct code *code, uint64_t address)
@@ -132,14 +151,10 @@ struct address_range code_function(struct code *code, uint64_t address)
 
 	if (symbol && address < symbol->end)
 		return (struct address_range){ symbol->start, symbol->end };
-	return (struct address_range){ 0 };
-}
-
-bool code_has_built_frame(struct code *code, uint64_t address, bool is_call)
-{
-	return code->binary->image && code_rule(code, address).kind == RULE_NONE &&
-	       prologues_find_frame(&code->prologues, code->binary->image,
-				    code_function(code, address).start, address, is_call);
+	if (code_rule(code, address).kind == RULE_NO_BINARY)
+		return (struct address_range){ 0 };
+	range = range_list_find(&code->bare_functions, address);
+	return range ? *range : (struct address_range){ 0 };
 }
 
 const char *code_symbol_at(const struct code *code, uint64_t address)

@@ -4,7 +4,6 @@
 #include "binary/image_store.h"
 #include "unwind/function_bounds.h"
 #include "unwind/rule_table.h"
-#include "unwind/x86/prologue.h"
 
 struct code {
 	struct binary *binary;
@@ -15,8 +14,8 @@ struct code {
 	bool has_rules, has_bounds;
 	struct rule_table rules;
 	struct function_bounds bounds;
-	struct prologues prologues;
-	struct table call_fits; /* belongs to call_fit.c */
+	range_list bare_functions; /* those without unwind data that have been read */
+	struct table call_fits;	   /* belongs to call_fit.c */
 };
 
 struct code_store {
@@ -44,14 +43,11 @@ uint32_t code_module(struct code *code, struct catalog *catalog);
 /* Builds the rules if need be. Without the memory for them, the table stays empty. */
 const struct rule_table *code_rules(struct code *code);
 
-/* For a return address, pass that minus one. */
+/* Reads the code there if it has no unwind data. For a return address, pass that minus one. */
 struct rule code_rule(struct code *code, uint64_t address);
 
-/* The function around an address, by unwind data or else by symbol. Empty if neither knows. */
+/* The function around an address, by unwind data, symbol or analysis. Empty if none knows. */
 struct address_range code_function(struct code *code, uint64_t address);
-
-/* For code that has no rule: as prologues_find_frame. */
-bool code_has_built_frame(struct code *code, uint64_t address, bool is_call);
 
 /* The symbol that starts at an address, or NULL. */
 const char *code_symbol_at(const struct code *code, uint64_t address);

@@ -41,19 +41,8 @@ void function_bounds_deinit(struct function_bounds *bounds)
 	array_deinit(&bounds->ranges);
 }
 
-static int compare_with_range(const void *key, const void *item)
-{
-	const uint64_t address = *(const uint64_t *)key;
-	const struct address_range *range = item;
-
-	return (address >= range->end) - (address < range->start);
-}
-
 const struct address_range *function_bounds_find(const struct function_bounds *bounds,
 						 uint64_t address)
 {
-	if (!bounds->ranges.count)
-		return NULL;
-	return bsearch(&address, bounds->ranges.items, bounds->ranges.count,
-		       sizeof(*bounds->ranges.items), compare_with_range);
+	return range_list_find(&bounds->ranges, address);
 }

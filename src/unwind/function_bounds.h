@@ -1,10 +1,10 @@
 /* Where functions start and end according to their unwind data, which stripping leaves in place. */
 #pragma once
 
-#include "binary/image.h"
+#include "unwind/range_list.h"
 
 struct function_bounds {
-	ARRAY(struct address_range) ranges; /* by address, without overlaps */
+	range_list ranges;
 };
 
 /* Damaged unwind data gives fewer ranges. False when memory runs out. */

@@ -10,14 +10,15 @@
 #include "base/scope.h"
 
 /* Raise this when the same binary would give another table. */
-#define RULES_VERSION 8
+#define RULES_VERSION 9
 /* Less code than this is quicker to read again than to look up. */
 #define MIN_CODE_SIZE (128 * 1024)
 #define MAX_CACHE_BYTES (256 << 20)
 
 struct file_header {
 	uint64_t checksum; /* of the words */
-	uint32_t word_count, row_count, rule_count, unused;
+	uint32_t word_count, row_count, rule_count, bare_size;
+	struct address_range advised;
 };
 
 static bool is_private(int fd)
@@ -97,8 +98,10 @@ static bool load(int cache, const char *name, struct image *image, struct rule_t
 	    hash_bytes(words, size) != header.checksum)
 		return false;
 	futimens(fd, NULL);
-	*table = (struct rule_table){ rule_table_span(image), take_pointer(words),
-				      header.word_count, header.row_count, header.rule_count };
+	*table =
+		(struct rule_table){ rule_table_span(image), take_pointer(words), header.word_count,
+				     header.row_count,	     header.rule_count,	  header.bare_size,
+				     header.advised };
 	return true;
 }
 
@@ -132,8 +135,12 @@ static bool evict_one(int cache)
 static void save(int cache, const char *name, const struct rule_table *table)
 {
 	const size_t size = table->word_count * sizeof(uint64_t);
-	const struct file_header header = { hash_bytes(table->words, size), table->word_count,
-					    table->row_count, table->rule_count };
+	const struct file_header header = { hash_bytes(table->words, size),
+					    table->word_count,
+					    table->row_count,
+					    table->rule_count,
+					    table->bare_size,
+					    table->advised };
 	char draft[NAME_MAX + 16];
 
 	snprintf(draft, sizeof(draft), "%s.%d", name, getpid());

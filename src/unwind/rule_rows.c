@@ -12,6 +12,20 @@ static uint32_t intern(struct rule_rows *rows, const struct rule *rule)
 	return 0;
 }
 
+struct rule_rows rule_rows_over(struct address_range code)
+{
+	struct rule_rows rows = { code, .rules = TABLE_OF(struct rule, saved_rbx) };
+
+	intern(&rows, &(struct rule){ .kind = RULE_NONE });
+	return rows;
+}
+
+void rule_rows_deinit(struct rule_rows *rows)
+{
+	array_deinit(&rows->rows);
+	table_deinit(&rows->rules);
+}
+
 void rule_rows_add(struct rule_rows *rows, struct address_range range, const struct rule *rule)
 {
 	if (range.start < rows->code.start || range.end > rows->code.end ||
@@ -59,11 +73,38 @@ static int compare_rows(const void *a, const void *b)
 	return COMPARE(((const struct rule_row *)a)->start, ((const struct rule_row *)b)->start);
 }
 
+/* Most rows are in order already, so only those after the first that is not are sorted and merged
+ * in. */
+static void order_rows(struct rule_rows *rows)
+{
+	struct rule_row *items = rows->rows.items;
+	size_t ordered = 1, count = rows->rows.count;
+
+	while (ordered < count && items[ordered - 1].start <= items[ordered].start)
+		ordered++;
+	if (ordered >= count)
+		return;
+
+	size_t rest = count - ordered;
+	AUTO_FREE struct rule_row *others = malloc(rest * sizeof(*others));
+
+	if (!others) {
+		rows->out_of_memory = true;
+		return;
+	}
+	memcpy(others, items + ordered, rest * sizeof(*others));
+	qsort(others, rest, sizeof(*others), compare_rows);
+	while (rest)
+		items[--count] = ordered && items[ordered - 1].start > others[rest - 1].start
+					 ? items[--ordered]
+					 : others[--rest];
+}
+
 void rule_rows_sort(struct rule_rows *rows)
 {
 	size_t kept = 0;
 
-	array_sort(&rows->rows, compare_rows);
+	order_rows(rows);
 	array_for_each(next, &rows->rows) {
 		struct rule_row row = *next;
 		struct rule_row *last = kept ? &rows->rows.items[kept - 1] : NULL;
@@ -78,4 +119,32 @@ void rule_rows_sort(struct rule_rows *rows)
 			rows->rows.items[kept++] = row;
 	}
 	rows->rows.count = kept;
+}
+
+static void add_gap(struct rule_rows *rows, range_list *gaps, uint64_t start, uint64_t end)
+{
+	if (start < end && !array_push(gaps, (struct address_range){ start, end }))
+		rows->out_of_memory = true;
+}
+
+void rule_rows_list_gaps(struct rule_rows *rows, const struct address_range *ranges, size_t count,
+			 range_list *gaps)
+{
+	uint64_t covered = rows->code.start;
+	size_t next = 0;
+
+	rule_rows_sort(rows);
+	for (size_t i = 0; i < count && ranges[i].end <= rows->code.end; i++) {
+		covered = MAX(covered, ranges[i].start);
+		for (; next < rows->rows.count; next++) {
+			const struct rule_row *row = &rows->rows.items[next];
+
+			if (rows->code.start + row->start >= ranges[i].end)
+				break;
+			add_gap(rows, gaps, covered, rows->code.start + row->start);
+			covered = MAX(covered, rows->code.start + row->end);
+		}
+		add_gap(rows, gaps, covered, ranges[i].end);
+		covered = MAX(covered, ranges[i].end);
+	}
 }

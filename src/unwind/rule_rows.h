@@ -10,11 +10,14 @@ struct rule_row {
 
 struct rule_rows {
 	struct address_range code;
-	const struct rule_advisor *advisor;
 	ARRAY(struct rule_row) rows;
 	struct table rules;
 	bool out_of_memory;
 };
+
+/* An empty collection for a table that spans `code`. Its rule 0 is RULE_NONE. */
+struct rule_rows rule_rows_over(struct address_range code);
+void rule_rows_deinit(struct rule_rows *rows);
 
 /* Ranges outside the code are ignored. */
 void rule_rows_add(struct rule_rows *rows, struct address_range range, const struct rule *rule);
@@ -28,6 +31,10 @@ void rule_rows_replace(struct rule_rows *rows, size_t first, struct address_rang
 
 /* Orders the rows by address. Where two overlap, the one that starts first wins. */
 void rule_rows_sort(struct rule_rows *rows);
+
+/* Sorts the rows, and appends the parts of the ranges, which are in order, that no row covers. */
+void rule_rows_list_gaps(struct rule_rows *rows, const struct address_range *ranges, size_t count,
+			 range_list *gaps);
 
 static inline bool rule_uses_frame_pointer(const struct rule *rule)
 {

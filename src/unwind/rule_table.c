@@ -4,12 +4,11 @@
 
 #include "base/scope.h"
 #include "unwind/cfi.h"
-#include "unwind/x86/bare_code.h"
-#include "unwind/x86/function_flow.h"
+#include "unwind/x86/boilerplate.h"
+#include "unwind/x86/instruction.h"
 #include "unwind/x86/thrower.h"
 
 #define MAX_CODE_SPAN (1U << 30)
-#define RULE_WORDS (sizeof(struct rule) / sizeof(uint64_t))
 
 struct builder {
 	struct image *image;
@@ -47,6 +46,52 @@ static void add_fde(void *context, const struct fde *fde)
 		rule_rows_add(&builder->rows,
 			      (struct address_range){ fde->range.end, fde->range.end + 1 },
 			      &(struct rule){ .kind = RULE_SIGNAL });
+}
+
+/* Most gaps are the filler between two functions, which is quicker to see than to decode. */
+static bool is_filler(struct image *image, struct address_range range)
+{
+	static const uint8_t filler[] = { 0x00, 0x0f, 0x1f, 0x2e, 0x40, 0x44,
+					  0x66, 0x80, 0x84, 0x90, 0xcc };
+	uint8_t bytes[64];
+
+	if (range.end - range.start > sizeof(bytes))
+		return false;
+
+	const size_t size = image_read(image, range.start, bytes, range.end - range.start);
+
+	for (size_t i = 0; i < size; i++)
+		if (!memchr(filler, bytes[i], sizeof(filler)))
+			return false;
+	return true;
+}
+
+/* Gives the code that has no row yet its boilerplate, and leaves the rest pending. Returns its
+ * size. */
+static uint32_t fill_gaps(struct image *image, struct rule_rows *rows)
+{
+	AUTO_ARRAY range_list gaps = { 0 };
+	const struct address_range *code;
+	const size_t count = image_code_ranges(image, &code);
+	uint32_t size = 0;
+	size_t kept = 0;
+
+	rule_rows_list_gaps(rows, code, count, &gaps);
+	array_for_each(gap, &gaps)
+		if (!is_filler(image, *gap))
+			gaps.items[kept++] = *gap;
+	gaps.count = kept;
+	boilerplate_add_rows(image, &gaps, rows);
+
+	AUTO_ARRAY range_list bare = { 0 };
+
+	rule_rows_list_gaps(rows, gaps.items, gaps.count, &bare);
+	array_for_each(range, &bare) {
+		rule_rows_add(rows, *range, &(struct rule){ .kind = RULE_PENDING });
+		size += range->end - range->start;
+	}
+	rule_rows_sort(rows);
+	return size;
 }
 
 struct address_range rule_table_span(const struct image *image)
@@ -131,50 +176,22 @@ bool rule_table_build(struct rule_table *table, struct image *image,
 	struct rule_rows *rows = &builder.rows;
 
 	*table = (struct rule_table){ .code = rule_table_span(image) };
-	rows->code = table->code;
-	rows->advisor = advisor;
-	rows->rules = TABLE_OF(struct rule, saved_rbx);
-	rows->out_of_memory = !table_add(&rows->rules, &(struct rule){ .kind = RULE_NONE }, NULL);
+	*rows = rule_rows_over(table->code);
 	builder.has_contexts = image_find_function(image, "makecontext", NULL) == FUNCTION_PLAIN;
 
-	builder.advised = advisor->add_rows(image, rows);
+	table->advised = builder.advised = advisor->add_rows(image, rows);
 	fde_visit_image(image, add_fde, &builder);
-	rule_rows_sort(rows);
-	bare_code_add_rows(image, rows);
-	rule_rows_sort(rows);
+	table->bare_size = fill_gaps(image, rows);
 
 	const bool is_built = !rows->out_of_memory && lay_out(table, rows);
 
-	array_deinit(&rows->rows);
-	table_deinit(&rows->rules);
+	rule_rows_deinit(rows);
 	return is_built;
 }
 
 void rule_table_deinit(struct rule_table *table)
 {
 	free(table->words);
+	array_deinit(&table->amended);
 	*table = (struct rule_table){ 0 };
-}
-
-struct rule rule_table_find(const struct rule_table *table, uint64_t address)
-{
-	struct rule rule = { .kind = RULE_UNMAPPED };
-
-	if (address < table->code.start || address >= table->code.end)
-		return rule;
-
-	const uint32_t offset = address - table->code.start;
-	const uint64_t bounds = table->words[offset >> RULE_GRANULE_SHIFT];
-	uint32_t first = low_half(bounds), last = high_half(bounds);
-
-	while (first < last) {
-		const uint32_t middle = last - (last - first) / 2;
-
-		if (low_half(table->words[middle]) <= offset)
-			first = middle;
-		else
-			last = middle - 1;
-	}
-	memcpy(&rule, &table->words[high_half(table->words[first])], sizeof(rule));
-	return rule;
 }

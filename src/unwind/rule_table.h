@@ -1,14 +1,21 @@
 /* The unwind rules of one binary, in the layout that bpf/walk/rule.h describes. */
 #pragma once
 
-#include "binary/image.h"
 #include "bpf/walk/rule.h"
+#include "unwind/range_list.h"
+
+#define RULE_WORDS (sizeof(struct rule) / sizeof(uint64_t))
 
 struct rule_table {
 	struct address_range code; /* what the directory spans */
 	uint64_t *words;
 	uint32_t word_count;
 	uint32_t row_count, rule_count;
+	uint32_t bare_size; /* of the code that was RULE_PENDING when the table was built */
+	struct address_range advised; /* the code whose rules come from its runtime */
+
+	size_t word_capacity;
+	ARRAY(uint32_t) amended; /* each word of the directory that has changed, in that order */
 };
 
 struct rule_rows;
@@ -31,3 +38,16 @@ void rule_table_deinit(struct rule_table *table);
 
 /* RULE_UNMAPPED outside the binary's code. For a return address, pass that minus one. */
 struct rule rule_table_find(const struct rule_table *table, uint64_t address);
+
+/* The addresses around this one that have its rule, up to `reach` on each side. */
+struct address_range rule_table_extent(const struct rule_table *table, uint64_t address,
+				       uint64_t reach);
+
+/* Appends the ranges that are RULE_PENDING. False when memory runs out. */
+bool rule_table_list_pending(const struct rule_table *table, range_list *ranges);
+
+/*
+ * Puts the rows over the table's own. It only appends words and then points the directory at them,
+ * so that BPF can go on reading its copy while that is updated. False when memory runs out.
+ */
+bool rule_table_amend(struct rule_table *table, struct rule_rows *rows);

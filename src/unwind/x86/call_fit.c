@@ -2,18 +2,13 @@
 
 #include <string.h>
 
-#include "unwind/x86/function_flow.h"
+#include "unwind/x86/instruction.h"
 
 struct known_fit {
 	uint64_t target;
 	uint64_t callee; /* a function's start, an address whose function is unknown, or 0 */
 	enum call_fit fit;
 };
-
-static bool contains(struct address_range range, uint64_t address)
-{
-	return address >= range.start && address < range.end;
-}
 
 static bool is_frame_gone(struct code *code, uint64_t address)
 {
@@ -22,13 +17,23 @@ static bool is_frame_gone(struct code *code, uint64_t address)
 	return rule.kind == RULE_OFFSET && rule.base_register == DWARF_RSP && rule.offset == 8;
 }
 
+static bool is_retpoline(struct code *code, uint64_t address)
+{
+	uint8_t bytes[16];
+	const size_t size = image_read(code->binary->image, address, bytes, sizeof(bytes));
+
+	return memmem(bytes, size, SPECULATION_TRAP, sizeof(SPECULATION_TRAP) - 1);
+}
+
 /* A PLT entry, or a retpoline's thunk. */
 static bool is_stub(struct code *code, uint64_t address)
 {
 	struct instruction instruction;
 	const char *name = code_symbol_at(code, address);
 
-	if (name && (strstr(name, "@plt") || strstr(name, "_thunk_r")))
+	if (name && strstr(name, "@plt"))
+		return true;
+	if (is_retpoline(code, address))
 		return true;
 	for (int i = 0; i < 2 && instruction_decode(code->binary->image, address, &instruction);
 	     i++) {
@@ -54,8 +59,8 @@ static enum call_fit fit_of_exit(struct code *code, const struct instruction *ex
 				 struct address_range callee)
 {
 	if (!is_frame_gone(code, exit->address))
-		return contains(callee, target) ? FIT_EXACT : FIT_DOUBTFUL;
-	return contains(callee, target) ? FIT_TAIL_DIRECT : FIT_TAIL;
+		return range_holds(callee, target) ? FIT_EXACT : FIT_DOUBTFUL;
+	return range_holds(callee, target) ? FIT_TAIL_DIRECT : FIT_TAIL;
 }
 
 /* Looks at each way out of a function, other than its returns. */
@@ -68,7 +73,7 @@ static enum call_fit fit_by_exits(struct code *code, struct address_range called
 	for (uint64_t address = called.start; address < called.end; address = instruction.next) {
 		if (!instruction_decode(code->binary->image, address, &instruction))
 			return MIN(best, FIT_DOUBTFUL);
-		if (instruction_is_jump(&instruction) && !contains(called, instruction.target))
+		if (instruction_is_jump(&instruction) && !range_holds(called, instruction.target))
 			best = MIN(best,
 				   fit_of_exit(code, &instruction, instruction.target, callee));
 		/* Assembly may run on into the next function. */
@@ -79,38 +84,12 @@ static enum call_fit fit_by_exits(struct code *code, struct address_range called
 	return best;
 }
 
-static bool enter_anywhere(const void *context, uint64_t address)
-{
-	return image_has_code_at(context, address);
-}
-
-/* For stripped code without unwind data, where only the instructions tell where a function ends. */
-static enum call_fit fit_by_flow(struct code *code, uint64_t target, uint64_t newer)
-{
-	struct image *image = code->binary->image;
-	struct function_flow flow = { image, enter_anywhere, image };
-	enum call_fit fit = FIT_NONE;
-
-	function_flow_trace(&flow, target, 0);
-	if (flow.is_amiss || flow.out_of_memory || flow.has_indirect_jump)
-		fit = FIT_UNKNOWN;
-	table_for_each(const struct flow_point, point, &flow.points)
-		if (newer - point->address < point->length)
-			fit = FIT_EXACT;
-	function_flow_deinit(&flow);
-	return fit;
-}
-
 static enum call_fit work_out_fit(struct code *code, uint64_t target, struct address_range callee,
 				  uint64_t newer)
 {
 	const struct address_range called = code_function(code, target);
 
-	if (is_stub(code, target))
-		return FIT_UNKNOWN;
-	if (!called.end || (newer && !callee.end))
-		return fit_by_flow(code, target, newer);
-	if (called.start != target)
+	if (is_stub(code, target) || called.start != target || (newer && !callee.end))
 		return FIT_UNKNOWN;
 
 	const enum call_fit fit = fit_by_exits(code, called, callee);
@@ -133,7 +112,7 @@ enum call_fit call_fit(struct code *called, uint64_t target, struct code *newer_
 		callee = code_function(called, newer);
 	else
 		newer = 0;
-	if (contains(callee, target))
+	if (range_holds(callee, target))
 		return FIT_EXACT;
 	if (!called->call_fits.entry_size)
 		called->call_fits = TABLE_OF(struct known_fit, callee);

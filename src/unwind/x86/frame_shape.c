@@ -1,175 +1,315 @@
 #include "unwind/x86/frame_shape.h"
 
-#define MAX_HEIGHT (1 << 30)
+#define MAX_OFFSET (1 << 30)
+#define CALL_CLOBBERS 0x0f37 /* rax, rdx, rcx, rsi, rdi, and r8 to r11 */
+#define UNKNOWN ((struct value){ BASE_UNKNOWN })
 
-static int32_t moved(int32_t height, int64_t down)
+static bool is_same(struct value a, struct value b)
 {
-	if (height == HEIGHT_UNKNOWN || down < -MAX_HEIGHT || down > MAX_HEIGHT)
-		return HEIGHT_UNKNOWN;
-
-	const int64_t result = height + down;
-
-	/* Below 8 the return address itself has been popped. */
-	return result < 8 || result > MAX_HEIGHT ? HEIGHT_UNKNOWN : (int32_t)result;
+	return a.base == b.base && a.offset == b.offset;
 }
 
-static ZydisRegister whole_register(const ZydisDecodedOperand *operand)
+static bool is_on_stack(struct value value)
 {
-	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-		return ZYDIS_REGISTER_NONE;
-	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+	return value.base == BASE_CFA || value.base >= BASE_MOVED_RSP;
 }
 
-static int32_t height_of(struct frame_shape shape, ZydisRegister name)
+static struct value plus(struct value value, int64_t amount)
 {
-	if (name == ZYDIS_REGISTER_RSP)
-		return shape.rsp_height;
-	return name == ZYDIS_REGISTER_RBP ? shape.rbp_height : HEIGHT_UNKNOWN;
+	const int64_t offset = value.offset + amount;
+
+	if (amount && (!is_on_stack(value) || offset < -MAX_OFFSET || offset > MAX_OFFSET))
+		return UNKNOWN;
+	return (struct value){ value.base, (int32_t)offset };
 }
 
-static int32_t height_of_memory(struct frame_shape shape, const ZydisDecodedOperand *operand)
+static struct value value_of(const struct frame_shape *shape, unsigned number)
 {
-	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE)
-		return HEIGHT_UNKNOWN;
-	return moved(height_of(shape, operand->mem.base), -operand->mem.disp.value);
+	return number < GENERAL_REGISTERS ? shape->registers[number] : UNKNOWN;
 }
 
-/* The height that an instruction gives to its first operand, which is rsp or rbp. */
-static int32_t assigned_height(struct frame_shape shape, const struct instruction *instruction)
+struct frame_shape frame_shape_at_entry(void)
 {
-	const ZydisDecodedOperand *to = &instruction->operands[0],
-				  *from = &instruction->operands[1];
-	const bool is_constant = from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	return (struct frame_shape){ .registers = { [DWARF_RSP] = { BASE_CFA, -ENTRY_HEIGHT },
+						    [DWARF_RBP] = { BASE_CALLERS_RBP },
+						    [DWARF_RBX] = { BASE_CALLERS_RBX } } };
+}
 
-	switch (to->size == 64 ? instruction->decoded.mnemonic : ZYDIS_MNEMONIC_INVALID) {
-	case ZYDIS_MNEMONIC_SUB:
-		return is_constant ? moved(height_of(shape, to->reg.value), from->imm.value.s) : 0;
-	case ZYDIS_MNEMONIC_ADD:
-		return is_constant ? moved(height_of(shape, to->reg.value), -from->imm.value.s) : 0;
-	case ZYDIS_MNEMONIC_LEA:
-		return height_of_memory(shape, from);
-	case ZYDIS_MNEMONIC_MOV:
-		return height_of(shape, whole_register(from));
+static void place_saved(struct value *reg, struct value *slot, int16_t saved)
+{
+	if (saved != REGISTER_KEPT)
+		*reg = UNKNOWN;
+	if (saved != REGISTER_KEPT && saved != REGISTER_LOST)
+		*slot = (struct value){ BASE_CFA, saved };
+}
+
+bool frame_shape_of_rule(const struct rule *rule, struct frame_shape *shape)
+{
+	if (rule->kind != RULE_OFFSET || rule->addend || (rule->flags & ~RULE_KEEPS_FP) ||
+	    rule->offset < ENTRY_HEIGHT || rule->offset > MAX_OFFSET)
+		return false;
+	*shape = frame_shape_at_entry();
+	place_saved(&shape->registers[DWARF_RBP], &shape->rbp_slot, rule->saved_rbp);
+	place_saved(&shape->registers[DWARF_RBX], &shape->rbx_slot, rule->saved_rbx);
+	shape->registers[DWARF_RSP] = UNKNOWN;
+	shape->registers[rule->base_register] = (struct value){ BASE_CFA, -rule->offset };
+	return true;
+}
+
+static void store(struct frame_shape *shape, struct value address, struct value value)
+{
+	struct value *slots[] = { &shape->rbp_slot, &shape->rbx_slot, &shape->copy_slot };
+
+	if (!is_on_stack(address))
+		return;
+	for (size_t i = 0; i < COUNT_OF(slots); i++)
+		if (is_same(*slots[i], address))
+			*slots[i] = UNKNOWN;
+	if (value.base == BASE_CALLERS_RBP && !shape->rbp_slot.base)
+		shape->rbp_slot = address;
+	if (value.base == BASE_CALLERS_RBX && !shape->rbx_slot.base)
+		shape->rbx_slot = address;
+	/* In a frame that is not realigned, such a value is only a pointer to some local. */
+	if (value.base == BASE_CFA && address.base != BASE_CFA && !shape->copy_slot.base) {
+		shape->copy_slot = address;
+		shape->copy = value;
+	}
+}
+
+/* A register that is loaded from its slot is restored, and the slot free for other use. */
+static struct value load(struct frame_shape *shape, struct value address, unsigned into)
+{
+	if (!is_on_stack(address))
+		return UNKNOWN;
+	if (into == DWARF_RBP && is_same(address, shape->rbp_slot)) {
+		shape->rbp_slot = UNKNOWN;
+		return (struct value){ BASE_CALLERS_RBP };
+	}
+	if (into == DWARF_RBX && is_same(address, shape->rbx_slot)) {
+		shape->rbx_slot = UNKNOWN;
+		return (struct value){ BASE_CALLERS_RBX };
+	}
+	return is_same(address, shape->copy_slot) ? shape->copy : UNKNOWN;
+}
+
+/* In a loop, the op that moves rsp makes a new base each time. */
+static void forget_base(struct frame_shape *shape, uint32_t base)
+{
+	struct value *slots[] = { &shape->rbp_slot, &shape->rbx_slot, &shape->copy_slot };
+
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+		if (shape->registers[i].base == base)
+			shape->registers[i] = UNKNOWN;
+	for (size_t i = 0; i < COUNT_OF(slots); i++)
+		if (slots[i]->base == base)
+			*slots[i] = UNKNOWN;
+}
+
+static void set_rsp(struct frame_shape *shape, struct value rsp, uint32_t index)
+{
+	struct value *slots[] = { &shape->rbp_slot, &shape->rbx_slot, &shape->copy_slot };
+	const struct value old = shape->registers[DWARF_RSP];
+
+	if (!is_on_stack(rsp)) {
+		rsp = (struct value){ BASE_MOVED_RSP + index };
+		forget_base(shape, rsp.base);
+	}
+	/* What rsp rises past is given up. */
+	for (size_t i = 0; i < COUNT_OF(slots); i++)
+		if (slots[i]->base == rsp.base && slots[i]->offset < rsp.offset &&
+		    (old.base != rsp.base || slots[i]->offset >= old.offset))
+			*slots[i] = UNKNOWN;
+	shape->has_popped_return |= rsp.base == BASE_CFA && rsp.offset > -ENTRY_HEIGHT;
+	shape->registers[DWARF_RSP] = rsp;
+}
+
+static void set(struct frame_shape *shape, unsigned number, struct value value, uint32_t index)
+{
+	if (number == DWARF_RSP)
+		set_rsp(shape, value, index);
+	else if (number < GENERAL_REGISTERS)
+		shape->registers[number] = value;
+}
+
+static void clobber(struct frame_shape *shape, unsigned registers, uint32_t index)
+{
+	for (; registers; registers &= registers - 1)
+		set(shape, __builtin_ctz(registers), UNKNOWN, index);
+}
+
+static void pop(struct frame_shape *shape, unsigned into, uint32_t index)
+{
+	const struct value rsp = shape->registers[DWARF_RSP], value = load(shape, rsp, into);
+
+	set_rsp(shape, plus(rsp, 8), index);
+	set(shape, into, value, index);
+}
+
+/* Assembly whose only way back is a scratch register calls only helpers that leave it alone. */
+static void call(struct frame_shape *shape, uint32_t index)
+{
+	const struct rule rule = frame_shape_rule(shape);
+
+	clobber(shape, CALL_CLOBBERS & ~(rule.kind == RULE_OFFSET ? 1U << rule.base_register : 0),
+		index);
+}
+
+void frame_shape_apply(struct frame_shape *shape, const struct op *op, uint32_t index)
+{
+	const struct value address = plus(value_of(shape, op->base), op->amount);
+	const struct value value = value_of(shape, op->reg);
+
+	switch (op->kind) {
+	case OP_PUSH:
+	case OP_PUSH_AND_JUMP:
+		set_rsp(shape, plus(shape->registers[DWARF_RSP], -8), index);
+		store(shape, shape->registers[DWARF_RSP], value);
+		break;
+	case OP_POP:
+	case OP_POP_AND_JUMP:
+		pop(shape, op->reg, index);
+		break;
+	case OP_LEAVE:
+		set_rsp(shape, shape->registers[DWARF_RBP], index);
+		pop(shape, DWARF_RBP, index);
+		break;
+	case OP_SUM:
+		set(shape, op->reg, address, index);
+		break;
+	case OP_LOAD:
+		set(shape, op->reg, load(shape, address, op->reg), index);
+		break;
+	case OP_STORE:
+		store(shape, address, value);
+		break;
+	case OP_CALL:
+		call(shape, index);
+		break;
 	default:
-		return HEIGHT_UNKNOWN;
+		clobber(shape, op->clobbers, index);
 	}
 }
 
-static int16_t *saved_place(struct frame_shape *shape, ZydisRegister name)
+/* A loop of stack probes ends when rsp has come down to a register that was set before it. */
+void frame_shape_equate(struct frame_shape *shape, const struct op *compare)
 {
-	if (name == ZYDIS_REGISTER_RBP)
-		return &shape->saved_rbp;
-	return name == ZYDIS_REGISTER_RBX ? &shape->saved_rbx : NULL;
+	const unsigned other = compare->reg == DWARF_RSP ? compare->base : compare->reg;
+
+	if ((compare->reg == DWARF_RSP || compare->base == DWARF_RSP) &&
+	    is_on_stack(shape->registers[other]))
+		shape->registers[DWARF_RSP] = shape->registers[other];
 }
 
-static void store(struct frame_shape *shape, ZydisRegister name, int32_t height)
+static bool meet(struct value *value, struct value other)
 {
-	int16_t *saved = saved_place(shape, name);
-
-	if (saved && *saved == REGISTER_KEPT && height != HEIGHT_UNKNOWN && height <= INT16_MAX)
-		*saved = (int16_t)-height;
+	if (!value->base || is_same(*value, other))
+		return false;
+	*value = UNKNOWN;
+	return true;
 }
 
-/* `loaded_from` is the height of the slot that the new value comes from, if any. */
-static void overwrite(struct frame_shape *shape, ZydisRegister name, int32_t loaded_from)
+bool frame_shape_meet(struct frame_shape *shape, const struct frame_shape *other)
 {
-	int16_t *saved = saved_place(shape, name);
+	bool has_changed = other->has_popped_return > shape->has_popped_return;
 
-	if (name == ZYDIS_REGISTER_RSP)
-		shape->rsp_height = HEIGHT_UNKNOWN;
-	if (name == ZYDIS_REGISTER_RBP)
-		shape->rbp_height = HEIGHT_UNKNOWN;
-	if (saved && *saved == REGISTER_KEPT)
-		*saved = REGISTER_LOST;
-	else if (saved && *saved == -loaded_from)
-		*saved = REGISTER_KEPT;
+	shape->has_popped_return |= other->has_popped_return;
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+		has_changed |= meet(&shape->registers[i], other->registers[i]);
+	has_changed |= meet(&shape->rbp_slot, other->rbp_slot);
+	has_changed |= meet(&shape->rbx_slot, other->rbx_slot);
+	has_changed |= meet(&shape->copy_slot,
+			    is_same(shape->copy, other->copy) ? other->copy_slot : UNKNOWN);
+	return has_changed;
 }
 
-static struct frame_shape after_pop(struct frame_shape shape, ZydisRegister name)
+static bool has_frame_pointer(const struct frame_shape *shape)
 {
-	const int32_t slot = shape.rsp_height;
-
-	shape.rsp_height = moved(slot, -8);
-	overwrite(&shape, name, slot);
-	return shape;
+	return shape->rbp_slot.base && is_same(shape->rbp_slot, shape->registers[DWARF_RBP]);
 }
 
-static struct frame_shape after_other(struct frame_shape before,
-				      const struct instruction *instruction)
+void frame_shape_keep_frame(struct frame_shape *shape)
 {
-	const ZydisDecodedOperand *operands = instruction->operands;
-	const bool is_move = instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV;
-	struct frame_shape shape = before;
+	const struct rule rule = frame_shape_rule(shape);
 
-	if (is_move && operands[1].size == 64)
-		store(&shape, whole_register(&operands[1]), height_of_memory(shape, &operands[0]));
-	for (unsigned i = 0; i < instruction->decoded.operand_count; i++) {
-		const ZydisRegister name = whole_register(&operands[i]);
-
-		if (!(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			continue;
-		overwrite(&shape, name, is_move ? height_of_memory(before, &operands[1]) : 0);
-		if (i == 0 && name == ZYDIS_REGISTER_RSP)
-			shape.rsp_height = assigned_height(before, instruction);
-		if (i == 0 && name == ZYDIS_REGISTER_RBP)
-			shape.rbp_height = assigned_height(before, instruction);
-	}
-	return shape;
+	for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+		if (i != DWARF_RSP && i != rule.base_register && is_on_stack(shape->registers[i]) &&
+		    !(i == DWARF_RBP && has_frame_pointer(shape)))
+			shape->registers[i] = UNKNOWN;
 }
 
-struct frame_shape frame_shape_after(struct frame_shape shape,
-				     const struct instruction *instruction)
+static bool locate_by_register(const struct frame_shape *shape, unsigned number, struct rule *rule)
 {
-	const ZydisRegister first = instruction->decoded.operand_count_visible
-					    ? whole_register(&instruction->operands[0])
-					    : ZYDIS_REGISTER_NONE;
+	const struct value value = shape->registers[number];
 
-	switch (instruction->decoded.mnemonic) {
-	case ZYDIS_MNEMONIC_CALL:
-		/* A call to the next instruction only pushes its address. */
-		if (instruction->target == instruction->next)
-			shape.rsp_height = moved(shape.rsp_height, 8);
-		return shape;
-	case ZYDIS_MNEMONIC_PUSH:
-	case ZYDIS_MNEMONIC_PUSHFQ:
-		shape.rsp_height = moved(shape.rsp_height, 8);
-		store(&shape, first, shape.rsp_height);
-		return shape;
-	case ZYDIS_MNEMONIC_POP:
-	case ZYDIS_MNEMONIC_POPFQ:
-		return after_pop(shape, first);
-	case ZYDIS_MNEMONIC_LEAVE:
-		shape.rsp_height = shape.rbp_height;
-		return after_pop(shape, ZYDIS_REGISTER_RBP);
-	default:
-		return after_other(shape, instruction);
-	}
+	*rule = (struct rule){ .kind = RULE_OFFSET,
+			       .base_register = number,
+			       .offset = -value.offset };
+	return value.base == BASE_CFA;
 }
 
-struct frame_shape frame_shape_meet(struct frame_shape a, struct frame_shape b)
+static bool locate_by_copy(const struct frame_shape *shape, unsigned number, struct rule *rule)
 {
-	if (a.rsp_height != b.rsp_height)
-		a.rsp_height = HEIGHT_UNKNOWN;
-	if (a.rbp_height != b.rbp_height)
-		a.rbp_height = HEIGHT_UNKNOWN;
-	if (a.saved_rbp != b.saved_rbp)
-		a.saved_rbp = REGISTER_LOST;
-	if (a.saved_rbx != b.saved_rbx)
-		a.saved_rbx = REGISTER_LOST;
-	return a;
+	const struct value value = shape->registers[number];
+
+	*rule = (struct rule){ .kind = RULE_LOAD,
+			       .base_register = number,
+			       .offset = (int32_t)((int64_t)shape->copy_slot.offset - value.offset),
+			       .addend = (int16_t)-shape->copy.offset };
+	return value.base && value.base == shape->copy_slot.base &&
+	       rule->addend == -shape->copy.offset;
 }
 
-struct rule frame_shape_rule(struct frame_shape shape)
+/* The walker knows rsp, rbp and rbx in every frame, and so those come first. */
+static bool locate_cfa(const struct frame_shape *shape, struct rule *rule)
 {
-	const bool is_frame_pointer = shape.rbp_height == 16 && shape.saved_rbp == -16;
-	const bool by_rbp = is_frame_pointer || shape.rsp_height == HEIGHT_UNKNOWN;
-	const int32_t height = by_rbp ? shape.rbp_height : shape.rsp_height;
+	if ((has_frame_pointer(shape) && locate_by_register(shape, DWARF_RBP, rule)) ||
+	    locate_by_register(shape, DWARF_RSP, rule) ||
+	    locate_by_register(shape, DWARF_RBP, rule) ||
+	    (has_frame_pointer(shape) && locate_by_copy(shape, DWARF_RBP, rule)) ||
+	    locate_by_copy(shape, DWARF_RSP, rule) || locate_by_register(shape, DWARF_RBX, rule))
+		return true;
+	for (unsigned number = GENERAL_REGISTERS; number-- > 0;)
+		if (locate_by_register(shape, number, rule))
+			return true;
+	return false;
+}
 
-	if (height == HEIGHT_UNKNOWN)
+static int16_t locate_saved(const struct frame_shape *shape, struct value slot, bool is_kept,
+			    uint16_t by_rbp_flag, struct rule *rule)
+{
+	const struct value rbp = shape->registers[DWARF_RBP];
+	const bool is_by_rbp = slot.base >= BASE_MOVED_RSP && slot.base == rbp.base;
+	const int64_t offset = (int64_t)slot.offset - (is_by_rbp ? rbp.offset : 0);
+
+	if (offset <= INT16_MIN || offset > INT16_MAX ||
+	    !(is_by_rbp || (slot.base == BASE_CFA && offset)))
+		return is_kept ? REGISTER_KEPT : REGISTER_LOST;
+	rule->flags |= is_by_rbp ? by_rbp_flag : 0;
+	return (int16_t)offset;
+}
+
+struct rule frame_shape_rule(const struct frame_shape *shape)
+{
+	struct rule rule;
+
+	if (shape->has_popped_return || !locate_cfa(shape, &rule))
 		return (struct rule){ .kind = RULE_NONE };
-	return (struct rule){ .kind = RULE_OFFSET,
-			      .base_register = by_rbp ? DWARF_RBP : DWARF_RSP,
-			      .offset = height,
-			      .saved_rbp = shape.saved_rbp,
-			      .saved_rbx = shape.saved_rbx };
+	rule.origin = ORIGIN_ANALYSIS;
+	rule.saved_rbp = locate_saved(shape, shape->rbp_slot,
+				      shape->registers[DWARF_RBP].base == BASE_CALLERS_RBP,
+				      RULE_RBP_BY_RBP, &rule);
+	rule.saved_rbx = locate_saved(shape, shape->rbx_slot,
+				      shape->registers[DWARF_RBX].base == BASE_CALLERS_RBX,
+				      RULE_RBX_BY_RBP, &rule);
+	return rule;
+}
+
+bool frame_shape_bears_out(const struct frame_shape *shape, const struct rule *rule)
+{
+	const struct value located = plus(value_of(shape, rule->base_register), rule->offset);
+
+	if (rule->kind == RULE_LOAD)
+		return located.base && is_same(located, shape->copy_slot) &&
+		       shape->copy.offset == -rule->addend;
+	return rule->kind == RULE_OFFSET && is_same(located, (struct value){ BASE_CFA });
 }

@@ -1,147 +1,400 @@
 #include "unwind/x86/function_flow.h"
 
-#include <string.h>
+/* Ops that may be run for each one that is listed. Compiled code needs two or three. */
+#define WORK_PER_OP 32
+#define MIN_WORK 4096
+#define MAX_RETRIES 8
+#define NEAR_JUMP 4096
 
-#define MAX_INSTRUCTIONS 200000
+enum mode {
+	MODE_USUAL,
+	MODE_WITHOUT_CASES,
+	MODE_ALL_CALLS_RETURN,
+};
 
 struct tracer {
 	struct function_flow *flow;
-	uint64_t entry;
-	struct frame_shape jump_table_shape;
+	struct trace trace;
+	uint32_t start;
+	enum mode mode;
+	bool has_had_frame;
 };
 
-static void reach(struct tracer *tracer, uint64_t address, struct frame_shape shape)
+/* One way through the code, about to leave the op `at`. */
+struct path {
+	uint32_t at, function;
+	struct frame_shape shape;
+};
+
+bool function_flow_init(struct function_flow *flow, struct listing *listing,
+			const struct rule_table *outside)
 {
-	struct function_flow *flow = tracer->flow;
-	bool is_new;
-
-	if (address != tracer->entry && !flow->may_enter(flow->context, address))
-		return;
-
-	struct flow_point *point = table_add(&flow->points, &address, &is_new);
-
-	if (point && !is_new) {
-		shape = frame_shape_meet(point->shape, shape);
-		if (memcmp(&shape, &point->shape, sizeof(shape)) == 0)
-			return;
-	}
-	if (point && array_push(&flow->pending, address))
-		point->shape = shape;
-	else
-		flow->out_of_memory = true;
-}
-
-static void note_exit(struct tracer *tracer, const struct instruction *instruction,
-		      struct frame_shape shape)
-{
-	struct function_flow *flow = tracer->flow;
-	const bool is_unwound = shape.rsp_height == 8;
-
-	flow->returns |= is_unwound;
-	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_RET) {
-		flow->is_amiss |= !is_unwound && shape.rsp_height != HEIGHT_UNKNOWN;
-	} else if (instruction_is_jump(instruction) && !instruction->target &&
-		   !(flow->has_indirect_jump && is_unwound)) {
-		flow->has_indirect_jump = true;
-		tracer->jump_table_shape = shape;
-	}
-}
-
-static void visit(struct tracer *tracer, uint64_t address)
-{
-	struct function_flow *flow = tracer->flow;
-	struct flow_point *point = table_find(&flow->points, &address);
-	const struct frame_shape before = point->shape;
-	struct instruction instruction;
-
-	if (!instruction_decode(flow->image, address, &instruction))
-		return;
-	point->length = instruction.decoded.length;
-
-	const struct frame_shape after = frame_shape_after(before, &instruction);
-
-	if (instruction_is_call(&instruction) && instruction.target &&
-	    instruction.target != instruction.next &&
-	    !array_push(&flow->callees, instruction.target))
-		flow->out_of_memory = true;
-	if (instruction_is_jump(&instruction) && instruction.target)
-		reach(tracer, instruction.target, after);
-	if (instruction_falls_through(&instruction))
-		reach(tracer, instruction.next, after);
-	else
-		note_exit(tracer, &instruction, before);
-}
-
-static void visit_pending(struct tracer *tracer)
-{
-	struct function_flow *flow = tracer->flow;
-
-	while (flow->pending.count && !flow->out_of_memory && !flow->is_amiss) {
-		visit(tracer, flow->pending.items[--flow->pending.count]);
-		flow->work++;
-		flow->is_amiss |= flow->points.count > MAX_INSTRUCTIONS;
-	}
-}
-
-uint64_t skip_padding(struct image *image, uint64_t address, uint64_t end)
-{
-	struct instruction instruction;
-
-	while (address < end && instruction_decode(image, address, &instruction) &&
-	       (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
-		instruction.decoded.mnemonic == ZYDIS_MNEMONIC_INT3))
-		address = instruction.next;
-	return MIN(address, end);
-}
-
-/* The cases of a switch are reached through its table, with the frame as it was at that jump. */
-static void visit_cases(struct tracer *tracer, uint64_t end)
-{
-	struct function_flow *flow = tracer->flow;
-
-	for (uint64_t address = tracer->entry; address < end && !flow->is_amiss;) {
-		const struct flow_point *point = table_find(&flow->points, &address);
-
-		if (!point) {
-			address = skip_padding(flow->image, address, end);
-			if (address < end && !table_find(&flow->points, &address))
-				reach(tracer, address, tracer->jump_table_shape);
-			visit_pending(tracer);
-			point = table_find(&flow->points, &address);
-		}
-		if (!point || !point->length)
-			return;
-		address += point->length;
-	}
-}
-
-static void trace(struct function_flow *flow, struct tracer *tracer, uint64_t entry)
-{
-	*tracer = (struct tracer){ flow, entry };
-	table_deinit(&flow->points);
-	flow->points = TABLE_OF(struct flow_point, address);
-	flow->callees.count = flow->pending.count = 0;
-	flow->returns = flow->is_amiss = flow->has_indirect_jump = false;
-	reach(tracer, entry, ENTRY_SHAPE);
-	visit_pending(tracer);
-}
-
-void function_flow_trace(struct function_flow *flow, uint64_t entry, uint64_t end)
-{
-	struct tracer tracer;
-
-	trace(flow, &tracer, entry);
-	if (!flow->has_indirect_jump || flow->is_amiss)
-		return;
-	visit_cases(&tracer, end);
-	/* What looked like a case may have been data. */
-	if (flow->is_amiss)
-		trace(flow, &tracer, entry);
+	*flow = (struct function_flow){ listing,
+					outside,
+					calloc(listing->ops.count + 1, sizeof(struct flow_point)),
+					.rules = TABLE_OF(struct rule, saved_rbx),
+					.work_left = MIN_WORK + WORK_PER_OP * listing->ops.count,
+					.kept_shape_count = 1 };
+	return flow->points && array_extend(&flow->shapes, 1) &&
+	       table_add(&flow->rules, &(struct rule){ .kind = RULE_NONE }, NULL);
 }
 
 void function_flow_deinit(struct function_flow *flow)
 {
-	table_deinit(&flow->points);
-	array_deinit(&flow->callees);
+	free(flow->points);
+	array_deinit(&flow->shapes);
+	table_deinit(&flow->rules);
+	array_deinit(&flow->touched);
 	array_deinit(&flow->pending);
+}
+
+static void refute(struct tracer *tracer, const struct path *path, int32_t true_height)
+{
+	const int32_t height = frame_shape_height(&path->shape);
+
+	if (tracer->trace.is_refuted)
+		return;
+	tracer->trace.is_refuted = true;
+	tracer->trace.fault = path->at;
+	if (height != HEIGHT_UNKNOWN && true_height != HEIGHT_UNKNOWN)
+		tracer->trace.surplus = height - true_height;
+}
+
+/* At a return or a tail call. */
+static void leave_function(struct tracer *tracer, const struct path *path)
+{
+	const int32_t height = frame_shape_height(&path->shape);
+
+	if (height == HEIGHT_UNKNOWN)
+		tracer->trace.has_strayed = true;
+	else if (height != ENTRY_HEIGHT)
+		refute(tracer, path, ENTRY_HEIGHT);
+	else if (!path->shape.has_popped_return)
+		tracer->trace.is_confirmed = true;
+}
+
+static void leave_listing(struct tracer *tracer, const struct path *path, uint64_t address)
+{
+	const struct rule rule = rule_table_find(tracer->flow->outside, address);
+
+	if (!rule_is_stated(&rule) || path->shape.has_popped_return)
+		return;
+	if (rule.kind == RULE_PLT || (rule.kind == RULE_OFFSET && rule.base_register == DWARF_RSP &&
+				      rule.offset == ENTRY_HEIGHT))
+		leave_function(tracer, path);
+	else
+		tracer->trace.is_confirmed |= frame_shape_bears_out(&path->shape, &rule);
+}
+
+static void join_kept(struct tracer *tracer, const struct path *path, uint32_t index)
+{
+	const struct rule *rule = function_flow_rule(tracer->flow, index);
+
+	if (rule->kind == RULE_NONE || path->shape.has_popped_return)
+		return;
+	if (frame_shape_bears_out(&path->shape, rule)) {
+		tracer->trace.is_confirmed = true;
+	} else if (!tracer->trace.is_refuted) {
+		refute(tracer, path, tracer->flow->points[index].height);
+		tracer->trace.clash = index;
+	}
+}
+
+static bool put_on_trial(struct function_flow *flow, uint32_t index, uint32_t function)
+{
+	struct flow_point *point = &flow->points[index];
+
+	if (point->state == POINT_UNREACHED) {
+		if (!array_push(&flow->touched, index))
+			return !(flow->out_of_memory = true);
+		*point = (struct flow_point){ .function = function, .state = POINT_ON_TRIAL };
+	}
+	return true;
+}
+
+static bool set_shape(struct function_flow *flow, uint32_t index, const struct frame_shape *shape)
+{
+	struct flow_point *point = &flow->points[index];
+
+	if (!point->shape && !array_push(&flow->shapes, *shape))
+		return !(flow->out_of_memory = true);
+	point->shape = point->shape ?: flow->shapes.count - 1;
+	flow->shapes.items[point->shape] = *shape;
+	return true;
+}
+
+/* Returns whether the label has to be read again. */
+static bool meet(struct tracer *tracer, struct frame_shape *known, const struct frame_shape *shape)
+{
+	const bool had_rule = frame_shape_rule(known).kind != RULE_NONE;
+
+	if (!frame_shape_meet(known, shape))
+		return false;
+	tracer->trace.has_disagreement |= had_rule && frame_shape_rule(known).kind == RULE_NONE;
+	return true;
+}
+
+static void reach_label(struct tracer *tracer, const struct path *path, uint32_t index)
+{
+	struct function_flow *flow = tracer->flow;
+	struct flow_point *point = &flow->points[index];
+
+	if (point->shape ? !meet(tracer, &flow->shapes.items[point->shape], &path->shape)
+			 : !put_on_trial(flow, index, path->function) ||
+				   !set_shape(flow, index, &path->shape))
+		return;
+	if (!point->is_pending && !array_push(&flow->pending, index))
+		flow->out_of_memory = true;
+	point->is_pending = true;
+}
+
+static void reach(struct tracer *tracer, const struct path *path, uint32_t index)
+{
+	const uint16_t marks = tracer->flow->listing->ops.items[index].marks;
+	/* A symbol of assembly may be a mere label, which is reached with the frame in place. */
+	const bool is_function =
+		(marks & MARK_CALLED) ||
+		((marks & MARK_SYMBOL) && frame_shape_height(&path->shape) == ENTRY_HEIGHT);
+
+	tracer->trace.loops_to_start |=
+		path->at >= index &&
+		index == listing_skip_filler(tracer->flow->listing, tracer->start);
+	if (is_function && index != tracer->start) {
+		if (!path->shape.has_popped_return)
+			leave_function(tracer, path);
+	} else if (tracer->flow->points[index].state == POINT_KEPT) {
+		join_kept(tracer, path, index);
+	} else {
+		reach_label(tracer, path, index);
+	}
+}
+
+/* Tells a tail call of a function that nothing else names from a jump within this one. */
+static bool seems_tail_call(const struct listing *listing, const struct path *path)
+{
+	const struct op *jump = &listing->ops.items[path->at];
+	const struct op *target = &listing->ops.items[jump->target];
+
+	return jump->kind == OP_JUMP && frame_shape_height(&path->shape) == ENTRY_HEIGHT &&
+	       (jump->target < path->function || jump->target > path->at) &&
+	       (target->address % FUNCTION_ALIGNMENT == 0 || abs(jump->amount) > NEAR_JUMP);
+}
+
+static void jump_indirectly(struct tracer *tracer, const struct path *path)
+{
+	const struct listing *listing = tracer->flow->listing;
+	const struct op *op = &listing->ops.items[path->at];
+
+	if (!(op->marks & MARK_SWITCH))
+		tracer->trace.is_confirmed |= tracer->has_had_frame &&
+					      !path->shape.has_popped_return &&
+					      frame_shape_height(&path->shape) == ENTRY_HEIGHT;
+	else if (tracer->mode != MODE_WITHOUT_CASES)
+		for (const uint32_t *index = listing->cases.items + op->amount; *index != NO_OP;
+		     index++) {
+			tracer->flow->work_left -= tracer->flow->work_left > 0;
+			tracer->trace.has_cases = true;
+			reach(tracer, path, *index);
+		}
+}
+
+static void jump(struct tracer *tracer, struct path *path)
+{
+	const struct listing *listing = tracer->flow->listing;
+	const struct op *op = &listing->ops.items[path->at];
+
+	if (op->target != NO_OP) {
+		if (seems_tail_call(listing, path))
+			path->function = op->target;
+		reach(tracer, path, op->target);
+	} else if (!(op->marks & MARK_DIRECT)) {
+		jump_indirectly(tracer, path);
+	} else if (listing_find(listing, op_target_address(op)) != NO_OP) {
+		/* The instructions that it hides could do anything. */
+		refute(tracer, path, HEIGHT_UNKNOWN);
+	} else {
+		leave_listing(tracer, path, op_target_address(op));
+	}
+}
+
+static void note_point(struct function_flow *flow, const struct path *path, uint32_t likely_rule)
+{
+	const struct op *op = &flow->listing->ops.items[path->at];
+	struct flow_point *point = &flow->points[path->at];
+	const struct rule rule = frame_shape_rule(&path->shape);
+	const void *entry = table_at(&flow->rules, likely_rule);
+
+	if (memcmp(entry, &rule, sizeof(rule)) != 0)
+		entry = table_add(&flow->rules, &rule, NULL);
+	flow->out_of_memory |= !entry;
+	point->rule = entry ? table_index(&flow->rules, entry) : 0;
+	point->height = frame_shape_height(&path->shape);
+	if (op->kind == OP_CALL || (op->kind == OP_JUMP && !(op->marks & MARK_DIRECT)))
+		set_shape(flow, path->at, &path->shape);
+}
+
+/* Returns whether to read on after it. */
+static bool note_call(struct tracer *tracer, const struct path *path)
+{
+	const uint16_t marks = tracer->flow->listing->ops.items[path->at].marks;
+	const int32_t height = frame_shape_height(&path->shape);
+
+	/* After alloca, paths differ in rsp as a matter of course, and must be seen to. */
+	if (height == HEIGHT_UNKNOWN)
+		return !(marks & MARK_MAY_NOT_RETURN) || tracer->mode == MODE_ALL_CALLS_RETURN ||
+		       (!(marks & MARK_LAST) &&
+			tracer->flow->points[path->at + 1].state == POINT_ON_TRIAL);
+	tracer->trace.has_aligned_call |= height % 16 == 0;
+	tracer->trace.has_misaligned_call |= height % 16 != 0;
+	return !(marks & MARK_MAY_NOT_RETURN) || tracer->mode == MODE_ALL_CALLS_RETURN;
+}
+
+/* Returns whether the next op can follow. */
+static bool run_op(struct tracer *tracer, struct path *path)
+{
+	const struct op *op = &tracer->flow->listing->ops.items[path->at];
+	const bool goes_on = (op->kind != OP_CALL || note_call(tracer, path)) && op_goes_on(op);
+
+	tracer->has_had_frame |= frame_shape_height(&path->shape) > ENTRY_HEIGHT;
+	frame_shape_apply(&path->shape, op, path->at);
+	tracer->trace.has_strayed |= path->shape.has_popped_return;
+	if (op_jumps(op))
+		jump(tracer, path);
+	if (op->kind == OP_BRANCH_IF_UNEQUAL && path->at && op[-1].kind == OP_COMPARE &&
+	    !(op->marks & MARKS_OF_LABELS))
+		frame_shape_equate(&path->shape, op - 1);
+	else if (op->kind == OP_PUSH_AND_JUMP && op->amount && !(op->marks & MARK_LAST))
+		reach(tracer, path, path->at + 1); /* where the processor speculates */
+	else if (op->kind == OP_RETURN)
+		leave_function(tracer, path);
+	else if (op->kind == OP_INVALID)
+		refute(tracer, path, HEIGHT_UNKNOWN);
+	return goes_on;
+}
+
+/* Reads from a label up to the next one. */
+static void run_block(struct tracer *tracer, uint32_t first)
+{
+	struct function_flow *flow = tracer->flow;
+	struct flow_point *points = flow->points;
+	struct path path = { first, points[first].function,
+			     flow->shapes.items[points[first].shape] };
+
+	points[first].is_pending = false;
+	for (;; path.at++) {
+		const struct op *op = &flow->listing->ops.items[path.at];
+
+		flow->work_left -= flow->work_left > 0;
+		if (!put_on_trial(flow, path.at, path.function))
+			return;
+		note_point(flow, &path, points[path.at - (path.at > first)].rule);
+		if (!run_op(tracer, &path))
+			return;
+		if (op->marks & MARK_LAST) {
+			leave_listing(tracer, &path, op_end(op));
+			return;
+		}
+		if ((op[1].marks & MARKS_OF_LABELS) || points[path.at + 1].state == POINT_KEPT ||
+		    path.at + 1 == tracer->start) {
+			reach(tracer, &path, path.at + 1);
+			return;
+		}
+	}
+}
+
+static struct trace trace_once(struct function_flow *flow, const struct assumption *assumption,
+			       enum mode mode)
+{
+	struct tracer tracer = {
+		flow, { .fault = NO_OP, .clash = NO_OP }, assumption->start, mode
+	};
+
+	reach_label(&tracer, &(struct path){ 0, assumption->function, assumption->shape },
+		    assumption->start);
+	while (flow->pending.count && !tracer.trace.is_refuted && flow->work_left &&
+	       !flow->out_of_memory)
+		run_block(&tracer, flow->pending.items[--flow->pending.count]);
+	tracer.trace.is_refuted |= flow->pending.count || flow->out_of_memory;
+	flow->pending.count = 0;
+	return tracer.trace;
+}
+
+/*
+ * A call that never returns may lead straight on into the next function, whose frame then has the
+ * caller's on top. Returns whether some call fits that, and is in doubt from now on.
+ */
+static bool blame_call(struct function_flow *flow, const struct trace *trace)
+{
+	uint32_t blamed = NO_OP;
+
+	if (trace->surplus <= 0)
+		return false;
+	array_for_each(index, &flow->touched) {
+		const struct op *op = &flow->listing->ops.items[*index];
+
+		if (op->kind == OP_CALL && op_goes_on(op) && !(op->marks & MARK_MAY_NOT_RETURN) &&
+		    flow->points[*index].height == ENTRY_HEIGHT + trace->surplus &&
+		    *index < trace->fault && (blamed == NO_OP || *index > blamed))
+			blamed = *index;
+	}
+	if (blamed != NO_OP)
+		flow->listing->ops.items[blamed].marks |= MARK_MAY_NOT_RETURN;
+	return blamed != NO_OP;
+}
+
+struct trace function_flow_trace(struct function_flow *flow, const struct assumption *assumption)
+{
+	const bool is_function =
+		assumption->start == assumption->function &&
+		(flow->listing->ops.items[assumption->start].marks & MARKS_OF_FUNCTIONS);
+	struct trace trace = trace_once(flow, assumption, MODE_USUAL);
+
+	for (int i = 0; is_function && i < MAX_RETRIES && blame_call(flow, &trace); i++) {
+		function_flow_undo(flow);
+		trace = trace_once(flow, assumption, MODE_USUAL);
+	}
+	/* A table may have been misread. */
+	if (trace.has_cases && (trace.is_refuted || trace.has_disagreement)) {
+		function_flow_undo(flow);
+		trace = trace_once(flow, assumption, MODE_WITHOUT_CASES);
+	}
+	/* No compiler writes such code, so none of its calls gets the benefit of the doubt. */
+	if (trace.has_disagreement && !trace.is_refuted) {
+		function_flow_undo(flow);
+		trace = trace_once(flow, assumption, MODE_ALL_CALLS_RETURN);
+	}
+	return trace;
+}
+
+void function_flow_keep(struct function_flow *flow)
+{
+	array_for_each(index, &flow->touched)
+		flow->points[*index].state = POINT_KEPT;
+	flow->touched.count = 0;
+	flow->kept_shape_count = flow->shapes.count;
+}
+
+void function_flow_undo(struct function_flow *flow)
+{
+	array_for_each(index, &flow->touched)
+		flow->points[*index] = (struct flow_point){ 0 };
+	flow->touched.count = 0;
+	flow->shapes.count = flow->kept_shape_count;
+}
+
+void function_flow_retract(struct function_flow *flow, uint32_t index)
+{
+	flow->out_of_memory |= !array_push(&flow->pending, index);
+	while (flow->pending.count) {
+		const uint32_t at = flow->pending.items[--flow->pending.count];
+		const struct op *op = &flow->listing->ops.items[at];
+
+		if (!flow->points[at].rule || (op->marks & MARK_CALLED))
+			continue;
+		flow->points[at].rule = 0;
+		if (op_jumps(op) && op->target != NO_OP)
+			flow->out_of_memory |= !array_push(&flow->pending, op->target);
+		if (op_goes_on(op) && !(op->marks & MARK_LAST))
+			flow->out_of_memory |= !array_push(&flow->pending, at + 1);
+	}
 }

@@ -1,34 +1,77 @@
-/* Follows every path through one function, and finds its frame's shape at each instruction. */
+/*
+ * Follows every path from one op of a listing, and finds the frame's shape along them. Each trace
+ * is a trial: it starts from an assumed shape, and is then kept or undone.
+ */
 #pragma once
 
+#include "base/table.h"
+#include "unwind/rule_table.h"
 #include "unwind/x86/frame_shape.h"
+#include "unwind/x86/listing.h"
 
+enum point_state {
+	POINT_UNREACHED,
+	POINT_ON_TRIAL,
+	POINT_KEPT,
+};
+
+/* What is known just before an op. */
 struct flow_point {
-	uint64_t address;
-	struct frame_shape shape;
-	uint32_t length;
+	uint32_t shape;	   /* an index in `shapes` at labels, calls and indirect jumps; else 0 */
+	uint32_t rule;	   /* an index in `rules` */
+	uint32_t function; /* the op at which its function starts */
+	int32_t height;
+	uint8_t state;
+	bool is_pending;
+};
+
+/* What a trace has found for and against its assumption. */
+struct trace {
+	bool is_confirmed; /* it returns with the frame gone, or agrees with code that is known */
+	bool is_refuted;   /* it does the opposite, or runs into something that is no code */
+	bool has_strayed;  /* it pops its return address, or returns by an unknown rsp */
+	bool has_disagreement; /* two of its paths meet with different frames */
+	bool has_aligned_call, has_misaligned_call;
+	bool has_cases, loops_to_start;
+	uint32_t fault;	 /* the op that refuted it, or NO_OP */
+	uint32_t clash;	 /* the kept op that this one led to, or NO_OP */
+	int32_t surplus; /* by how much the frame was too large there */
 };
 
 struct function_flow {
-	struct image *image;
-	/* Paths end where this says no: at another function, or at code that has a rule. */
-	bool (*may_enter)(const void *context, uint64_t address);
-	const void *context;
-
-	struct table points; /* of struct flow_point */
-	ARRAY(uint64_t) callees;
-	bool returns;  /* by `ret` or a tail call, with the frame gone */
-	bool is_amiss; /* some path makes no sense, so the entry or the result is wrong */
-	bool has_indirect_jump;
+	struct listing *listing;
+	const struct rule_table *outside; /* the rules of code that is not listed */
+	struct flow_point *points;	  /* one for each op */
+	ARRAY(struct frame_shape) shapes;
+	struct table rules;
+	size_t work_left;
 	bool out_of_memory;
 
-	size_t work; /* instructions decoded, over all traces */
-	ARRAY(uint64_t) pending;
+	ARRAY(uint32_t) touched; /* the ops on trial */
+	ARRAY(uint32_t) pending;
+	size_t kept_shape_count;
 };
 
-/* Set the first three members and zero the rest. `end` is the function's if known, else 0. */
-void function_flow_trace(struct function_flow *flow, uint64_t entry, uint64_t end);
+struct assumption {
+	uint32_t start, function;
+	struct frame_shape shape;
+};
+
+/* False when memory runs out. Deinit it in any case. */
+bool function_flow_init(struct function_flow *flow, struct listing *listing,
+			const struct rule_table *outside);
 void function_flow_deinit(struct function_flow *flow);
 
-/* The first address from `address` on that holds no filler between functions. */
-uint64_t skip_padding(struct image *image, uint64_t address, uint64_t end);
+/* Paths end at calls that may not return. Keep or undo the trace before the next one. */
+struct trace function_flow_trace(struct function_flow *flow, const struct assumption *assumption);
+void function_flow_keep(struct function_flow *flow);
+void function_flow_undo(struct function_flow *flow);
+
+/* Takes the rules from a kept op and from all that it leads to. */
+void function_flow_retract(struct function_flow *flow, uint32_t index);
+
+static inline const struct rule *function_flow_rule(const struct function_flow *flow,
+						    uint32_t index)
+{
+	return table_at(&flow->rules, flow->points[index].rule);
+}

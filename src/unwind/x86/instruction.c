@@ -3,10 +3,9 @@
 #define DIRECT_CALL_LENGTH 5
 #define LONGEST_USUAL_CALL 9
 
-bool instruction_decode(struct image *image, uint64_t address, struct instruction *instruction)
+bool instruction_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address,
+			      struct instruction *instruction)
 {
-	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-	const size_t size = image_read(image, address, bytes, sizeof(bytes));
 	const ZydisDecodedOperand *first = &instruction->operands[0];
 	ZydisDecoder decoder;
 
@@ -23,18 +22,44 @@ bool instruction_decode(struct image *image, uint64_t address, struct instructio
 	return true;
 }
 
-bool instruction_falls_through(const struct instruction *instruction)
+bool instruction_decode(struct image *image, uint64_t address, struct instruction *instruction)
+{
+	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+
+	return instruction_decode_bytes(bytes, image_read(image, address, bytes, sizeof(bytes)),
+					address, instruction);
+}
+
+bool instruction_is_trap(const struct instruction *instruction)
 {
 	switch (instruction->decoded.mnemonic) {
-	case ZYDIS_MNEMONIC_JMP:
-	case ZYDIS_MNEMONIC_RET:
 	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_UD0:
+	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
-		return false;
-	default:
 		return true;
+	default:
+		return false;
 	}
+}
+
+bool instruction_falls_through(const struct instruction *instruction)
+{
+	return instruction->decoded.mnemonic != ZYDIS_MNEMONIC_JMP &&
+	       instruction->decoded.mnemonic != ZYDIS_MNEMONIC_RET &&
+	       !instruction_is_trap(instruction);
+}
+
+uint64_t skip_padding(struct image *image, uint64_t address, uint64_t end)
+{
+	struct instruction instruction;
+
+	while (address < end && instruction_decode(image, address, &instruction) &&
+	       (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
+		instruction.decoded.mnemonic == ZYDIS_MNEMONIC_INT3))
+		address = instruction.next;
+	return MIN(address, end);
 }
 
 bool image_has_code_at(const struct image *image, uint64_t address)

@@ -1,0 +1,368 @@
+#include "unwind/x86/survey.h"
+
+#include "unwind/rule_rows.h"
+
+/* How much the code must do for an assumption. Each round takes what the last has left. */
+enum demand {
+	DEMAND_PROOF,		/* a return, or agreement with known code */
+	DEMAND_PROOF_OF_LABELS, /* the same, for blocks that only unreached code jumps to */
+	DEMAND_FIT,  /* for dead ends: calls that are aligned, and the right neighbours */
+	DEMAND_LAST, /* nothing else has reached it, so the call before it returns */
+};
+
+/* A block that no path has reached, and the ops around it. */
+struct orphan {
+	uint32_t start;
+	uint32_t before; /* the last kept op before it, or NO_OP */
+	uint32_t after;	 /* the next kept op, or NO_OP */
+	enum demand demand;
+};
+
+static const struct op *op_at(const struct survey *survey, uint32_t index)
+{
+	return &survey->flow.listing->ops.items[index];
+}
+
+const struct surveyed_function *survey_function_of(const struct survey *survey, uint32_t index)
+{
+	return table_find(&survey->functions, &survey->flow.points[index].function);
+}
+
+static void note_switch(const struct survey *survey, struct surveyed_function *function,
+			uint32_t index)
+{
+	const struct flow_point *points = survey->flow.points;
+
+	if (points[index].height == ENTRY_HEIGHT)
+		function->has_frameless_switch |=
+			!(op_at(survey, index)->marks & (MARK_BY_POINTER | MARK_SWITCH));
+	else if (function->switch_op != NO_OP &&
+		 points[function->switch_op].rule != points[index].rule)
+		function->has_unlike_switches = true;
+	else if (function->switch_op == NO_OP || !(op_at(survey, index)->marks & MARK_SWITCH))
+		function->switch_op = index;
+}
+
+static int count_saved(const struct survey *survey, uint32_t index)
+{
+	const struct frame_shape *shape =
+		&survey->flow.shapes.items[survey->flow.points[index].shape];
+
+	return !!shape->rbp_slot.base + !!shape->rbx_slot.base;
+}
+
+/*
+ * A quick way out may make a call before registers are saved, and arguments on the stack add to a
+ * frame. So the body's frame is the smallest of those that have saved the most.
+ */
+static void note_call(const struct survey *survey, struct surveyed_function *function,
+		      uint32_t index)
+{
+	const struct flow_point *points = survey->flow.points;
+	const uint32_t height = points[index].height, body = function->body_op;
+
+	if (height % 16 != 0 || !points[index].rule)
+		return;
+
+	const int gain = body == NO_OP ? 1 : count_saved(survey, index) - count_saved(survey, body);
+
+	if (gain > 0 || (!gain && height < (uint32_t)points[body].height))
+		function->body_op = index;
+}
+
+static void keep(struct survey *survey)
+{
+	struct function_flow *flow = &survey->flow;
+	struct surveyed_function *function = NULL;
+
+	array_for_each(index, &flow->touched) {
+		const struct op *op = op_at(survey, *index);
+		bool is_new = false;
+
+		if (!function || function->start != flow->points[*index].function)
+			function = table_add(&survey->functions, &flow->points[*index].function,
+					     &is_new);
+		if (!function) {
+			flow->out_of_memory = true;
+			function_flow_undo(flow);
+			return;
+		}
+		if (is_new)
+			function->switch_op = function->body_op = NO_OP;
+		function->keeps_frame_pointer |=
+			rule_uses_frame_pointer(function_flow_rule(flow, *index));
+		if (op->kind == OP_CALL)
+			note_call(survey, function, *index);
+		else if (op->kind == OP_JUMP && !(op->marks & MARK_DIRECT))
+			note_switch(survey, function, *index);
+	}
+	function_flow_keep(flow);
+}
+
+/* Returns `is_good`. */
+static bool settle(struct survey *survey, bool is_good)
+{
+	if (is_good)
+		keep(survey);
+	else
+		function_flow_undo(&survey->flow);
+	return is_good;
+}
+
+static struct trace trace_function(struct survey *survey, uint32_t start)
+{
+	return function_flow_trace(&survey->flow,
+				   &(struct assumption){ start, start, frame_shape_at_entry() });
+}
+
+/* Calls are made with rsp at a multiple of 16, so a function starts 8 from where its body is. */
+static bool fits_calls(const struct trace *trace)
+{
+	return !trace->is_refuted && !trace->has_strayed && !trace->has_disagreement &&
+	       !trace->has_misaligned_call;
+}
+
+static bool is_proven(const struct trace *trace)
+{
+	return trace->is_confirmed && !trace->is_refuted && !trace->has_disagreement &&
+	       !trace->has_strayed;
+}
+
+static void survey_known_function(struct survey *survey, uint32_t start)
+{
+	const bool is_called = op_at(survey, start)->marks & MARK_CALLED;
+	struct trace trace = trace_function(survey, start);
+
+	/* Two functions share code, and disagree on its frame. */
+	for (int i = 0; is_called && trace.clash != NO_OP && i < 8; i++) {
+		function_flow_undo(&survey->flow);
+		function_flow_retract(&survey->flow, trace.clash);
+		trace = trace_function(survey, start);
+	}
+	settle(survey, !trace.is_refuted &&
+			       (is_called || trace.is_confirmed || !trace.has_misaligned_call));
+}
+
+static void survey_known_functions(struct survey *survey, uint16_t mark)
+{
+	for (uint32_t i = 0; i < survey->flow.listing->ops.count; i++)
+		if ((op_at(survey, i)->marks & mark) &&
+		    survey->flow.points[i].state == POINT_UNREACHED)
+			survey_known_function(survey, i);
+}
+
+/* Starts with the frame that another op has. */
+static struct trace trace_like(struct survey *survey, uint32_t start, uint32_t model)
+{
+	const struct flow_point *point = &survey->flow.points[model];
+	struct assumption assumption = { start, point->function,
+					 survey->flow.shapes.items[point->shape] };
+
+	frame_shape_keep_frame(&assumption.shape);
+	return function_flow_trace(&survey->flow, &assumption);
+}
+
+/* The call before it returns after all. */
+static bool try_as_sequel(struct survey *survey, const struct orphan *orphan)
+{
+	const uint32_t call = orphan->before;
+	const struct op *first = op_at(survey, orphan->start);
+
+	if (call == NO_OP || op_at(survey, call)->kind != OP_CALL ||
+	    !survey->flow.points[call].rule ||
+	    listing_skip_filler(survey->flow.listing, call + 1) != orphan->start)
+		return false;
+
+	/* Compilers put a trap after a call that never returns, in the same frame. */
+	const bool is_trap = first->kind == OP_TRAP && orphan->start == call + 1 &&
+			     (!(first->marks & MARKS_OF_LABELS) || orphan->demand >= DEMAND_FIT);
+	const struct flow_point *point = &survey->flow.points[call];
+	struct assumption assumption = { call + 1, point->function,
+					 survey->flow.shapes.items[point->shape] };
+
+	if (!is_trap && !op_goes_on(op_at(survey, call)))
+		return false;
+	frame_shape_apply(&assumption.shape, op_at(survey, call), call);
+
+	const struct trace trace = function_flow_trace(&survey->flow, &assumption);
+
+	return settle(survey, is_trap || is_proven(&trace) ||
+				      (trace.loops_to_start && fits_calls(&trace) &&
+				       orphan->demand != DEMAND_PROOF) ||
+				      (orphan->demand == DEMAND_LAST && orphan->start == call + 1 &&
+				       !survey->flow.listing->is_partial && fits_calls(&trace) &&
+				       trace.has_aligned_call));
+}
+
+/* The unwinder hands over the exception in rax, which no function takes an argument in. */
+static bool is_landing_pad(const struct survey *survey, uint32_t index)
+{
+	const struct op *op = op_at(survey, index);
+
+	if (op->kind == OP_OTHER && !op->clobbers && !(op->marks & MARK_LAST))
+		op++; /* endbr64 */
+	return (op->kind == OP_SUM && op->base == DWARF_RAX && !op->amount) ||
+	       (op->kind == OP_STORE && op->reg == DWARF_RAX);
+}
+
+static bool lies_within(const struct survey *survey, const struct orphan *orphan)
+{
+	return orphan->before != NO_OP && orphan->after != NO_OP &&
+	       survey->flow.points[orphan->before].function ==
+		       survey->flow.points[orphan->after].function;
+}
+
+/* With no call or return, only its place tells a function from a case of the one before it. */
+static bool stands_like_function(const struct survey *survey, const struct orphan *orphan)
+{
+	const struct op *first = op_at(survey, orphan->start);
+
+	if (orphan->demand < DEMAND_FIT || orphan->before == NO_OP)
+		return false;
+
+	const struct surveyed_function *other = survey_function_of(survey, orphan->before);
+	const bool may_be_case = other->switch_op != NO_OP &&
+				 !(op_at(survey, other->switch_op)->marks & MARK_SWITCH);
+
+	/* clang leaves dead jumps after calls that never return. */
+	if (first->kind == OP_JUMP && first[-1].kind == OP_CALL)
+		return false;
+	if (lies_within(survey, orphan))
+		return other->has_frameless_switch && !may_be_case;
+	return first->address % FUNCTION_ALIGNMENT == 0 && !may_be_case;
+}
+
+/* A function that only a pointer reaches. `clash` gets the kept op that says otherwise, if any. */
+static bool try_as_function(struct survey *survey, const struct orphan *orphan, bool needs_proof,
+			    uint32_t *clash)
+{
+	const struct trace trace = trace_function(survey, orphan->start);
+
+	*clash = trace.clash;
+	return settle(survey, is_proven(&trace) || (!needs_proof && fits_calls(&trace) &&
+						    (trace.has_aligned_call ||
+						     stands_like_function(survey, orphan))));
+}
+
+static bool try_like(struct survey *survey, const struct orphan *orphan, uint32_t model,
+		     bool needs_proof)
+{
+	if (model == NO_OP || !survey->flow.points[model].shape || !survey->flow.points[model].rule)
+		return false;
+
+	const struct trace trace = trace_like(survey, orphan->start, model);
+
+	return settle(survey,
+		      is_proven(&trace) ||
+			      (!needs_proof && fits_calls(&trace) &&
+			       (trace.has_aligned_call || lies_within(survey, orphan) ||
+				is_landing_pad(survey, orphan->start) ||
+				op_at(survey, orphan->start)->address % FUNCTION_ALIGNMENT)));
+}
+
+/* A case of a switch, or the landing pad of an exception, in the function that holds `member`. */
+static bool try_as_part(struct survey *survey, const struct orphan *orphan, uint32_t member,
+			bool needs_proof)
+{
+	if (member == NO_OP)
+		return false;
+
+	const struct surveyed_function function = *survey_function_of(survey, member);
+
+	return try_like(survey, orphan, function.switch_op,
+			needs_proof || function.has_unlike_switches) ||
+	       try_like(survey, orphan, function.body_op,
+			needs_proof || function.has_unlike_switches);
+}
+
+static bool adopt(struct survey *survey, const struct orphan *orphan)
+{
+	const uint16_t marks = op_at(survey, orphan->start)->marks;
+	const bool is_label = (marks & MARK_JUMPED_TO) && !(marks & MARK_POINTED_AT);
+	const bool is_pad = !is_label && is_landing_pad(survey, orphan->start);
+	const bool is_partial = survey->flow.listing->is_partial;
+	const bool follows_at_once = orphan->before != NO_OP && orphan->before + 1 == orphan->start;
+	const bool fits_place =
+		orphan->demand >= DEMAND_FIT && !is_label &&
+		((follows_at_once && (is_pad || !is_partial)) || lies_within(survey, orphan));
+	uint32_t clash;
+
+	if (marks & MARK_CALLED)
+		return false;
+	if (try_as_sequel(survey, orphan))
+		return true;
+	if (is_label && orphan->demand == DEMAND_PROOF)
+		return false;
+	return try_as_function(survey, orphan, is_pad, &clash) ||
+	       try_as_part(survey, orphan, clash, true) ||
+	       try_as_part(survey, orphan, orphan->before, !fits_place) ||
+	       try_like(survey, orphan, clash, true);
+}
+
+static uint32_t next_kept(const struct survey *survey, uint32_t index)
+{
+	while (index != NO_OP && survey->flow.points[index].state != POINT_KEPT)
+		index = listing_next(survey->flow.listing, index);
+	return index;
+}
+
+static void adopt_orphans(struct survey *survey, enum demand demand)
+{
+	const struct flow_point *points = survey->flow.points;
+	struct orphan orphan = { .before = NO_OP, .demand = demand };
+	bool starts_block = true;
+
+	for (uint32_t i = 0; i < survey->flow.listing->ops.count && survey->flow.work_left; i++) {
+		const struct op *op = op_at(survey, i);
+		const bool is_code = op->kind != OP_FILLER || (op->marks & MARKS_OF_LABELS);
+
+		if (is_code && starts_block && points[i].state == POINT_UNREACHED) {
+			orphan.start = i;
+			if (orphan.after <= i)
+				orphan.after = next_kept(survey, i);
+			if (adopt(survey, &orphan))
+				orphan.after = 0;
+		}
+		if (is_code && points[i].state == POINT_KEPT)
+			orphan.before = i;
+		if (is_code)
+			starts_block = !op_goes_on(op) || (op->marks & MARK_MAY_NOT_RETURN);
+		if (op->marks & MARK_LAST) {
+			orphan = (struct orphan){ .before = NO_OP, .demand = demand };
+			starts_block = true;
+		}
+	}
+}
+
+bool survey_init(struct survey *survey, struct listing *listing, const struct rule_table *outside)
+{
+	static const enum demand rounds[] = { DEMAND_PROOF, DEMAND_PROOF_OF_LABELS, DEMAND_FIT,
+					      DEMAND_FIT, DEMAND_LAST };
+
+	survey->functions = TABLE_OF(struct surveyed_function, start);
+	if (!function_flow_init(&survey->flow, listing, outside))
+		return false;
+	survey_known_functions(survey, MARK_CALLED);
+	survey_known_functions(survey, MARK_SYMBOL);
+	for (size_t i = 0; i < COUNT_OF(rounds); i++)
+		adopt_orphans(survey, rounds[i]);
+	return !survey->flow.out_of_memory && !listing->out_of_memory;
+}
+
+void survey_deinit(struct survey *survey)
+{
+	function_flow_deinit(&survey->flow);
+	table_deinit(&survey->functions);
+}
+
+struct rule survey_rule(const struct survey *survey, uint32_t index)
+{
+	struct rule rule = *function_flow_rule(&survey->flow, index);
+	const struct op *op = op_at(survey, index);
+
+	if (rule.kind == RULE_NONE || (op->marks & MARK_OVERLAPPED))
+		return (struct rule){ .kind = RULE_NONE };
+	if (survey_function_of(survey, index)->keeps_frame_pointer)
+		rule.flags |= RULE_KEEPS_FP;
+	return rule;
+}
