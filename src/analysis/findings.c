@@ -27,6 +27,7 @@ struct gatherer {
 	struct view *view;
 	struct findings *findings;
 	struct table stacks, wakers, breaks;
+	bool sums_wakers_by_name;
 	ARRAY(size_t) last_unnamed, last_missing; /* by module: the last stack counted, plus one */
 };
 
@@ -43,7 +44,8 @@ static int note_waker(struct gatherer *gatherer, const struct view_stack *stack,
 		      struct error *err)
 {
 	const struct profile_entry *entry = view_entry(gatherer->view, stack);
-	struct waker_finding key = { sleeper, entry->waker };
+	const uint32_t comm = catalog_thread(gatherer->view->catalog, entry->waker)->comm;
+	struct waker_finding key = { sleeper, gatherer->sums_wakers_by_name ? comm : entry->waker };
 
 	if (entry->waker_stack &&
 	    view_place(gatherer->view, entry->waker, entry->waker_stack, &key.node, err))
@@ -53,9 +55,12 @@ static int note_waker(struct gatherer *gatherer, const struct view_stack *stack,
 
 	if (!waker)
 		return error_no_memory(err);
+	waker->has_namesakes |= waker->samples && waker->thread != entry->waker;
+	waker->thread = entry->waker;
 	waker->weight += stack->weight;
 	waker->samples += entry->samples;
-	gatherer->findings->waker_threads.ranks.items[entry->waker].total += stack->weight;
+	gatherer->findings->waker_names.ranks.items[comm].total += stack->weight;
+	gatherer->findings->has_waker_stacks |= !!key.node;
 	return 0;
 }
 
@@ -151,7 +156,7 @@ static bool start_rankings(struct gatherer *gatherer)
 	const struct catalog *catalog = gatherer->view->catalog;
 	struct findings *findings = gatherer->findings;
 
-	return ranking_start(&findings->waker_threads, catalog->threads.count) &&
+	return ranking_start(&findings->waker_names, catalog->strings.strings.count) &&
 	       ranking_start(&findings->precise_locations, catalog->locations.count) &&
 	       ranking_start(&findings->unnamed, catalog->modules.count) &&
 	       ranking_start(&findings->missing, catalog->modules.count) &&
@@ -180,25 +185,28 @@ static void put_in_order(struct gatherer *gatherer)
 	}
 	array_sort(&findings->stacks, compare_stack_findings);
 	array_sort(&findings->breaks, compare_break_findings);
-	ranking_finish(&findings->waker_threads, RANK_BY_TOTAL);
+	ranking_finish(&findings->waker_names, RANK_BY_TOTAL);
 	ranking_finish(&findings->precise_locations, RANK_BY_TOTAL);
 	ranking_finish(&findings->unnamed, RANK_BY_SELF);
 	ranking_finish(&findings->missing, RANK_BY_TOTAL);
 }
 
-int findings_gather(struct findings *findings, struct view *view, enum rank_order order,
+int findings_gather(struct findings *findings, struct view *view, struct findings_options options,
 		    struct error *err)
 {
 	AUTO(gatherer_deinit)
 	struct gatherer gatherer = {
 		.view = view,
 		.findings = findings,
+		.sums_wakers_by_name = options.sums_wakers_by_name,
 		.stacks = TABLE_OF(struct stack_finding, event_type),
 		.wakers = TABLE_OF(struct waker_finding, node),
 		.breaks = TABLE_OF(struct break_finding, reason),
 	};
 
 	if (!start_rankings(&gatherer) || !activity_measure(&findings->activity, view))
+		return error_no_memory(err);
+	if (view->by_state[STATE_RUNNING] < view->total && !waits_gather(&findings->waits, view))
 		return error_no_memory(err);
 	for (size_t i = 0; i < view->stacks.count; i++) {
 		if (note_stack(&gatherer, &view->stacks.items[i], err))
@@ -207,7 +215,7 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 			return error_no_memory(err);
 	}
 	put_in_order(&gatherer);
-	if (rank_functions(view, order, &findings->functions, err) ||
+	if (rank_functions(view, options.order, &findings->functions, err) ||
 	    rank_libraries(view, &findings->libraries, err))
 		return err->code;
 	return rank_threads(view, &findings->threads, err);
@@ -216,10 +224,11 @@ int findings_gather(struct findings *findings, struct view *view, enum rank_orde
 void findings_deinit(struct findings *findings)
 {
 	activity_deinit(&findings->activity);
+	waits_deinit(&findings->waits);
 	ranking_deinit(&findings->functions);
 	ranking_deinit(&findings->libraries);
 	ranking_deinit(&findings->threads);
-	ranking_deinit(&findings->waker_threads);
+	ranking_deinit(&findings->waker_names);
 	ranking_deinit(&findings->precise_locations);
 	ranking_deinit(&findings->unnamed);
 	ranking_deinit(&findings->missing);

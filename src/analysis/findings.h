@@ -4,6 +4,7 @@
 #include "analysis/activity.h"
 #include "analysis/rankings.h"
 #include "analysis/view_builder.h"
+#include "analysis/waits.h"
 
 /* The stacks that look alike. */
 struct stack_finding {
@@ -18,10 +19,12 @@ struct stack_finding {
 /* Who ended the sleeps in one stack. */
 struct waker_finding {
 	uint32_t stack; /* before sorting */
-	uint32_t thread;
-	uint32_t node; /* of the waker's own stack; 0 if that was not kept */
+	uint32_t who;	/* its thread or, if wakers are summed by name, that string */
+	uint32_t node;	/* of the waker's own stack; 0 if that was not kept */
 
+	uint32_t thread;
 	uint64_t weight, samples;
+	bool has_namesakes; /* it stands for several threads of its name */
 };
 
 /* Why stacks are not complete. A stack with several marks counts for each reason. */
@@ -35,10 +38,12 @@ struct break_finding {
 
 struct findings {
 	struct activity activity;
+	struct waits waits; /* of time off the CPU */
 	struct ranking functions;
 	struct ranking libraries;
 	struct ranking threads;
-	struct ranking waker_threads;
+	struct ranking waker_names; /* strings */
+	bool has_waker_stacks;
 	struct ranking precise_locations;
 	bool has_skid; /* some precise location is not the leaf of its stack */
 	/* Modules. `self` weighs the stacks with an unnamed leaf, `total` with any such frame. */
@@ -54,6 +59,11 @@ void findings_deinit(struct findings *findings);
 /* How to get names for a module's addresses. */
 const char *unnamed_remedy(const struct module *module);
 
+struct findings_options {
+	enum rank_order order; /* of the functions */
+	bool sums_wakers_by_name;
+};
+
 /* The findings must be zeroed. The view gains the nodes of the wakers' stacks. */
-int findings_gather(struct findings *findings, struct view *view, enum rank_order order,
+int findings_gather(struct findings *findings, struct view *view, struct findings_options options,
 		    struct error *err);

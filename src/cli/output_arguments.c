@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/word_list.h"
-
-#define DEFAULT_LIMIT 30
+#include "output/text_report.h"
 
 enum {
 	OPTION_FORMAT = 0x500,
@@ -97,7 +96,7 @@ static error_t parse_output(int key, char *text, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		arguments->path = "-";
-		arguments->options.limit = DEFAULT_LIMIT;
+		arguments->options.limit = DEFAULT_TEXT_LIMIT;
 		return 0;
 	case OPTION_FORMAT:
 		choose_format(state, text);

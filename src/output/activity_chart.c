@@ -23,9 +23,16 @@ static uint64_t height_of(const struct slice *slice, enum run_mode mode)
 	return mode == MODE_WALL ? slice->running : slice->weight;
 }
 
-static struct chart add_up_bars(const struct activity *activity, enum run_mode mode)
+static struct chart add_up_bars(const struct activity *activity, const struct view *view)
 {
-	const size_t count = activity->slices.count, least = howmany(count, MAX_BARS);
+	const enum run_mode mode = view->profile->run->mode;
+	/* A sliver at the end, as of a run that took a moment more than its -d, would look like a
+	 * lull. */
+	const bool ends_in_sliver =
+		view->duration <
+		(activity->slices.count - 1) * activity->slice_time + activity->slice_time / 4;
+	const size_t count = activity->slices.count - ends_in_sliver,
+		     least = howmany(count, MAX_BARS);
 	const size_t slices_in_bar = least <= 2 ? least : roundup(least, 5);
 	struct chart chart = { .bar_count = howmany(count, slices_in_bar),
 			       .bar_time = slices_in_bar * activity->slice_time };
@@ -68,15 +75,14 @@ void activity_chart_write(FILE *stream, const struct view *view, const struct ac
 	if (activity->slices.count < 2)
 		return;
 
-	const struct chart chart = add_up_bars(activity, run->mode);
+	const struct chart chart = add_up_bars(activity, view);
 	const uint64_t peak = activity->start + chart.highest * chart.bar_time;
 
 	write_moment(stream, run, activity->start, CLOCK_DATE_AND_TIME);
 	fputs(" |", stream);
 	write_bars(stream, &chart);
 	fputs("| ", stream);
-	write_moment(stream, run, activity->start + activity->slices.count * activity->slice_time,
-		     CLOCK_TIME);
+	write_moment(stream, run, activity->start + view->duration, CLOCK_TIME);
 	if (chart.bars[chart.highest])
 		fprintf(stream, ", %s at %.9g-%.9g s",
 			run->mode == MODE_OFF_CPU ? "most sleeps" : "busiest",

@@ -226,6 +226,33 @@ static void write_timeline(struct writer *writer)
 	fputc(']', writer->stream.file);
 }
 
+static json_t *describe_wait(const struct view *view, const struct wait_place *place)
+{
+	json_t *functions = json_array();
+
+	for (size_t i = 0; i < OWN_CALLS && place->calls.labels[i]; i++)
+		functions = json_append(functions,
+					json_text(view_label(view, place->calls.labels[i])->name));
+	return json_pack("{ss so so so so so sb}", "kind", wait_kind_name(place->kind), "functions",
+			 functions, "comm", json_name(view, place->comm), "threads",
+			 json_count(place->thread_count), "weight",
+			 json_weight(view, place->weight), "samples", json_count(place->samples),
+			 "idle", place->is_idle);
+}
+
+static void write_waits(struct writer *writer)
+{
+	const struct waits *waits = &writer->findings->waits;
+
+	fputs(",\n\"waits\": [", writer->stream.file);
+	for (size_t i = 0; i < waits->places.count; i++) {
+		json_stream_item(&writer->stream, i);
+		json_stream_value(&writer->stream,
+				  describe_wait(writer->view, &waits->places.items[i]));
+	}
+	fputc(']', writer->stream.file);
+}
+
 static char *render_frame(const struct view *view, const struct view_node *node)
 {
 	const struct label *label = view_label(view, node->label);
@@ -365,6 +392,7 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	write_ranking(&writer, "functions", &findings->functions, describe_function);
 	write_ranking(&writer, "precise", &findings->precise_locations, describe_precise_location);
 	write_timeline(&writer);
+	write_waits(&writer);
 	if (branches->view)
 		branch_json_write(&writer.stream, branches);
 	fputs(",\n\"stacks\": [", file);

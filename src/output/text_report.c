@@ -5,17 +5,20 @@
 #include "analysis/unnamed.h"
 #include "base/text.h"
 #include "output/activity_chart.h"
+#include "output/text_waits.h"
 #include "output/wording.h"
 
 #define MAX_LIBRARY_WIDTH 28
 #define FRAMES_AT_EACH_END 20
 #define DETAIL_INDENT 20
+#define BRIEF_FRAMES_AT_EACH_END 6
+#define BRIEF_LIMIT 3
 
 struct page {
 	FILE *stream;
 	const struct view *view;
 	const struct findings *findings;
-	size_t limit;
+	size_t limit, frames_at_each_end;
 };
 
 /* How many of `count` rows to show, in a table that gets one row for every `divisor` functions. */
@@ -143,7 +146,8 @@ static void write_frames(const struct page *page, uint32_t leaf, int indent)
 		const struct label *label = view_node_label(view, node);
 		const size_t length = take_run(view, &node);
 
-		if (page->limit && run >= FRAMES_AT_EACH_END && run + FRAMES_AT_EACH_END < runs) {
+		if (page->limit && run >= page->frames_at_each_end &&
+		    run + page->frames_at_each_end < runs) {
 			skipped += length;
 			continue;
 		}
@@ -188,7 +192,11 @@ static void write_wakers(const struct page *page, const struct stack_finding *st
 		char weight[WEIGHT_TEXT_SIZE];
 
 		fprintf(page->stream, "%*swoken by ", DETAIL_INDENT, "");
-		write_thread(page, waker->thread);
+		if (waker->has_namesakes)
+			write_string(page,
+				     catalog_thread(page->view->catalog, waker->thread)->comm);
+		else
+			write_thread(page, waker->thread);
 		fprintf(page->stream, " (%s)\n",
 			weight_format(page->view->unit, waker->weight, weight));
 		write_frames(page, waker->node, DETAIL_INDENT + 2);
@@ -229,6 +237,11 @@ static void describe_thread(const struct page *page, const struct rank *rank)
 	if (view->profile->run->mode == MODE_WALL && rank->self)
 		fprintf(page->stream, ", %.1f%% of it running",
 			100.0 * (double)rank->self / (double)rank->total);
+}
+
+static void describe_name(const struct page *page, const struct rank *rank)
+{
+	write_string(page, rank->id);
 }
 
 static void describe_precise_location(const struct page *page, const struct rank *rank)
@@ -316,11 +329,61 @@ static void write_breaks(const struct page *page)
 	write_rest(page, rows, count);
 }
 
-void text_report_write(FILE *stream, const struct view *view, const struct findings *findings,
-		       size_t limit)
+static void write_faults(const struct page *page)
 {
-	const struct page page = { stream, view, findings, limit };
-	const bool is_about_sleeps = view->profile->run->mode != MODE_ON_CPU;
+	write_breaks(page);
+	write_unnamed(page);
+	write_ranking(page, "Binaries that are needed, and are missing or have changed",
+		      &page->findings->missing, 1, describe_missing);
+}
+
+/* The kernel's frames have been summed up as the kind of wait, so they are left out. */
+static void write_brief_ending(struct page page)
+{
+	const struct view *view = page.view;
+	const uint32_t leaf = page.findings->waits.places.items[0].heaviest.node;
+	uint32_t node = leaf;
+
+	while (view_node_label(view, node)->kind == LABEL_KERNEL)
+		node = view_node(view, node)->parent;
+	page.limit = BRIEF_LIMIT;
+	page.frames_at_each_end = BRIEF_FRAMES_AT_EACH_END;
+	fputs("\nThe heaviest stack of the heaviest wait, leaf first\n", page.stream);
+	write_frames(&page, is_frame(view, node) ? node : leaf, DETAIL_INDENT);
+	write_faults(&page);
+	fputs("\n--limit 50 adds stacks, functions, libraries and threads; --limit 0 lists all.\n",
+	      page.stream);
+}
+
+static void write_tables(const struct page *page)
+{
+	const struct findings *findings = page->findings;
+	const bool is_about_sleeps = page->view->profile->run->mode != MODE_ON_CPU;
+
+	write_events(page);
+	/* Every sleep ends in the scheduler, so its stack says more than its leaf does. */
+	if (is_about_sleeps)
+		write_stacks(page);
+	write_functions(page);
+	write_libraries(page);
+	if (findings->has_skid)
+		write_ranking(
+			page,
+			"Where the precise event struck, a little before each stack was taken",
+			&findings->precise_locations, 3, describe_precise_location);
+	if (!is_about_sleeps)
+		write_stacks(page);
+	if (findings->threads.ranks.count > 1)
+		write_ranking(page, "Threads", &findings->threads, 3, describe_thread);
+	write_ranking(page, "Sleeps ended by", &findings->waker_names, 6, describe_name);
+	write_faults(page);
+}
+
+void text_report_write(FILE *stream, const struct view *view, const struct findings *findings,
+		       size_t limit, bool may_be_brief)
+{
+	const struct page page = { stream, view, findings, limit, FRAMES_AT_EACH_END };
+	const struct waits *waits = &findings->waits;
 
 	write_preamble(stream, view);
 	if (!view->stacks.count) {
@@ -328,24 +391,14 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		return;
 	}
 	activity_chart_write(stream, view, &findings->activity);
-	write_events(&page);
-	/* Every sleep ends in the scheduler, so its stack says more than its leaf does. */
-	if (is_about_sleeps)
-		write_stacks(&page);
-	write_functions(&page);
-	write_libraries(&page);
-	if (findings->has_skid)
-		write_ranking(
-			&page,
-			"Where the precise event struck, a little before each stack was taken",
-			&findings->precise_locations, 3, describe_precise_location);
-	if (!is_about_sleeps)
-		write_stacks(&page);
-	if (findings->threads.ranks.count > 1)
-		write_ranking(&page, "Threads", &findings->threads, 3, describe_thread);
-	write_ranking(&page, "Sleeps ended by", &findings->waker_threads, 6, describe_thread);
-	write_breaks(&page);
-	write_unnamed(&page);
-	write_ranking(&page, "Binaries that are needed, and are missing or have changed",
-		      &findings->missing, 1, describe_missing);
+	if (waits->total) {
+		text_write_wait_kinds(stream, view, waits);
+		text_write_wait_places(stream, view, waits, rows_for(&page, SIZE_MAX, 5));
+	}
+	/* Whoever has recorded the wakers' stacks wants to see them. */
+	if (waits->total && may_be_brief && limit && limit <= DEFAULT_TEXT_LIMIT &&
+	    !findings->has_waker_stacks)
+		write_brief_ending(page);
+	else
+		write_tables(&page);
 }

@@ -5,6 +5,11 @@
 
 #include "analysis/findings.h"
 
-/* `limit` is the most functions to list, and scales the other tables. 0 lists everything. */
+#define DEFAULT_TEXT_LIMIT 30
+
+/*
+ * `limit` is the most functions to list, and scales the other tables. 0 lists everything. Up to the
+ * default limit, a report of waits that `may_be_brief` leaves out tables so as to fit a screen.
+ */
 void text_report_write(FILE *stream, const struct view *view, const struct findings *findings,
-		       size_t limit);
+		       size_t limit, bool may_be_brief);

@@ -161,7 +161,11 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 	AUTO(branch_findings_deinit) struct branch_findings branches = { 0 };
 	const bool by_total = report_orders_by_total(options, view->profile->run);
 
-	if (findings_gather(&findings, view, by_total ? RANK_BY_TOTAL : RANK_BY_SELF, err))
+	if (findings_gather(&findings, view,
+			    (struct findings_options){ by_total ? RANK_BY_TOTAL : RANK_BY_SELF,
+						       .sums_wakers_by_name =
+							       options->format == FORMAT_TEXT },
+			    err))
 		return err->code;
 	if (options->format == FORMAT_JSON)
 		return branches_gather_if_any(&branches, view, &options->view.filter, err)
@@ -169,7 +173,7 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 	if (options->format == FORMAT_HTML)
 		return flame_html_write(stream, &(struct flame){ view, NULL, options->from_leaf },
 					&findings, err);
-	text_report_write(stream, view, &findings, options->limit);
+	text_report_write(stream, view, &findings, options->limit, options->order == ORDER_AUTO);
 	return 0;
 }
 
