@@ -128,7 +128,7 @@ static bool judge(struct diagnosis *diagnosis, enum phase phase, struct score sc
 {
 	static const char *const ids[PHASE_COUNT] = { "sampling",  "sleep",    "migration",
 						      "snapshots", "overflow", "stitching" };
-	const struct self_test_cpus cpus = self_test_choose_cpus();
+	const struct self_test_cpus cpus = self_test_choose_cpus(getpid());
 
 	if (phase == PHASE_CROSSING)
 		return !CPU_COUNT(&cpus.away) || judge_crossing(diagnosis, score);

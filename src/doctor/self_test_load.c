@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "capture/pmu.h"
 
@@ -64,13 +65,13 @@ static void run_phase(enum phase phase, struct errand errand)
 			self_test_chain + (CHAIN_LENGTH - self_test_depth(phase)) * LINK_SIZE);
 }
 
-struct self_test_cpus self_test_choose_cpus(void)
+struct self_test_cpus self_test_choose_cpus(pid_t examiner)
 {
 	struct self_test_cpus cpus = { 0 };
 	cpu_set_t allowed = { 0 };
 	struct pmu_set pmus;
 
-	sched_getaffinity(0, sizeof(allowed), &allowed);
+	sched_getaffinity(examiner, sizeof(allowed), &allowed);
 	pmu_set_read(&pmus, PMU_FOLDER);
 	for (size_t i = 0; i < pmus.kind_count; i++) {
 		cpu_set_t usable;
@@ -101,12 +102,23 @@ static void run_moving_phase(enum phase phase, cpu_set_t targets)
 				   .arguments = { 0, sizeof(targets), (uintptr_t)&targets } });
 }
 
+/* Merely moving there would lose the calls that led here, and stitching needs a root. */
+static void restart_at_home(const struct self_test_cpus *cpus)
+{
+	cpu_set_t now;
+
+	if (CPU_COUNT(&cpus->away) && sched_getaffinity(0, sizeof(now), &now) == 0 &&
+	    CPU_COUNT(&now) > CPU_COUNT(&cpus->home) &&
+	    sched_setaffinity(0, sizeof(cpus->home), &cpus->home) == 0)
+		execl("/proc/self/exe", "lbrstack", "doctor", "--" SELF_TEST_LOAD_OPTION, NULL);
+}
+
 void self_test_load_run(void)
 {
 	const struct timespec nap = { .tv_nsec = 50000000 };
-	const struct self_test_cpus cpus = self_test_choose_cpus();
+	const struct self_test_cpus cpus = self_test_choose_cpus(getppid());
 
-	sched_setaffinity(0, sizeof(cpus.home), &cpus.home);
+	restart_at_home(&cpus);
 	/* Lets the profiler load this process's mappings. */
 	nanosleep(&nap, NULL);
 	run_phase(PHASE_SAMPLING, (struct errand){ 0 });

@@ -7,6 +7,9 @@
 #include <sched.h>
 #include <stdint.h>
 
+/* The hidden argument of `lbrstack doctor` that runs self_test_load_run. */
+#define SELF_TEST_LOAD_OPTION "self-test-load"
+
 #define CHAIN_LENGTH 48
 #define LINK_SIZE 64
 
@@ -33,6 +36,7 @@ struct self_test_cpus {
 	cpu_set_t away; /* the others, for PHASE_CROSSING */
 };
 
-struct self_test_cpus self_test_choose_cpus(void);
+/* Of the CPUs that the examining process may use. */
+struct self_test_cpus self_test_choose_cpus(pid_t examiner);
 
 void self_test_load_run(void);
