@@ -40,6 +40,7 @@ struct image {
 	ARRAY(struct segment) segments;
 	ARRAY(struct address_range) code_ranges;
 	struct symbol_table symbols;
+	range_list found_functions;
 	struct cached_block *cache;
 };
 
@@ -181,6 +182,7 @@ void image_free(struct image *image)
 	close(image->fd);
 	array_deinit(&image->segments);
 	array_deinit(&image->code_ranges);
+	array_deinit(&image->found_functions);
 	free(image->interpreter);
 	free(image->cache);
 	free(image);
@@ -383,6 +385,11 @@ size_t image_labels(struct image *image, const struct image_symbol **labels)
 	image_symbols(image, labels);
 	*labels = image->symbols.labels.items;
 	return image->symbols.labels.count;
+}
+
+range_list *image_found_functions(struct image *image)
+{
+	return &image->found_functions;
 }
 
 enum function_kind image_find_function(struct image *image, const char *name,

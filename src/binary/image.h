@@ -16,6 +16,8 @@ struct address_range {
 	uint64_t start, end;
 };
 
+typedef ARRAY(struct address_range) range_list;
+
 struct image_section {
 	const uint8_t *bytes; /* uncompressed; they last as long as the image */
 	uint64_t size, address;
@@ -87,6 +89,9 @@ size_t image_symbols(struct image *image, const struct image_symbol **symbols);
 
 /* Local labels of assembly code, by address. They need not be the starts of functions. */
 size_t image_labels(struct image *image, const struct image_symbol **labels);
+
+/* The functions that analysis of the code has found so far, by address. src/unwind fills it. */
+range_list *image_found_functions(struct image *image);
 
 enum function_kind {
 	FUNCTION_MISSING,

@@ -18,14 +18,16 @@ struct code_entry {
 	uint32_t binary_id;
 	struct loaded_table table;
 	struct file_key file;
-	uint32_t word_count;  /* that BPF has */
-	uint64_t next_try;    /* after a failed load */
-	size_t amended_count; /* changes to the directory that BPF has */
+	const struct code *code;
+	uint32_t correction_count; /* that BPF has */
+	uint32_t word_count;	   /* that BPF has */
+	uint64_t next_try;	   /* after a failed load */
+	size_t amended_count;	   /* changes to the directory that BPF has */
 };
 
 struct process_entry {
 	uint32_t pid;
-	uint32_t version, ready_count;
+	uint32_t version, ready_count, correction_count;
 	bool has_rootless_stacks;
 	uint64_t next_load;
 	struct loaded_table table;
@@ -181,12 +183,14 @@ static uint32_t table_of(struct rule_loader *loader, const struct code *code)
 
 	if (!entry)
 		return 0;
+	entry->code = code;
 	if (entry->table.id) {
 		load_amendments(loader, entry, rules);
 	} else if (clock_now() >= entry->next_try) {
 		entry->table = load_table(loader, rules->words, rules->word_count);
 		entry->word_count = rules->word_count;
 		entry->amended_count = rules->amended.count;
+		entry->correction_count = rules->correction_count;
 		entry->next_try = clock_now() + PAUSE_AFTER_FAILURE;
 		announce_file(loader, code, entry);
 	}
@@ -228,7 +232,8 @@ void rule_loader_load(struct rule_loader *loader, const struct process *process,
 {
 	struct process_entry *entry = table_add(&loader->processes, &process->pid, NULL);
 	const size_t count = process->mappings.count;
-	struct process_entry fresh = { process->pid, process->version };
+	struct process_entry fresh = { process->pid, process->version,
+				       .correction_count = loader->correction_count };
 
 	array_for_each(mapping, &process->mappings)
 		fresh.ready_count += mapping->code->has_rules && (!mapping->code->rules.words ||
@@ -239,6 +244,7 @@ void rule_loader_load(struct rule_loader *loader, const struct process *process,
 		fresh.next_load = clock_now() + count * PAUSE_PER_MAPPING;
 	fresh.has_rootless_stacks = has_rootless_stacks || entry->has_rootless_stacks;
 	if (fresh.version == entry->version && fresh.ready_count == entry->ready_count &&
+	    fresh.correction_count == entry->correction_count &&
 	    fresh.has_rootless_stacks == entry->has_rootless_stacks)
 		return;
 
@@ -258,6 +264,30 @@ void rule_loader_load(struct rule_loader *loader, const struct process *process,
 		*entry = fresh;
 	} else {
 		delete_table(loader, fresh.table);
+	}
+}
+
+void rule_loader_update(struct rule_loader *loader, const struct process_table *processes)
+{
+	const uint32_t old_count = loader->correction_count;
+
+	table_for_each(struct code_entry, entry, &loader->codes) {
+		const struct rule_table *rules = &entry->code->rules;
+
+		if (entry->table.id)
+			load_amendments(loader, entry, rules);
+		loader->correction_count += rules->correction_count - entry->correction_count;
+		entry->correction_count = rules->correction_count;
+	}
+	if (loader->correction_count == old_count)
+		return;
+	/* BPF caches the rules that it has looked up, for as long as a process keeps its mappings.
+	 */
+	table_for_each(const struct process_entry, entry, &loader->processes) {
+		const struct process *process = process_table_find(processes, entry->pid);
+
+		if (process)
+			rule_loader_load(loader, process, false);
 	}
 }
 

@@ -10,7 +10,7 @@ struct loaded_table {
 
 struct rule_loader {
 	int pages_fd, processes_fd, files_fd;
-	uint32_t last_table_id;
+	uint32_t last_table_id, correction_count;
 	struct table codes, processes;
 	/* A walk may still be reading these, and a freed page is used again at once. */
 	ARRAY(struct loaded_table) retired;
@@ -25,6 +25,9 @@ void rule_loader_deinit(struct rule_loader *loader);
 void rule_loader_load(struct rule_loader *loader, const struct process *process,
 		      bool has_rootless_stacks);
 void rule_loader_load_code(struct rule_loader *loader, const struct code *code);
+
+/* Gives BPF the amendments to the tables that it has. */
+void rule_loader_update(struct rule_loader *loader, const struct process_table *processes);
 
 bool rule_loader_has_process(const struct rule_loader *loader, uint32_t pid);
 

@@ -10,8 +10,6 @@
 #include "debuginfo/debug_file.h"
 #include "debuginfo/dwarf_file.h"
 
-typedef ARRAY(struct address_range) range_list;
-
 /* A zeroed one is ready, once the first three members are set. It holds one unit at a time. */
 struct split_unit {
 	const struct debug_places *places;

@@ -100,6 +100,14 @@ static bool needs_no_call(const struct stack_scope *scope, const struct step *st
 			 RULE_GO_SWITCH));
 }
 
+/* BPF follows unwind data until user space has held it against the function's instructions. */
+static bool went_by_false_data(const struct stack_scope *scope, const struct step *step)
+{
+	return word_step(step->word) == STEP_CFI &&
+	       process_find_rule(scope->process, address_inside(step->newer)).origin ==
+		       ORIGIN_ANALYSIS;
+}
+
 static void judge_call(const struct stack_scope *scope, const struct step *step,
 		       struct code_address return_addr, struct verdict *verdict)
 {
@@ -138,6 +146,8 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 
 	if (!mapping && word_step(step->word) != STEP_LEAF)
 		return (struct verdict){ .rejection = REASON_BAD_RETURN_ADDRESS };
+	if (went_by_false_data(scope, step))
+		return (struct verdict){ .rejection = REASON_UNSUPPORTED_RULE };
 	verdict.is_generated = mapping && mapping->code->binary->kind == MODULE_JIT;
 	if (precision == AT_CALL) {
 		const struct code_address return_addr = { where.code, where.address + 1 };

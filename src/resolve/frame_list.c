@@ -32,7 +32,7 @@ struct rule process_find_rule(const void *context, uint64_t address)
 
 	if (!mapping)
 		return (struct rule){ .kind = RULE_UNMAPPED };
-	return code_rule(mapping->code, mapping_module_address(mapping, address));
+	return code_true_rule(mapping->code, mapping_module_address(mapping, address));
 }
 
 uint32_t frame_list_intern(const struct frame_list *list, struct catalog *catalog)

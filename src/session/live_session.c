@@ -184,6 +184,8 @@ static int read_live(void *self, int timeout_ms, const struct sample_sink *sink,
 		if (rescan_unknown(live, err) < 0)
 			return err->code;
 		load_remapped(live, REMAP_CODE_BUDGET);
+		if (live->loader)
+			rule_loader_update(live->loader, resolver_processes(live->resolver));
 		resolver_tidy(live->resolver, session->run.end_time);
 		return result;
 	}

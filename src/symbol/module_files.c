@@ -174,6 +174,8 @@ const char *open_module_function(struct open_module *module, uint64_t address, u
 
 	const struct address_range *bounds = find_bounds(module, address);
 
+	if (!bounds && module->binary)
+		bounds = range_list_find(image_found_functions(module->binary), address);
 	*start = bounds ? bounds->start : 0;
 	if (*start && module->binary && strcmp(module->path, VDSO_PATH) == 0)
 		return name_vdso_body(module->binary, *start);

@@ -22,7 +22,6 @@
 #define SOURCE_MARGIN (32 << 10)
 
 struct reading {
-	range_list *functions;
 	struct rule_table *table;
 	struct image *image;
 	const struct rule_advisor *advisor;
@@ -142,7 +141,7 @@ static void add_rows(const struct reading *reading, struct address_range wanted,
 /* Takes those that start in the range, in which none is known yet. */
 static bool add_functions(const struct reading *reading, struct address_range range)
 {
-	range_list *all = reading->functions;
+	range_list *all = image_found_functions(reading->image);
 	AUTO_ARRAY range_list found = { 0 };
 
 	if (!function_ranges_find(&reading->survey, &found) || !array_reserve(all, found.count + 1))
@@ -181,7 +180,10 @@ static bool read_all(struct reading *reading)
 		return false;
 	array_for_each(gap, &gaps)
 		list_range(reading, *gap);
-	return survey_listing(reading) && settle(reading, gaps.items, gaps.count);
+	if (!survey_listing(reading) || !settle(reading, gaps.items, gaps.count))
+		return false;
+	reading->table->bare_size = 0;
+	return true;
 }
 
 /* Whether all that comes before the op can be left out without harm to what follows. */
@@ -279,10 +281,10 @@ static bool read_around(struct reading *reading, uint64_t address)
 	return settle(reading, &whole, 1);
 }
 
-bool bare_code_read(struct rule_table *table, range_list *functions, struct image *image,
+bool bare_code_read(struct rule_table *table, struct image *image,
 		    const struct rule_advisor *advisor, uint64_t address)
 {
-	AUTO(reading_deinit) struct reading reading = { functions, table, image, advisor };
+	AUTO(reading_deinit) struct reading reading = { table, image, advisor };
 
 	return table->bare_size > MAX_READ_AT_ONCE ? read_around(&reading, address)
 						   : read_all(&reading);

@@ -8,8 +8,8 @@
 #include "unwind/rule_table.h"
 
 /*
- * Reads the code at a pending address, and adds the functions and parts of functions that it finds.
+ * Reads the code at a pending address, and adds what it finds to image_found_functions.
  * False when memory runs out: the address may then still be pending.
  */
-bool bare_code_read(struct rule_table *table, range_list *functions, struct image *image,
+bool bare_code_read(struct rule_table *table, struct image *image,
 		    const struct rule_advisor *advisor, uint64_t address);

@@ -4,8 +4,9 @@
 #include "binary/symbol_table.h"
 #include "unwind/bare_code.h"
 #include "unwind/rule_cache.h"
+#include "unwind/x86/audit.h"
 
-/* This little code without unwind data is read sooner than a stack is copied. */
+/* This little code is read at once, which costs less than the copied stacks of a wait. */
 #define MAX_READ_IN_ADVANCE (64 << 10)
 
 struct code_entry {
@@ -20,9 +21,13 @@ void code_store_init(struct code_store *store, const struct rule_advisor *adviso
 
 static void code_free(struct code *code)
 {
+	if (code->rules.amended.count)
+		rule_cache_put(&code->rules, code->binary->image);
+	if (code->binary->image)
+		array_deinit(image_found_functions(code->binary->image));
 	rule_table_deinit(&code->rules);
 	function_bounds_deinit(&code->bounds);
-	array_deinit(&code->bare_functions);
+	table_deinit(&code->audited);
 	table_deinit(&code->call_fits);
 	binary_drop(code->binary);
 	free(code);
@@ -55,6 +60,7 @@ struct code *code_store_get(struct code_store *store, struct binary *binary)
 	}
 	code->binary = binary;
 	code->advisor = store->advisor;
+	code->audited = TABLE_OF(struct address_range, start);
 	return entry->code = code;
 }
 
@@ -91,8 +97,36 @@ uint32_t code_module(struct code *code, struct catalog *catalog)
 
 static bool read_bare_code(struct code *code, uint64_t address)
 {
-	return bare_code_read(&code->rules, &code->bare_functions, code->binary->image,
-			      code->advisor, address);
+	return bare_code_read(&code->rules, code->binary->image, code->advisor, address);
+}
+
+static const struct function_bounds *stated_bounds(struct code *code)
+{
+	if (!code->has_bounds && code->binary->image &&
+	    !function_bounds_init(&code->bounds, code->binary->image))
+		function_bounds_deinit(&code->bounds);
+	code->has_bounds = true;
+	return &code->bounds;
+}
+
+/* Without the memory to note it, a function is merely audited again. */
+static void audit(struct code *code, struct address_range function)
+{
+	bool is_new = true;
+
+	table_add(&code->audited, &function.start, &is_new);
+	if (is_new)
+		audit_function(&code->rules, code->binary->image, function);
+}
+
+static void read_in_advance(struct code *code)
+{
+	if (code->rules.bare_size && code->rules.bare_size <= MAX_READ_IN_ADVANCE)
+		read_bare_code(code, 0);
+	if (code->rules.words &&
+	    code->rules.code.end - code->rules.code.start <= MAX_READ_IN_ADVANCE)
+		array_for_each(function, &stated_bounds(code)->ranges)
+			audit(code, *function);
 }
 
 const struct rule_table *code_rules(struct code *code)
@@ -105,8 +139,7 @@ const struct rule_table *code_rules(struct code *code)
 		rule_table_deinit(&code->rules);
 		log_notice("out of memory for the unwind rules of %s", code->binary->path);
 	}
-	if (code->rules.bare_size && code->rules.bare_size <= MAX_READ_IN_ADVANCE)
-		read_bare_code(code, 0);
+	read_in_advance(code);
 	return &code->rules;
 }
 
@@ -135,14 +168,23 @@ static const struct image_symbol *nearest_symbol(const struct code *code, uint64
 	return symbol_before(symbols, count, address);
 }
 
+struct rule code_true_rule(struct code *code, uint64_t address)
+{
+	const struct rule rule = code_rule(code, address);
+	const struct address_range *function =
+		rule.origin == ORIGIN_UNWIND_DATA && rule.base_register == DWARF_RSP
+			? function_bounds_find(stated_bounds(code), address)
+			: NULL;
+
+	if (!function)
+		return rule;
+	audit(code, *function);
+	return code_rule(code, address);
+}
+
 struct address_range code_function(struct code *code, uint64_t address)
 {
-	if (!code->has_bounds && code->binary->image &&
-	    !function_bounds_init(&code->bounds, code->binary->image))
-		function_bounds_deinit(&code->bounds);
-	code->has_bounds = true;
-
-	const struct address_range *range = function_bounds_find(&code->bounds, address);
+	const struct address_range *range = function_bounds_find(stated_bounds(code), address);
 
 	if (range)
 		return *range;
@@ -151,9 +193,10 @@ struct address_range code_function(struct code *code, uint64_t address)
 
 	if (symbol && address < symbol->end)
 		return (struct address_range){ symbol->start, symbol->end };
-	if (code_rule(code, address).kind == RULE_NO_BINARY)
+	if (!code->binary->image)
 		return (struct address_range){ 0 };
-	range = range_list_find(&code->bare_functions, address);
+	code_rule(code, address);
+	range = range_list_find(image_found_functions(code->binary->image), address);
 	return range ? *range : (struct address_range){ 0 };
 }
 

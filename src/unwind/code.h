@@ -14,8 +14,8 @@ struct code {
 	bool has_rules, has_bounds;
 	struct rule_table rules;
 	struct function_bounds bounds;
-	range_list bare_functions; /* those without unwind data that have been read */
-	struct table call_fits;	   /* belongs to call_fit.c */
+	struct table audited;	/* the starts of functions whose unwind data has been checked */
+	struct table call_fits; /* belongs to call_fit.c */
 };
 
 struct code_store {
@@ -45,6 +45,9 @@ const struct rule_table *code_rules(struct code *code);
 
 /* Reads the code there if it has no unwind data. For a return address, pass that minus one. */
 struct rule code_rule(struct code *code, uint64_t address);
+
+/* The same, once the function's unwind data has been held against its instructions. */
+struct rule code_true_rule(struct code *code, uint64_t address);
 
 /* The function around an address, by unwind data, symbol or analysis. Empty if none knows. */
 struct address_range code_function(struct code *code, uint64_t address);

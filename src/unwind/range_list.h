@@ -4,8 +4,6 @@
 #include "base/sorted.h"
 #include "binary/image.h"
 
-typedef ARRAY(struct address_range) range_list;
-
 static inline bool range_holds(struct address_range range, uint64_t address)
 {
 	return address >= range.start && address < range.end;

@@ -10,16 +10,26 @@
 #include "base/scope.h"
 
 /* Raise this when the same binary would give another table. */
-#define RULES_VERSION 9
+#define RULES_VERSION 10
 /* Less code than this is quicker to read again than to look up. */
 #define MIN_CODE_SIZE (128 * 1024)
 #define MAX_CACHE_BYTES (256 << 20)
 
+/* The table's words follow, and then the ranges of the functions. */
 struct file_header {
-	uint64_t checksum; /* of the words */
+	uint64_t checksum; /* of both */
 	uint32_t word_count, row_count, rule_count, bare_size;
 	struct address_range advised;
+	uint64_t function_count;
 };
+
+static uint64_t checksum_of(const uint64_t *words, size_t word_count, const range_list *functions)
+{
+	return hash_bytes(words, word_count * sizeof(uint64_t)) ^
+	       (functions->count
+			? hash_bytes(functions->items, functions->count * sizeof(*functions->items))
+			: 0);
+}
 
 static bool is_private(int fd)
 {
@@ -88,15 +98,22 @@ static bool load(int cache, const char *name, struct image *image, struct rule_t
 		return false;
 
 	const size_t size = header.word_count * sizeof(uint64_t);
+	const size_t functions_size = header.function_count * sizeof(struct address_range);
 
-	if (!size || (size_t)status.st_size != sizeof(header) + size)
+	if (!size || header.function_count > UINT32_MAX ||
+	    (size_t)status.st_size != sizeof(header) + size + functions_size)
 		return false;
 
 	AUTO_FREE uint64_t *words = malloc(size);
+	AUTO_ARRAY range_list functions = { 0 };
 
-	if (!words || read(fd, words, size) != (ssize_t)size ||
-	    hash_bytes(words, size) != header.checksum)
+	if (!words || !array_extend(&functions, header.function_count) ||
+	    read(fd, words, size) != (ssize_t)size ||
+	    read(fd, functions.items, functions_size) != (ssize_t)functions_size ||
+	    checksum_of(words, header.word_count, &functions) != header.checksum)
 		return false;
+	*image_found_functions(image) = functions;
+	functions.items = NULL;
 	futimens(fd, NULL);
 	*table =
 		(struct rule_table){ rule_table_span(image), take_pointer(words), header.word_count,
@@ -132,15 +149,18 @@ static bool evict_one(int cache)
 	return total > MAX_CACHE_BYTES && unlinkat(cache, oldest, 0) == 0;
 }
 
-static void save(int cache, const char *name, const struct rule_table *table)
+static void save(int cache, const char *name, const struct rule_table *table,
+		 const range_list *functions)
 {
 	const size_t size = table->word_count * sizeof(uint64_t);
-	const struct file_header header = { hash_bytes(table->words, size),
+	const size_t functions_size = functions->count * sizeof(*functions->items);
+	const struct file_header header = { checksum_of(table->words, table->word_count, functions),
 					    table->word_count,
 					    table->row_count,
 					    table->rule_count,
 					    table->bare_size,
-					    table->advised };
+					    table->advised,
+					    functions->count };
 	char draft[NAME_MAX + 16];
 
 	snprintf(draft, sizeof(draft), "%s.%d", name, getpid());
@@ -151,6 +171,7 @@ static void save(int cache, const char *name, const struct rule_table *table)
 		return;
 	if (write(fd, &header, sizeof(header)) != sizeof(header) ||
 	    write(fd, table->words, size) != (ssize_t)size ||
+	    write(fd, functions->items, functions_size) != (ssize_t)functions_size ||
 	    renameat(cache, draft, cache, name) != 0)
 		unlinkat(cache, draft, 0);
 	while (evict_one(cache))
@@ -168,6 +189,15 @@ bool rule_cache_get(struct rule_table *table, struct image *image,
 	if (!rule_table_build(table, image, advisor))
 		return false;
 	if (cache >= 0)
-		save(cache, name, table);
+		save(cache, name, table, image_found_functions(image));
 	return true;
+}
+
+void rule_cache_put(const struct rule_table *table, struct image *image)
+{
+	char name[NAME_MAX];
+	AUTO_CLOSE int cache = image_is_intact(image) && name_file(image, name) ? open_cache() : -1;
+
+	if (cache >= 0)
+		save(cache, name, table, image_found_functions(image));
 }

@@ -11,9 +11,11 @@ struct rule_table {
 	uint64_t *words;
 	uint32_t word_count;
 	uint32_t row_count, rule_count;
-	uint32_t bare_size; /* of the code that was RULE_PENDING when the table was built */
+	uint32_t bare_size; /* of the code that was RULE_PENDING when the table was built; 0 once
+			       all is read */
 	struct address_range advised; /* the code whose rules come from its runtime */
 
+	uint32_t correction_count; /* functions whose unwind data has proved false */
 	size_t word_capacity;
 	ARRAY(uint32_t) amended; /* each word of the directory that has changed, in that order */
 };

@@ -9,7 +9,8 @@
 #include "runtime/runtimes.h"
 #include "unwind/bare_code.h"
 #include "unwind/function_bounds.h"
-#include "unwind/x86/instruction.h"
+#include "unwind/x86/audit.h"
+#include "unwind/x86/frame_shape.h"
 
 enum outcome {
 	SAME,
@@ -27,7 +28,6 @@ static const char *const outcome_names[] = { "same",	  "missing",	"other_cfa",
 struct checker {
 	struct image *image;
 	struct rule_table stated, found;
-	range_list functions;
 	bool is_verbose;
 	uint64_t counts[OUTCOME_COUNT], function_count, true_starts, false_starts;
 };
@@ -41,21 +41,17 @@ static struct address_range hide_unwind_data(struct image *image, struct rule_ro
 static struct rule find(struct checker *checker, uint64_t address)
 {
 	if (rule_table_find(&checker->found, address).kind == RULE_PENDING)
-		bare_code_read(&checker->found, &checker->functions, checker->image,
-			       &runtime_advisor, address);
+		bare_code_read(&checker->found, checker->image, &runtime_advisor, address);
 	return rule_table_find(&checker->found, address);
 }
 
 /*
  * A saved register is still in itself until it is first written, and compilers say nothing when an
- * epilogue restores it. So only two slots can contradict each other, or a loss.
+ * epilogue restores it. So only two slots can contradict each other.
  */
-static bool rbp_differs(const struct rule *ours, const struct rule *theirs)
+static bool is_slot(int16_t saved)
 {
-	if (ours->saved_rbp == REGISTER_LOST)
-		return theirs->saved_rbp != REGISTER_LOST;
-	return ours->saved_rbp != REGISTER_KEPT && theirs->saved_rbp != REGISTER_KEPT &&
-	       ours->saved_rbp != theirs->saved_rbp;
+	return saved != REGISTER_KEPT && saved != REGISTER_LOST;
 }
 
 static enum outcome compare(const struct rule *ours, const struct rule *theirs)
@@ -66,7 +62,12 @@ static enum outcome compare(const struct rule *ours, const struct rule *theirs)
 		return OTHER_BASE;
 	if (ours->offset != theirs->offset || ours->addend != theirs->addend)
 		return OTHER_CFA;
-	return rbp_differs(ours, theirs) ? OTHER_RBP : SAME;
+	if (ours->saved_rbp == REGISTER_LOST && is_slot(theirs->saved_rbp))
+		return MISSING;
+	return is_slot(ours->saved_rbp) && is_slot(theirs->saved_rbp) &&
+			       ours->saved_rbp != theirs->saved_rbp
+		       ? OTHER_RBP
+		       : SAME;
 }
 
 /* How far an instruction lowers rsp, for the few kinds where that is plain. */
@@ -117,16 +118,32 @@ static bool contradicts_itself(struct checker *checker, struct address_range fun
 	return false;
 }
 
+/*
+ * Two rules by different registers may both be true. This follows the registers down the page, from
+ * our rule at the last place that only a jump reaches.
+ */
+static void follow(struct checker *checker, const struct instruction *instruction,
+		   struct frame_shape *shape)
+{
+	const struct op op = op_of(instruction);
+	const struct rule next = find(checker, instruction->next);
+
+	frame_shape_apply(shape, &op, 0);
+	if (!frame_shape_bears_out(shape, &next) && !frame_shape_of_rule(&next, shape))
+		*shape = (struct frame_shape){ 0 };
+}
+
 static void check_instructions(struct checker *checker, struct address_range function)
 {
 	struct instruction instruction;
 	enum outcome last = SAME;
+	struct frame_shape shape = frame_shape_at_entry();
 	bool may_be_padding = false;
 	int is_false = -1; /* until it matters */
 
 	for (uint64_t at = function.start;
 	     at < function.end && instruction_decode(checker->image, at, &instruction);
-	     at = instruction.next) {
+	     follow(checker, &instruction, &shape), at = instruction.next) {
 		const struct rule theirs = rule_table_find(&checker->stated, at);
 
 		if (may_be_padding && skip_padding(checker->image, at, at + 1) != at)
@@ -140,6 +157,9 @@ static void check_instructions(struct checker *checker, struct address_range fun
 		const struct rule ours = find(checker, at);
 		enum outcome outcome = compare(&ours, &theirs);
 
+		if (outcome == OTHER_BASE && frame_shape_bears_out(&shape, &ours) &&
+		    frame_shape_bears_out(&shape, &theirs))
+			outcome = SAME;
 		if (outcome > MISSING && is_false < 0)
 			is_false = contradicts_itself(checker, function);
 		if (outcome > MISSING && is_false)
@@ -157,7 +177,7 @@ static void check_instructions(struct checker *checker, struct address_range fun
 
 static void check_bounds(struct checker *checker, struct address_range function)
 {
-	const range_list *found = &checker->functions;
+	const range_list *found = image_found_functions(checker->image);
 	const size_t first = sorted_count_below(found->items, found->count, start, function.start);
 	const size_t count =
 		sorted_count_below(found->items, found->count, start, function.end) - first;
@@ -193,6 +213,10 @@ int main(int argc, char **argv)
 		check_instructions(&checker, *function);
 		check_bounds(&checker, *function);
 	}
+	array_for_each(function, &bounds.ranges)
+		if (audit_function(&checker.stated, checker.image, *function) && checker.is_verbose)
+			printf("corrected in %" PRIx64 "\n", function->start);
+	printf("corrected=%u ", checker.stated.correction_count);
 	for (int i = 0; i < OUTCOME_COUNT; i++)
 		printf("%s=%" PRIu64 " ", outcome_names[i], checker.counts[i]);
 	printf("functions=%" PRIu64 " true_starts=%" PRIu64 " false_starts=%" PRIu64 "\n",

@@ -249,12 +249,24 @@ static bool note_call(struct tracer *tracer, const struct path *path)
 	return !(marks & MARK_MAY_NOT_RETURN) || tracer->mode == MODE_ALL_CALLS_RETURN;
 }
 
+/* A thunk that is part of the function runs in its frame, under one more word. */
+static void enter_inline_thunk(struct tracer *tracer, struct path path, uint32_t thunk)
+{
+	frame_shape_apply(&path.shape,
+			  &(struct op){ .kind = OP_PUSH, .reg = NO_REGISTER, .base = NO_REGISTER },
+			  path.at);
+	reach(tracer, &path, thunk);
+}
+
 /* Returns whether the next op can follow. */
 static bool run_op(struct tracer *tracer, struct path *path)
 {
 	const struct op *op = &tracer->flow->listing->ops.items[path->at];
 	const bool goes_on = (op->kind != OP_CALL || note_call(tracer, path)) && op_goes_on(op);
 
+	if (op->kind == OP_CALL && op->target != NO_OP &&
+	    !(tracer->flow->listing->ops.items[op->target].marks & MARK_CALLED))
+		enter_inline_thunk(tracer, *path, op->target);
 	tracer->has_had_frame |= frame_shape_height(&path->shape) > ENTRY_HEIGHT;
 	frame_shape_apply(&path->shape, op, path->at);
 	tracer->trace.has_strayed |= path->shape.has_popped_return;

@@ -38,8 +38,7 @@ static void read_idiom(struct op *op, size_t before, const uint8_t *after, size_
 	} else if (op->kind == OP_POP && before && op[-1].kind == OP_CALL &&
 		   (op[-1].marks & MARK_DIRECT) && !op[-1].amount) {
 		op[-1].kind = OP_PUSH_AND_JUMP; /* it only wants its own address */
-	} else if (op->kind == OP_RETURN && before && writes_top_of_stack(op - 1) &&
-		   (op[-1].kind == OP_PUSH || (before > 1 && !op_goes_on(op - 2)))) {
+	} else if (op->kind == OP_RETURN && before && writes_top_of_stack(op - 1)) {
 		op->kind = OP_POP_AND_JUMP;
 		op->marks |= MARK_BY_POINTER;
 	} else if (before > 1 && ends_stack_probe(op)) {
@@ -90,6 +89,15 @@ void listing_add(struct listing *listing, uint64_t address, const uint8_t *bytes
 	}
 }
 
+/* gcc's inline retpoline jumps over a thunk of its own and calls it, which makes no new function.
+ */
+static bool calls_inline_thunk(const struct op *call, const struct op *target)
+{
+	return target->kind == OP_PUSH_AND_JUMP && target < call &&
+	       call->amount > -2 * MAX_SPECULATION_TRAP && call[-1].kind == OP_POP_AND_JUMP &&
+	       (call->marks & MARK_JUMPED_TO);
+}
+
 static void link_op(struct listing *listing, struct op *op)
 {
 	const uint64_t address = op_target_address(op);
@@ -110,7 +118,9 @@ static void link_op(struct listing *listing, struct op *op)
 	} else if (op->kind == OP_OTHER) {
 		target->marks |= MARK_POINTED_AT;
 	} else {
-		target->marks |= op->kind == OP_CALL ? MARK_CALLED : MARK_JUMPED_TO;
+		target->marks |= op->kind == OP_CALL && !calls_inline_thunk(op, target)
+					 ? MARK_CALLED
+					 : MARK_JUMPED_TO;
 	}
 }
 
