@@ -44,8 +44,7 @@ static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
 	return length == length_without_precision(b) && memcmp(a, b, length) == 0;
 }
 
-/* "cycles" also chooses "cycles:u" and "cpu_core/cycles/". */
-static bool is_chosen(const char *pattern, const char *name)
+bool event_is_chosen(const char *pattern, const char *name)
 {
 	const char *bare = without_core_kind(name);
 
@@ -71,7 +70,7 @@ static enum weight_unit choose_unit(const struct view *view, enum event_unit uni
 static bool is_wanted(const struct view *view, const char *pattern, uint32_t event)
 {
 	return view->events.items[event].samples &&
-	       (!pattern || is_chosen(pattern, catalog_event_name(view->catalog, event)));
+	       (!pattern || event_is_chosen(pattern, catalog_event_name(view->catalog, event)));
 }
 
 /* The event of exactly that name, or else the first that is wanted. UINT32_MAX if none is. */

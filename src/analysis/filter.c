@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/event_choice.h"
 #include "analysis/unnamed.h"
 #include "base/text.h"
 
@@ -114,4 +115,31 @@ bool filter_wants_location(const struct filter *filter, const struct catalog *ca
 			return true;
 	}
 	return false;
+}
+
+static bool passes_stack(const struct filter *filter, const struct catalog *catalog, uint32_t stack)
+{
+	bool has_function = !filter->function, shows_frame = filter->frames == FRAMES_ALL;
+
+	for (const struct frame *frame; stack && !(has_function && shows_frame);
+	     stack = frame->caller) {
+		frame = catalog_frame(catalog, stack);
+		shows_frame |= !choice_hides_frame(filter->frames, catalog, frame);
+		if (!has_function && frame_source_is_mark(frame->source))
+			has_function =
+				pattern_matches(filter->function, frame_mark_name(frame->source));
+		else if (!has_function)
+			has_function = filter_wants_location(filter, catalog, frame->location);
+	}
+	return has_function && shows_frame;
+}
+
+bool filter_passes_sample(const struct filter *filter, const struct catalog *catalog,
+			  const struct sample *sample)
+{
+	return (!filter->states || filter->states & 1U << sample->state) &&
+	       (!filter->event || strcmp(filter->event, "all") == 0 ||
+		event_is_chosen(filter->event, catalog_event_name(catalog, sample->event_type))) &&
+	       filter_passes_thread(filter, catalog, sample->thread) &&
+	       passes_stack(filter, catalog, sample->stack);
 }

@@ -45,4 +45,8 @@ bool filter_passes_thread(const struct filter *filter, const struct catalog *cat
 bool filter_wants_location(const struct filter *filter, const struct catalog *catalog,
 			   uint32_t location);
 
+/* All that a view would apply, for a caller that takes samples one by one. Name them first. */
+bool filter_passes_sample(const struct filter *filter, const struct catalog *catalog,
+			  const struct sample *sample);
+
 bool pattern_matches(const char *pattern, const char *name);

@@ -132,11 +132,16 @@ static inline bool label_is_function(const struct label *label)
 }
 
 /* Marks belong to the user frames. */
+static inline bool choice_hides_frame(enum frame_choice choice, const struct catalog *catalog,
+				      const struct frame *frame)
+{
+	return choice != FRAMES_ALL &&
+	       catalog_location_is_kernel(catalog, frame->location) != (choice == FRAMES_KERNEL);
+}
+
 static inline bool view_hides_frame(const struct view *view, const struct frame *frame)
 {
-	return view->frames != FRAMES_ALL &&
-	       catalog_location_is_kernel(view->catalog, frame->location) !=
-		       (view->frames == FRAMES_KERNEL);
+	return choice_hides_frame(view->frames, view->catalog, frame);
 }
 
 /* The nodes of a stack, leaf first, without the root. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/clock_text.h"
 
 struct tracer {
 	FILE *stream;
@@ -46,6 +47,8 @@ static void write_stack(const struct tracer *tracer, uint32_t stack)
 
 	for (const struct frame *frame; stack; stack = frame->caller) {
 		frame = catalog_frame(catalog, stack);
+		if (choice_hides_frame(tracer->format->frames, catalog, frame))
+			continue;
 
 		const struct naming *naming = catalog_naming(catalog, frame->location);
 
@@ -67,9 +70,14 @@ void trace_text_write(FILE *stream, const struct catalog *catalog, const struct 
 		      const struct sample *sample, const struct trace_format *format)
 {
 	const struct tracer tracer = { stream, catalog, format };
+	const uint64_t time = sample->time - MIN(run->start_time, sample->time);
+	char clock[CLOCK_TEXT_SIZE];
 
-	fprintf(stream, "%.6f ",
-		(double)(sample->time - MIN(run->start_time, sample->time)) / NS_PER_SECOND);
+	if (format->shows_clock && run->start_epoch_time)
+		fprintf(stream, "%s ",
+			clock_format(run->start_epoch_time + time, CLOCK_TIME, 6, clock));
+	else
+		fprintf(stream, "%.6f ", (double)time / NS_PER_SECOND);
 	write_thread(&tracer, sample->thread);
 	if (sample->cpu != CPU_UNKNOWN)
 		fprintf(stream, " cpu%u", sample->cpu);

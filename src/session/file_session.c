@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "session/file_source.h"
+#include "symbol/late_maps.h"
 
 /* The first file to show a mode or a unit, which the later ones must match. */
 struct precedent {
@@ -16,6 +17,7 @@ struct file_session {
 	struct precedent mode, units;
 	uint64_t sample_total;
 	bool wants_lone_stacks;
+	struct late_maps late_maps;
 
 	/* Of the file being read. */
 	struct file_source source;
@@ -157,6 +159,9 @@ static int take_sample(void *context, const struct sample *sample, struct error 
 				 files->source.input.name);
 	files->sample_total += sample_count(sample);
 	files->source_units |= 1U << catalog_event_type(session->catalog, sample->event_type)->unit;
+	if (files->source.recording &&
+	    !late_maps_note(&files->late_maps, session->catalog, &files->source.run, sample))
+		return error_no_memory(err);
 	placed.time += clock_offset(&session->run, &files->source.run);
 	return files->sink->take(files->sink->context, &placed, err);
 }
@@ -181,8 +186,10 @@ static int open_next(struct file_session *files, struct error *err)
 		return status;
 	if (!status) {
 		file_source_close(&files->source);
-		if (files->next == files->count)
+		if (files->next == files->count) {
+			late_maps_offer_names(&files->late_maps, files->session->catalog);
 			return 0;
+		}
 		if (file_source_open(&files->source, files->session, files->paths[files->next++],
 				     err))
 			return err->code;
@@ -214,6 +221,7 @@ static void free_files(void *self)
 	struct file_session *files = self;
 
 	file_source_close(&files->source);
+	late_maps_deinit(&files->late_maps);
 	free(files);
 }
 

@@ -41,7 +41,7 @@ static uint32_t read_status(struct jit_process *process, int folder)
 	return own_pid;
 }
 
-static time_t read_start_seconds(uint32_t pid)
+static uint64_t read_start_date(uint32_t pid)
 {
 	char text[1024] = "";
 
@@ -61,7 +61,7 @@ static time_t read_start_seconds(uint32_t pid)
 
 	const uint64_t boot = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
 
-	return (time_t)(boot / NS_PER_SECOND) + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+	return boot + strtoull(at, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 struct jit_process *jit_process_new(uint32_t pid, bool is_live, int fallback_root)
@@ -84,7 +84,7 @@ struct jit_process *jit_process_new(uint32_t pid, bool is_live, int fallback_roo
 		     folder >= 0 ? read_status(process, folder) : pid) < 0)
 		return NULL;
 	process->root = process_root_open(folder);
-	process->start_seconds = folder >= 0 ? read_start_seconds(pid) : 0;
+	process->start_date = folder >= 0 ? read_start_date(pid) : 0;
 	return take_pointer(process);
 }
 
@@ -165,7 +165,8 @@ static void look_for(struct jit_process *process, struct jit_file *file)
 		jit_file_warn(file, process->root >= 0
 					    ? "belongs to neither root nor the process's user"
 					    : "belongs to neither root nor you");
-	else if (status.st_mtime + FILE_TIME_SLACK_SECONDS < process->start_seconds)
+	else if (status.st_mtime + FILE_TIME_SLACK_SECONDS <
+		 (time_t)(process->start_date / NS_PER_SECOND))
 		jit_file_warn(file, "is left over from an earlier process");
 	else
 		jit_file_follow(file, take_fd(&fd));

@@ -9,7 +9,7 @@ struct jit_process {
 	int root;	      /* its root if that could be opened, or else negative */
 	int fallback_root;    /* borrowed */
 	uid_t users[2];	      /* real and effective */
-	time_t start_seconds; /* since 1970; 0 if unknown */
+	uint64_t start_date;  /* nanoseconds since 1970; 0 if unknown */
 	uint64_t update_time; /* of the last look at its files */
 	struct jit_file map, dump;
 };
