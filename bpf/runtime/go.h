@@ -52,7 +52,10 @@ CHECKED_ONCE int restore_goroutine(struct walker *w)
 	return true;
 }
 
-/* Where C has called back into Go, the goroutine's own stack tells of the switch before that. */
+/*
+ * Where C has called back into Go, the goroutine's own stack tells of the switch before that. A
+ * rule with no addend says that nothing does.
+ */
 CHECKED_ONCE int note_older_switch(struct walker *w)
 {
 	REQUIRE(w);
@@ -60,7 +63,7 @@ CHECKED_ONCE int note_older_switch(struct walker *w)
 	struct walk *s = &w->walk;
 	const uint64_t sp = s->registers[DWARF_RSP] + s->rule.addend;
 
-	s->goroutine.sp = walk_load(w, sp - 8) ? sp : 0;
+	s->goroutine.sp = s->rule.addend && walk_load(w, sp - 8) ? sp : 0;
 	s->goroutine.pc = s->loaded;
 	s->thread_pointer = 0;
 	return 0;

@@ -58,6 +58,8 @@ enum rule_flag {
 	RULE_RBX_BY_RBP = 1 << 4,
 	RULE_NOT_CALLED = 1 << 5, /* reached by a return, so no call precedes it */
 	RULE_INTERRUPTS = 1 << 6, /* its "return address" is an interrupted instruction */
+	RULE_JUMPS_AS_WRAPPER =
+		1 << 15, /* at an entry: a tail call from here is not worth a frame */
 };
 
 /* Values of `saved_rbp` and `saved_rbx` that are no offset from the CFA. */

@@ -12,7 +12,7 @@ struct judge {
 	const struct catalog *catalog;
 	/* For each module, what its addresses are moved by. The leaves tell, as the pc is known. */
 	uint64_t *biases;
-	struct table places, examples;
+	struct table places, wrong_functions, marked_functions;
 };
 
 static const struct location *location_of(const struct judge *judge, uint32_t stack)
@@ -110,15 +110,15 @@ static void print_frame(const struct judge *judge, uint32_t stack)
 }
 
 /* One for each function is enough. */
-static void print_example(struct judge *judge, const char *verdict, const struct stop *stop,
-			  uint32_t shown)
+static void print_example(const struct judge *judge, struct table *examples, const char *verdict,
+			  const struct stop *stop, uint32_t shown)
 {
 	const uint32_t function = catalog_real_function(
 		judge->catalog, catalog_frame(judge->catalog, shown)->location);
 	bool is_new = false;
 
-	if (judge->examples.count < MAX_EXAMPLES)
-		table_add(&judge->examples, &function, &is_new);
+	if (examples->count < MAX_EXAMPLES)
+		table_add(examples, &function, &is_new);
 	if (!is_new)
 		return;
 	printf("%s:\n", verdict);
@@ -164,6 +164,7 @@ struct score judge_stops(struct tracer *tracer, struct sighting *sightings, size
 	struct judge judge = { catalog,
 			       calloc(catalog->modules.count, sizeof(uint64_t)),
 			       { sizeof(uint64_t), sizeof(uint64_t) },
+			       { sizeof(uint32_t), sizeof(uint32_t) },
 			       { sizeof(uint32_t), sizeof(uint32_t) } };
 	struct score score = { 0 };
 
@@ -191,18 +192,20 @@ struct score judge_stops(struct tracer *tracer, struct sighting *sightings, size
 		table_add(&judge.places, &stop->pc, NULL);
 		if (!is_true(&judge, stop, shown[i])) {
 			score.wrong++;
-			print_example(&judge, "wrong", stop, shown[i]);
+			print_example(&judge, &judge.wrong_functions, "wrong", stop, shown[i]);
 		} else if (catalog_stack_is_complete(catalog, shown[i])) {
 			score.exact++;
 		} else {
 			score.marked++;
 			if (prints_marked)
-				print_example(&judge, "marked", stop, shown[i]);
+				print_example(&judge, &judge.marked_functions, "marked", stop,
+					      shown[i]);
 		}
 	}
 	score.places = judge.places.count;
 	table_deinit(&judge.places);
-	table_deinit(&judge.examples);
+	table_deinit(&judge.wrong_functions);
+	table_deinit(&judge.marked_functions);
 	free(judge.biases);
 	free(shown);
 	return score;

@@ -43,7 +43,7 @@ static struct rule rule_of_height(int32_t height)
 {
 	return (struct rule){ .kind = height < 0 ? RULE_UNSUPPORTED : RULE_OFFSET,
 			      .origin = ORIGIN_UNWIND_DATA,
-			      .flags = RULE_KEEPS_FP,
+			      .flags = RULE_KEEPS_FP | (height ? 0 : RULE_JUMPS_AS_WRAPPER),
 			      .base_register = DWARF_RSP,
 			      .offset = height < 0 ? 0 : height + 8,
 			      .saved_rbp = height > 0 ? -16 : REGISTER_KEPT,
@@ -57,34 +57,44 @@ struct go_producer {
 	int32_t goroutine_offset;
 };
 
-/* Whether the instruction gives rsp a value that the stack heights do not describe. */
-static bool switches_stack(const struct instruction *instruction)
+static bool moves_to(const struct instruction *instruction, ZydisRegister target)
 {
 	return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+	       instruction->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       instruction->operands[0].reg.value == target;
+}
+
+static bool aligns_stack(const struct instruction *instruction)
+{
+	return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_AND &&
 	       instruction->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 	       instruction->operands[0].reg.value == ZYDIS_REGISTER_RSP;
 }
 
-/* The address after the first switch from `start` on, or `end`. */
-static uint64_t next_switch(struct image *image, uint64_t start, uint64_t end)
+static bool switches_stack(const struct instruction *instruction)
+{
+	return moves_to(instruction, ZYDIS_REGISTER_RSP);
+}
+
+/* The address after the first such instruction from `start` on, or `end`. */
+static uint64_t find_next(struct image *image, bool (*is_wanted)(const struct instruction *),
+			  uint64_t start, uint64_t end)
 {
 	struct instruction instruction;
 
 	for (uint64_t at = start; at < end && instruction_decode(image, at, &instruction);
 	     at = instruction.next)
-		if (switches_stack(&instruction))
+		if (is_wanted(&instruction))
 			return instruction.next;
 	return end;
 }
 
 /* The rule while a function is on another stack. `height` is what it would have on its own. */
 static struct rule rule_while_away(const struct go_producer *producer, const char *name,
-				   int32_t height)
+				   int32_t height, bool calls_c)
 {
 	static const char *const lenders[] = { "runtime.systemstack", "runtime.asmcgocall",
 					       "runtime.morestack", NULL };
-	static const char *const vdso_callers[] = { "runtime.nanotime1", "runtime.walltime",
-						    "runtime.walltime1", "time.now", NULL };
 	static const char *const starters[] = { "runtime.mcall", "runtime.clone", NULL };
 	struct rule by_rbp = rule_of_height(8);
 
@@ -95,7 +105,7 @@ static struct rule rule_while_away(const struct go_producer *producer, const cha
 	if (is_one_of(name, starters))
 		return (struct rule){ .kind = RULE_ROOT };
 	/* With the frame gone, a function that had one is back on its own stack. */
-	if (is_one_of(name, vdso_callers))
+	if (calls_c)
 		return height ? by_rbp : rule_of_height(0);
 	if (strcmp(name, "runtime.cgocallback") != 0 || height <= 0 || height > INT16_MAX - 8)
 		return (struct rule){ .kind = RULE_UNSUPPORTED };
@@ -112,6 +122,27 @@ static void add_part(const struct go_producer *producer, const struct go_steps *
 		      &rule);
 }
 
+/* Older releases reload rbp before they free the frame, so rbp is no guide for one instruction. */
+static void mend_epilogue(const struct go_producer *producer, size_t first_row,
+			  struct address_range away)
+{
+	struct instruction reload, release;
+
+	for (uint64_t at = away.start;
+	     at < away.end && instruction_decode(producer->image, at, &reload); at = reload.next) {
+		if (!moves_to(&reload, ZYDIS_REGISTER_RBP) ||
+		    !instruction_decode(producer->image, reload.next, &release) ||
+		    release.decoded.mnemonic != ZYDIS_MNEMONIC_ADD ||
+		    release.operands[0].reg.value != ZYDIS_REGISTER_RSP)
+			continue;
+
+		const struct rule rule = rule_of_height((int32_t)release.operands[1].imm.value.s);
+
+		rule_rows_replace(producer->rows, first_row,
+				  (struct address_range){ release.address, release.next }, &rule);
+	}
+}
+
 static void add_heights(const struct go_producer *producer, const struct go_function *function)
 {
 	static const char *const injected[] = { "runtime.asyncPreempt", "runtime.sigpanic",
@@ -119,12 +150,16 @@ static void add_heights(const struct go_producer *producer, const struct go_func
 	/* After their second switch, these have paths that made no first one. */
 	static const char *const returners[] = { "runtime.systemstack", "runtime.asmcgocall",
 						 "runtime.cgocallback", NULL };
-	const uint64_t away = function->flags & GO_WRITES_SP
-				      ? next_switch(producer->image, function->start, function->end)
-				      : function->end;
-	const uint64_t back = is_one_of(function->name, returners)
-				      ? next_switch(producer->image, away, function->end)
-				      : function->end;
+	const uint64_t start = function->flags & GO_WRITES_SP ? function->start : function->end;
+	const uint64_t switched = find_next(producer->image, switches_stack, start, function->end);
+	/* Those that call C or the vDSO align the stack for it, and keep rbp meanwhile. */
+	const uint64_t aligned = find_next(producer->image, aligns_stack, start, function->end);
+	const bool is_returner = is_one_of(function->name, returners);
+	const uint64_t away = is_returner ? switched : MIN(switched, aligned);
+	const uint64_t back =
+		is_returner ? find_next(producer->image, switches_stack, away, function->end)
+			    : function->end;
+	const size_t first_row = producer->rows->rows.count;
 
 	for (struct go_steps steps = go_stack_heights(&producer->table, function);
 	     go_steps_next(&steps);) {
@@ -135,20 +170,26 @@ static void add_heights(const struct go_producer *producer, const struct go_func
 		if (rule.kind == RULE_OFFSET &&
 		    strcmp(function->name, "runtime.systemstack_switch") == 0)
 			rule.kind = RULE_GO_STAND_IN;
+		/* It makes another goroutine the current one, so the switch before it cannot be
+		 * told. */
+		if (rule.kind == RULE_OFFSET && strcmp(function->name, "runtime.execute") == 0)
+			rule.kind = RULE_GO_CALLBACK;
 		add_part(producer, &steps, function->start, away, rule);
 		add_part(producer, &steps, away, back,
-			 rule_while_away(producer, function->name, steps.value));
+			 rule_while_away(producer, function->name, steps.value,
+					 !is_returner && aligned < function->end));
 		/* asmcgocall moves rsp there in ways that the heights leave out. */
 		if (strcmp(function->name, "runtime.asmcgocall") == 0)
 			rule = (struct rule){ .kind = RULE_UNSUPPORTED };
 		add_part(producer, &steps, back, function->end, rule);
 	}
+	mend_epilogue(producer, first_row, (struct address_range){ away, back });
 }
 
 static void add_function(const struct go_producer *producer, const struct go_function *function)
 {
-	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					     NULL };
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart",   "runtime.rt0_go",
+					     "_rt0_amd64",     "_rt0_amd64_linux", NULL };
 	static const char *const trampolines[] = { "runtime.sigreturn",
 						   "runtime.sigreturn__sigaction", NULL };
 	const struct address_range whole = { function->start, function->end };
