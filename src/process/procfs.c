@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "process/moved_text.h"
 
 #define PROC_PATH_SIZE 64
 
@@ -106,17 +107,34 @@ bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE])
 	return read_first_line(path, comm, COMM_SIZE);
 }
 
-/* False for a line that is no executable mapping. */
-static bool parse_mapping(char *line, struct mapping_event *mapping)
+/* A line of a process's maps. */
+struct area {
+	struct mapping_event mapping;
+	bool is_executable;
+	char *line; /* which the path may point into */
+};
+
+typedef ARRAY(struct area) area_list;
+
+static void area_list_deinit(area_list *areas)
 {
-	char *at = line;
+	array_for_each(area, areas)
+		free(area->line);
+	array_deinit(areas);
+}
+
+static bool parse_area(struct area *area)
+{
+	struct mapping_event *mapping = &area->mapping;
+	char *at = area->line;
 
 	*mapping = (struct mapping_event){ .start = strtoull(at, &at, 16) };
 	if (*at++ != '-')
 		return false;
 	mapping->end = strtoull(at, &at, 16);
-	if (strnlen(at, 6) < 6 || at[3] != 'x')
+	if (strnlen(at, 6) < 6)
 		return false;
+	area->is_executable = at[3] == 'x';
 	mapping->file_offset = strtoull(at + 5, &at, 16);
 
 	const unsigned major = strtoul(at, &at, 16);
@@ -130,8 +148,7 @@ static bool parse_mapping(char *line, struct mapping_event *mapping)
 	return true;
 }
 
-/* Returns 1 if the thread has mappings. One that has exited has none, though its process may. */
-static int describe_mappings(struct event *event, const struct event_sink *sink, struct error *err)
+static int read_areas(const struct event *event, area_list *areas, struct error *err)
 {
 	char path[PROC_PATH_SIZE];
 
@@ -140,7 +157,6 @@ static int describe_mappings(struct event *event, const struct event_sink *sink,
 	AUTO_FCLOSE FILE *stream = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
-	int found = 0;
 
 	if (!stream && (errno == EACCES || errno == EPERM))
 		return error_set(
@@ -149,18 +165,82 @@ static int describe_mappings(struct event *event, const struct event_sink *sink,
 			event->pid);
 	if (!stream && errno != ENOENT && errno != ESRCH)
 		return error_system(err, -errno, "cannot read %s", path);
+	while (stream && getline(&line, &size, stream) > 0) {
+		struct area area = { .line = array_reserve(areas, 1) ? strdup(line) : NULL };
+
+		if (!area.line)
+			return error_no_memory(err);
+		if (parse_area(&area))
+			areas->items[areas->count++] = area;
+		else
+			free(area.line);
+	}
+	return 0;
+}
+
+/* Huge pages may lie in a file too, which is deleted at once. */
+static bool may_be_moved_text(const struct area *area)
+{
+	return area->is_executable &&
+	       (!area->mapping.inode || text_ends_with(area->mapping.path, " (deleted)"));
+}
+
+/* A binary's data follows its code, and stays in its file when the code is moved. */
+static void find_moved_text(uint32_t pid, area_list *areas)
+{
+	const struct mapping_event *next_file = NULL;
+
+	for (size_t i = areas->count; i-- > 0;) {
+		struct mapping_event *mapping = &areas->items[i].mapping;
+
+		if (!may_be_moved_text(&areas->items[i]))
+			next_file = mapping->inode ? mapping : next_file;
+		else if (next_file && next_file->file_offset && next_file->inode != mapping->inode)
+			moved_text_recognise(pid, next_file, mapping);
+	}
+}
+
+/* Returns 1 if the thread has mappings. One that has exited has none, though its process may. */
+static int describe_mappings(struct event *event, const struct event_sink *sink, struct error *err)
+{
+	AUTO(area_list_deinit) area_list areas = { 0 };
+
+	if (read_areas(event, &areas, err) < 0)
+		return err->code;
+	find_moved_text(event->pid, &areas);
 	event->kind = EVENT_MAPPING;
 	event->comm = NULL;
-	while (stream && getline(&line, &size, stream) > 0) {
-		const int result = parse_mapping(line, &event->mapping)
-					   ? sink->take(sink->context, event, err)
-					   : 0;
+	array_for_each(area, &areas) {
+		event->mapping = area->mapping;
+
+		const int result = area->is_executable ? sink->take(sink->context, event, err) : 0;
 
 		if (result < 0)
 			return result;
-		found = 1;
 	}
-	return found;
+	return areas.count > 0;
+}
+
+bool procfs_find_moved_text(const struct event *event, char path[PATH_MAX],
+			    struct mapping_event *moved)
+{
+	AUTO(area_list_deinit) area_list areas = { 0 };
+	struct error ignored;
+
+	if (read_areas(event, &areas, &ignored) < 0)
+		return false;
+	find_moved_text(event->pid, &areas);
+	array_for_each(area, &areas) {
+		if (!area->is_executable || may_be_moved_text(area) ||
+		    area->mapping.end <= event->mapping.start ||
+		    area->mapping.start >= event->mapping.end)
+			continue;
+		*moved = area->mapping;
+		snprintf(path, PATH_MAX, "%s", moved->path);
+		moved->path = path;
+		return true;
+	}
+	return false;
 }
 
 int procfs_describe(uint32_t pid, uint64_t time, const struct event_sink *sink, struct error *err)

@@ -1,6 +1,8 @@
 /* What /proc says of the processes that are running now. Any of them may vanish at any time. */
 #pragma once
 
+#include <limits.h>
+
 #include "process/process.h"
 
 typedef ARRAY(uint32_t) id_list;
@@ -27,6 +29,13 @@ uint32_t procfs_parent_of(uint32_t pid);
 bool procfs_has_raised_privilege(uint32_t pid);
 
 bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
+
+/*
+ * Whether new anonymous code is a copy of a file's, as moved_text.h has it. Then `moved` is a
+ * mapping of that file, whose path lies in `path`.
+ */
+bool procfs_find_moved_text(const struct event *event, char path[PATH_MAX],
+			    struct mapping_event *moved);
 
 /* Its path in the unified hierarchy, to be freed; "" if unknown. NULL means no memory. */
 char *procfs_read_cgroup(uint32_t pid);
