@@ -13,6 +13,9 @@ __noinline int local_number(uint64_t pid_address)
 	const uint32_t level = BPF_CORE_READ(pid, level);
 
 	for (uint32_t i = 0; i < MAX_NESTING && i <= level; i++) {
+		/* From clang 18 on, the two bounds would become one that Linux 6.1 cannot follow. */
+		barrier_var(i);
+
 		const struct upid *upid =
 			(const void *)(pid_address + bpf_core_field_offset(struct pid, numbers) +
 				       (uint64_t)i * bpf_core_type_size(struct upid));

@@ -17,3 +17,6 @@ UNMET := $(strip $(if $(HAS_LIBBPF),,libbpf $(MIN_LIBBPF) or later (found: $(FOU
 	$(if $(HAS_ZYDIS),,Zydis $(MIN_ZYDIS).0 or later, and a working $(CC);))
 $(if $(UNMET),$(error lbrstack needs $(UNMET) see docs/install.md, whose static binary runs on older systems))
 endif
+
+# From version 21, clang objects to a variable inside libbpf's BPF_CORE_READ.
+BPF_CFLAGS += -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
