@@ -13,7 +13,7 @@ __noinline int local_number(uint64_t pid_address)
 	const uint32_t level = BPF_CORE_READ(pid, level);
 
 	for (uint32_t i = 0; i < MAX_NESTING && i <= level; i++) {
-		/* From clang 18 on, the two bounds would become one that Linux 6.1 cannot follow. */
+		/* Without it, clang 18 and later make a loop that Linux 6.1 refuses. */
 		barrier_var(i);
 
 		const struct upid *upid =
