@@ -91,6 +91,8 @@ enum record_kind {
 	RECORD_SWITCH_IN,
 	RECORD_STACK_PIECE,
 	RECORD_BRANCHES, /* a piece_record of LBR entries, before the sample with the same time */
+	RECORD_RUNTIME_FRAMES, /* these two are in runtime/abi.h */
+	RECORD_RUNTIME_NOTE,
 };
 
 enum record_form {
@@ -168,7 +170,7 @@ struct sleeper_record {
 	uint8_t kernel_count;
 	bool has_user_stack, is_foreign, is_preempted;
 	uint64_t registers[GENERAL_REGISTERS + 1];
-	uint64_t stack_top;
+	uint64_t stack_top, thread_pointer;
 	uint64_t kernel[MAX_KERNEL_FRAMES];
 };
 

@@ -62,7 +62,8 @@ struct uprobes_state {
 };
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_code, start_stack;
+	struct file *exe_file;
 	struct uprobes_state uprobes_state;
 };
 
@@ -126,7 +127,7 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	void *stack;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;

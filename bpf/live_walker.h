@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/loop.h"
+#include "bpf/runtime/abi.h"
 #include "bpf/task.h"
 
 #define RULE_CACHE_BITS 11
@@ -61,6 +62,15 @@ struct walker {
 	bool may_learn, is_learned, used_learned;
 	struct learned_mapping learned[MAX_LEARNED];
 
+	/* What a runtime's program takes over. See runtime/handover.h. */
+	struct {
+		uint64_t ctx; /* the caller's, which is all that a tail call passes on; else 0 */
+		struct runtime_key key;
+		uint64_t bias, thread_pointer;
+		uint32_t program, parts;
+		bool walks_itself;
+	} runtime;
+
 	struct walk walk;
 	struct stack_record record;
 	struct piece_record piece; /* its bytes are also the window on the stack */
@@ -97,6 +107,11 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(struct trail_slot));
 } trails SEC(".maps");
+
+static inline uint64_t exec_id_of(const struct task_struct *task)
+{
+	return task->group_leader->start_time + task->self_exec_id;
+}
 
 /* Reads on to the end of the page, since one large read costs little more than a small one. */
 CHECKED_ONCE int move_window(struct walker *w, uint64_t address)

@@ -56,7 +56,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 		take_snapshot(w, task);
 	if (!(ctx->regs.cs & 3))
 		parts = KERNEL_PART | (user_state_is_saved(task, w, ctx->regs.sp) ? USER_PART : 0);
-	finish_stack(ctx, w, parts);
+	finish_stack(ctx, w, parts, &next_sample);
 	return 0;
 }
 
@@ -129,7 +129,7 @@ int on_waking(uint64_t *args)
 	w->record.has_tracer_frames = true;
 	if (pid)
 		take_snapshot(w, task);
-	finish_stack(args, w, KERNEL_PART | (pid ? USER_PART : 0));
+	finish_stack(args, w, KERNEL_PART | (pid ? USER_PART : 0), &next_waking);
 	return 0;
 }
 
@@ -171,11 +171,11 @@ int on_switch(uint64_t *args)
 	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
-	finish_stack(args, w, USER_PART | CACHED_KERNEL_PART);
+	finish_stack(args, w, USER_PART | CACHED_KERNEL_PART, &next_switch);
 	return 0;
 }
 
-static inline int take_hit(void *ctx, uint32_t event, unsigned parts)
+static __always_inline int take_hit(void *ctx, uint32_t event, unsigned parts, void *next_programs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walker *w = begin_stack(task, target_pid(task), RECORD_SAMPLE, event);
@@ -184,14 +184,14 @@ static inline int take_hit(void *ctx, uint32_t event, unsigned parts)
 		return 0;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, task);
-	finish_stack(ctx, w, parts);
+	finish_stack(ctx, w, parts, next_programs);
 	return 0;
 }
 
 SEC("?uprobe")
 int on_uprobe(void *ctx)
 {
-	return take_hit(ctx, bpf_get_attach_cookie(ctx), USER_PART);
+	return take_hit(ctx, bpf_get_attach_cookie(ctx), USER_PART, &next_uprobe);
 }
 
 /*
@@ -216,15 +216,16 @@ int on_syscall(uint64_t *args)
 	/* A 32-bit process numbers its system calls differently. */
 	if (!event || (uint16_t)user_state(bpf_get_current_task_btf())->cs != USER_CS_64)
 		return 0;
-	return take_hit(args, event - 1, USER_PART);
+	return take_hit(args, event - 1, USER_PART, &next_syscall);
 }
 
 /* Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: hence a program each. */
-#define TRACEPOINT(index)                                                                         \
-	SEC("?raw_tp")                                                                            \
-	int on_tracepoint_##index(void *ctx)                                                      \
-	{                                                                                         \
-		return take_hit(ctx, settings.tracepoint_events[index], USER_PART | KERNEL_PART); \
+#define TRACEPOINT(index)                                                                        \
+	SEC("?raw_tp")                                                                           \
+	int on_tracepoint_##index(void *ctx)                                                     \
+	{                                                                                        \
+		return take_hit(ctx, settings.tracepoint_events[index], USER_PART | KERNEL_PART, \
+				&next_tracepoint);                                               \
 	}
 #define FOUR_TRACEPOINTS(a, b, c, d) TRACEPOINT(a) TRACEPOINT(b) TRACEPOINT(c) TRACEPOINT(d)
 
@@ -253,6 +254,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	sleeper.is_preempted = !task->__state;
 	sleeper.has_user_stack = has_user_stack(task);
 	sleeper.is_foreign = (uint16_t)state->cs != USER_CS_64;
+	sleeper.thread_pointer = task->thread.fsbase;
 	sleeper.stack_top = stack_top(task, state->sp);
 	copy_registers(sleeper.registers, state);
 	sleeper.registers[DWARF_RIP] = state->ip;

@@ -5,6 +5,7 @@
 #include "bpf/copy_stack.h"
 #include "bpf/kernel_stack.h"
 #include "bpf/lbr.h"
+#include "bpf/runtime/handover.h"
 #include "bpf/walk_thread.h"
 
 #define MAX_WALKERS_PER_CPU 8
@@ -99,12 +100,12 @@ enum stack_part {
 	CACHED_KERNEL_PART = 4,
 };
 
-/* Sends the record, and gives the walker back. */
-static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
+/* Fills in the record. USER_PART is only for a thread that can be walked. */
+static __always_inline void gather_stack(void *ctx, struct walker *w, unsigned parts)
 {
 	struct stack_record *record = &w->record;
 
-	if ((parts & USER_PART) && has_user_stack(bpf_get_current_task_btf()) && can_walk(w)) {
+	if (parts & USER_PART) {
 		walk_thread(w);
 		if (w->needs_copy)
 			copy_user_stack(ctx, w);
@@ -116,7 +117,12 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 	if (record->form == FORM_COPIED ||
 	    (settings.keeps_lone_stacks && record->form == FORM_WALKED))
 		append_evidence(w);
+}
 
+/* Sends the record, and gives the walker back. */
+static __always_inline void send_stack(void *ctx, struct walker *w)
+{
+	struct stack_record *record = &w->record;
 	const uint64_t used = words_in_use(record);
 	const bool is_sent =
 		used <= RECORD_WORDS &&
@@ -133,4 +139,23 @@ static inline void finish_stack(void *ctx, struct walker *w, unsigned parts)
 	if (record->form == FORM_COPIED || settings.is_urgent)
 		ring_doorbell();
 	unlock(&w->is_busy);
+}
+
+/* `next_programs` are those that can follow the caller: see runtime/handover.h. */
+static __always_inline void finish_stack(void *ctx, struct walker *w, unsigned parts,
+					 void *next_programs)
+{
+	if ((parts & USER_PART) && !(has_user_stack(bpf_get_current_task_btf()) && can_walk(w)))
+		parts &= ~USER_PART;
+
+	const bool has_runtime = (settings.sources & USE_RUNTIME) && has_runtimes &&
+				 (parts & USER_PART) && find_runtime(w);
+
+	w->runtime.parts = parts;
+	if (has_runtime && w->runtime.walks_itself)
+		hand_over(ctx, w, next_programs);
+	gather_stack(ctx, w, parts);
+	if (has_runtime && !w->runtime.walks_itself)
+		hand_over(ctx, w, next_programs);
+	send_stack(ctx, w);
 }

@@ -66,7 +66,7 @@ CHECKED_ONCE int begin_walk(struct walker *w)
 	const struct loaded_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	w->process = process ? *process : (struct loaded_process){ 0 };
-	w->exec_id = task->group_leader->start_time + task->self_exec_id;
+	w->exec_id = exec_id_of(task);
 	w->cache_owner = w->exec_id ^ (uint64_t)w->process.table << 40;
 	w->seen_witness = 0;
 	w->used_learned = w->needs_copy = false;

@@ -5,17 +5,24 @@ BPF_CFLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall $(if $
 	-I. -idirafter /usr/include/x86_64-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 GENERATED += $(BUILD)/generated/profiler.skel.h $(BUILD)/generated/syscall_names.h
 
-$(BUILD)/bpf/profiler.unlinked.o: bpf/profiler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
+$(BUILD)/bpf/%.unlinked.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/profiler.o: $(BUILD)/bpf/profiler.unlinked.o
+$(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o
 	$(BPFTOOL) gen object $@ $<
 
 $(BUILD)/generated/profiler.skel.h: $(BUILD)/bpf/profiler.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name profiler >$@
+
+# bpf/runtime/NAME.bpf.c becomes a header that src/runtime includes as the bytes of an array.
+GENERATED += $(patsubst bpf/runtime/%.bpf.c,$(BUILD)/generated/%.bpf.h,$(wildcard bpf/runtime/*.bpf.c))
+
+$(BUILD)/generated/%.bpf.h: $(BUILD)/bpf/runtime/%.o
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/  */,/g; s/^,//; s/$$/,/' >$@
 
 $(BUILD)/generated/syscall_names.h:
 	@mkdir -p $(@D)

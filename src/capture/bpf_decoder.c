@@ -5,6 +5,7 @@
 void bpf_decoder_deinit(struct bpf_decoder *decoder)
 {
 	array_deinit(&decoder->copy);
+	free(decoder->runtime);
 }
 
 static bool is_owner(const struct record_head *owner, const struct record_head *head)
@@ -35,6 +36,33 @@ static void keep_branches(struct bpf_decoder *decoder, const struct piece_record
 	decoder->branch_owner = piece->head;
 	decoder->branch_count = MIN(piece->size / sizeof(*decoder->branches), MAX_BRANCHES);
 	memcpy(decoder->branches, piece->bytes, decoder->branch_count * sizeof(*decoder->branches));
+}
+
+static void keep_runtime_frames(struct bpf_decoder *decoder, const struct runtime_record *record)
+{
+	const size_t word_count = ITEM_WORDS * record->item_count + record->slot_count;
+
+	if (!decoder->runtime)
+		decoder->runtime = malloc(sizeof(*record));
+	if (decoder->runtime)
+		memcpy(decoder->runtime, record,
+		       offsetof(struct runtime_record, words) + word_count * sizeof(uint64_t));
+}
+
+static void decode_runtime_part(const struct runtime_record *record, struct raw_sample *sample)
+{
+	sample->runtime = (struct runtime_items){ (const void *)record->words, record->item_count };
+	sample->walked.slots =
+		(struct address_list){ record->words + ITEM_WORDS * record->item_count,
+				       record->slot_count };
+}
+
+static void decode_note(const struct note_record *record, struct event *event)
+{
+	event->kind = EVENT_RUNTIME_NOTE;
+	event->note.identity = record->identity;
+	event->note.bytes = record->bytes;
+	event->note.size = record->size;
 }
 
 static const char *terminate(struct bpf_decoder *decoder, const char comm[TASK_NAME_SIZE])
@@ -92,6 +120,8 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 		.chain = { branches + 2 * record->branch_count, record->chain_count },
 	};
 	decode_user_part(decoder, record, sample);
+	if (decoder->runtime && is_owner(&decoder->runtime->head, &record->head))
+		decode_runtime_part(decoder->runtime, sample);
 	if (is_owner(&decoder->branch_owner, &record->head))
 		sample->history =
 			(struct branch_history){ decoder->branches, decoder->branch_count };
@@ -118,12 +148,20 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 		keep_branches(decoder, record->bytes);
 		return false;
 	}
+	if (head->kind == RECORD_RUNTIME_FRAMES) {
+		keep_runtime_frames(decoder, record->bytes);
+		return false;
+	}
 	event->kind = EVENT_SAMPLE;
 	event->pid = head->pid;
 	event->tid = head->tid;
 	event->time = head->time;
 	event->switch_count = head->switch_count;
 	event->comm = event->other.comm = NULL;
+	if (head->kind == RECORD_RUNTIME_NOTE) {
+		decode_note(record->bytes, event);
+		return true;
+	}
 	if (head->kind != RECORD_SWITCH_IN) {
 		decode_stack(decoder, record->bytes, event);
 		return true;

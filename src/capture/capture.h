@@ -5,6 +5,7 @@
 
 #include "capture/options.h"
 #include "capture/rule_loader.h"
+#include "capture/runtime_loader.h"
 
 struct capture;
 
@@ -21,6 +22,8 @@ bool capture_use_catalog(struct capture *capture, struct catalog *catalog);
 
 /* NULL without BPF. */
 struct rule_loader *capture_rule_loader(struct capture *capture);
+/* NULL unless runtimes' frames are read. */
+struct runtime_loader *capture_runtime_loader(struct capture *capture);
 
 /* Tells of the files that the command will start with, if the target is one. */
 void capture_list_files(const struct capture *capture,

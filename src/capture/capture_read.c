@@ -55,7 +55,7 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 			return error_no_memory(err);
 	if (!bpf_decode(&capture->decoders.items[cpu], queued, &event) || capture->awaits_exec)
 		return 0;
-	if (event.kind != EVENT_SWITCH_IN) {
+	if (event.kind != EVENT_SWITCH_IN && event.kind != EVENT_RUNTIME_NOTE) {
 		if (event.sample.event_type >= capture->event_types.count ||
 		    (capture->options->target.cpus && event.kind != EVENT_WAKING &&
 		     !id_list_has(&capture->targets.chosen_cpus, cpu)))

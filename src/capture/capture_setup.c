@@ -23,6 +23,7 @@ void capture_free(struct capture *capture)
 	programs_free(capture->programs);
 	rings_free(capture->rings);
 	rule_loader_deinit(&capture->loader);
+	runtime_loader_deinit(&capture->runtimes);
 	array_for_each(decoder, &capture->decoders)
 		bpf_decoder_deinit(decoder);
 	array_deinit(&capture->decoders);
@@ -109,6 +110,7 @@ static int load_programs(struct capture *capture, struct error *err)
 
 	if (result == 0) {
 		rule_loader_init(&capture->loader, capture->programs);
+		runtime_loader_init(&capture->runtimes, capture->programs);
 		array_for_each(pid, &capture->targets.pids)
 			programs_add_target(capture->programs, *pid);
 		return programs_attach(capture->programs, err);
@@ -118,6 +120,8 @@ static int load_programs(struct capture *capture, struct error *err)
 	if (option_needing_bpf(capture))
 		return error_set(err, result, "%s needs BPF, but %s", option_needing_bpf(capture),
 				 err->message);
+	/* A runtime's frames lie outside the stack, and only BPF can read them in time. */
+	capture->plan.sources &= ~SOURCE_BIT(SOURCE_RUNTIME);
 	log_notice(
 		"copying 32 KB of stack for each sample, which costs more and cuts larger stacks, because %s",
 		err->message);
@@ -287,6 +291,11 @@ struct rule_loader *capture_rule_loader(struct capture *capture)
 	return capture->programs ? &capture->loader : NULL;
 }
 
+struct runtime_loader *capture_runtime_loader(struct capture *capture)
+{
+	return capture->plan.sources & SOURCE_BIT(SOURCE_RUNTIME) ? &capture->runtimes : NULL;
+}
+
 bool capture_is_system_wide(const struct capture *capture)
 {
 	return capture->targets.kind != TARGET_PIDS;
@@ -345,8 +354,8 @@ int capture_start(struct capture *capture, const struct event_sink *sink, struct
 	if (capture->programs)
 		programs_run(capture->programs, true);
 	if (run->mode != MODE_ON_CPU && !capture->awaits_exec &&
-	    sleepers_describe(capture->programs, run->start_time, capture->event_types.items[0],
-			      sink, err) < 0)
+	    sleepers_describe(capture->programs, &capture->runtimes, run->start_time,
+			      capture->event_types.items[0], sink, err) < 0)
 		return err->code;
 	return capture->targets.command.pid ? command_release(&capture->targets.command, err) : 0;
 }

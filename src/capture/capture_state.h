@@ -15,6 +15,7 @@ struct capture {
 	ARRAY(struct probe) probes;
 	struct programs *programs; /* NULL without BPF */
 	struct rule_loader loader;
+	struct runtime_loader runtimes;
 	struct rings *rings;
 	struct event_set events;
 	int bpf_group;

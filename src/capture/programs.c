@@ -96,7 +96,7 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	return result;
 }
 
-static int load_error(struct error *err, int code)
+int programs_load_error(struct error *err, int code)
 {
 	if (code == -EMFILE || code == -ENFILE)
 		return perf_open_error(err, code, "the BPF programs");
@@ -128,7 +128,7 @@ static int open_and_load(struct programs *programs, bool restarts_lbr, struct er
 	profiler__destroy(programs->skeleton);
 	programs->skeleton = profiler__open();
 	if (!programs->skeleton)
-		return load_error(err, -errno);
+		return programs_load_error(err, -errno);
 	if (configure(programs, restarts_lbr, err) < 0)
 		return err->code;
 
@@ -137,7 +137,7 @@ static int open_and_load(struct programs *programs, bool restarts_lbr, struct er
 	/* Not every kernel can trace its own functions. */
 	if (result < 0 && bpf_program__autoload(programs->skeleton->progs.after_uprobe_step))
 		return open_and_load(programs, false, err);
-	return result < 0 ? load_error(err, result) : 0;
+	return result < 0 ? programs_load_error(err, result) : 0;
 }
 
 static int ignore_ring(void *context, void *bytes, size_t size)
@@ -159,14 +159,14 @@ int programs_load(const struct programs_options *options, struct programs **load
 	const int privilege = try_privilege();
 
 	if (privilege < 0)
-		return load_error(err, privilege);
+		return programs_load_error(err, privilege);
 	if (kernel_version_check(err) < 0 ||
 	    open_and_load(programs, options->settings.sources & USE_LBR, err) < 0)
 		return err->code;
 	programs->doorbell = ring_buffer__new(bpf_map__fd(programs->skeleton->maps.doorbell),
 					      ignore_ring, NULL, NULL);
 	if (!programs->doorbell)
-		return load_error(err, -errno);
+		return programs_load_error(err, -errno);
 	*loaded = take_pointer(programs);
 	return 0;
 }

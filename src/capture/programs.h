@@ -19,6 +19,10 @@ int programs_load(const struct programs_options *options, struct programs **prog
 		  struct error *err);
 void programs_free(struct programs *programs);
 
+/* Loads the object file of the runtime in that row of the table. */
+int programs_load_runtime(struct programs *programs, uint32_t row, const void *file, size_t size,
+			  struct error *err);
+
 /* Attaches all but the samplers and the uprobes. Nothing is recorded until programs_run. */
 int programs_attach(struct programs *programs, struct error *err);
 
@@ -46,3 +50,4 @@ int programs_list_sleepers(const struct programs *programs);
 int programs_table_pages_fd(const struct programs *programs);
 int programs_known_files_fd(const struct programs *programs);
 int programs_processes_fd(const struct programs *programs);
+int programs_runtimes_fd(const struct programs *programs);

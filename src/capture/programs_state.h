@@ -29,3 +29,6 @@ static inline struct bpf_program *tracepoint_program(const struct programs *prog
 	snprintf(name, sizeof(name), "on_tracepoint_%u", index);
 	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
 }
+
+/* Says why loading failed with this negative errno. */
+int programs_load_error(struct error *err, int code);

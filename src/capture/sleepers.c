@@ -14,12 +14,16 @@ struct sleeper {
 	uint32_t tid;
 	struct sleeper_record record;
 	size_t copy_offset, copy_size;
+	size_t first_item, item_count;
 };
 
 struct census {
 	const struct programs *programs;
+	const struct runtime_loader *runtimes;
 	struct table before, after;
 	ARRAY(uint8_t) copies;
+	ARRAY(struct runtime_item) items;
+	struct runtime_pass *pass;
 };
 
 static int list(const struct programs *programs, struct table *sleepers)
@@ -71,6 +75,44 @@ static bool copy_stack(struct census *census, struct sleeper *sleeper)
 	return true;
 }
 
+/* Notes go to the sink at once. One whose thread turns out to have run is just never used. */
+static int read_runtime_frames(struct census *census, struct sleeper *sleeper, uint64_t time,
+			       const struct event_sink *sink, struct error *err)
+{
+	const struct sleeper_record *record = &sleeper->record;
+	struct runtime_pass *pass = census->pass;
+	const struct runtime *runtime =
+		sleeper->copy_size
+			? runtime_loader_find(census->runtimes, record->pid, &pass->runtime)
+			: NULL;
+	int result = 0;
+
+	if (!runtime || !runtime->read_frames)
+		return 0;
+	pass->exec_id = runtime_mix(time, record->tid);
+	pass->thread_pointer = record->thread_pointer;
+	pass->record.head = (struct record_head){ time, record->pid, record->tid };
+	pass->record.item_count = pass->subject_count = 0;
+	runtime->read_frames(pass);
+	sleeper->first_item = census->items.count;
+	sleeper->item_count = pass->record.item_count;
+	if (!array_extend(&census->items, sleeper->first_item + sleeper->item_count + 1))
+		return error_no_memory(err);
+	memcpy(census->items.items + sleeper->first_item, pass->record.words,
+	       sleeper->item_count * sizeof(struct runtime_item));
+	for (uint32_t i = 0; i < pass->subject_count && result == 0; i++) {
+		pass->subject = pass->subjects[i];
+		if (runtime->describe(pass))
+			result = sink->take(
+				sink->context,
+				&(struct event){ EVENT_RUNTIME_NOTE, record->pid, record->tid, time,
+						 .note = { pass->subject.identity, pass->note.bytes,
+							   pass->note.size } },
+				err);
+	}
+	return result;
+}
+
 static struct event describe(const struct census *census, const struct sleeper *sleeper)
 {
 	const struct sleeper_record *record = &sleeper->record;
@@ -90,6 +132,10 @@ static struct event describe(const struct census *census, const struct sleeper *
 		.memory_address = record->registers[DWARF_RSP],
 		.memory_size = sleeper->copy_size,
 	};
+	if (sleeper->item_count)
+		event.sample.runtime =
+			(struct runtime_items){ census->items.items + sleeper->first_item,
+						sleeper->item_count };
 	if (record->has_user_stack)
 		event.sample.form = record->is_foreign ? USER_STACK_LISTED : USER_STACK_COPIED;
 	return event;
@@ -101,10 +147,15 @@ static int take_batch(struct census *census, uint32_t *next, const struct event 
 {
 	uint32_t end = *next;
 
-	for (census->copies.count = 0;
-	     end < census->before.count && census->copies.count < BATCH_BYTES; end++)
-		if (!copy_stack(census, table_at(&census->before, end)))
+	census->copies.count = census->items.count = 0;
+	for (; end < census->before.count && census->copies.count < BATCH_BYTES; end++) {
+		struct sleeper *sleeper = table_at(&census->before, end);
+
+		if (!copy_stack(census, sleeper))
 			return error_no_memory(err);
+		if (read_runtime_frames(census, sleeper, common->time, sink, err) < 0)
+			return err->code;
+	}
 
 	int result = list(census->programs, &census->after);
 
@@ -127,11 +178,17 @@ static int take_batch(struct census *census, uint32_t *next, const struct event 
 	return result;
 }
 
-int sleepers_describe(const struct programs *programs, uint64_t time, uint32_t event_type,
-		      const struct event_sink *sink, struct error *err)
+int sleepers_describe(const struct programs *programs, const struct runtime_loader *runtimes,
+		      uint64_t time, uint32_t event_type, const struct event_sink *sink,
+		      struct error *err)
 {
-	struct census census = { programs, TABLE_OF(struct sleeper, tid),
-				 TABLE_OF(struct sleeper, tid) };
+	AUTO_FREE struct runtime_pass *pass = calloc(1, sizeof(*pass));
+
+	if (!pass)
+		return error_no_memory(err);
+
+	struct census census = { programs, runtimes, TABLE_OF(struct sleeper, tid),
+				 TABLE_OF(struct sleeper, tid), .pass = pass };
 	const struct event common = { .time = time, .sample.event_type = event_type };
 	int result = list(programs, &census.before);
 
@@ -142,5 +199,6 @@ int sleepers_describe(const struct programs *programs, uint64_t time, uint32_t e
 	table_deinit(&census.before);
 	table_deinit(&census.after);
 	array_deinit(&census.copies);
+	array_deinit(&census.items);
 	return result;
 }

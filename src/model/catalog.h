@@ -25,6 +25,7 @@ enum module_kind {
 	MODULE_BY_OFFSET, /* a file that could not be read; addresses are file offsets */
 	MODULE_JIT,	  /* anonymous code; addresses are absolute */
 	MODULE_KERNEL,	  /* the kernel, its modules and BPF programs; addresses are absolute */
+	MODULE_SCRIPT,	  /* "[python]" and the like; an address is a hash of the names */
 };
 
 /* A binary. Processes that load the same one share its entry, wherever they map it. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/runtime/item.h"
 #include "model/sample.h"
 
 /* x86-64 registers, by their DWARF numbers: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8-r15, rip. */
@@ -31,6 +32,11 @@ struct address_list {
 	uint32_t count;
 };
 
+struct runtime_items {
+	const struct runtime_item *items;
+	uint32_t count;
+};
+
 /* The result of a walk in BPF. bpf/abi.h defines the words. */
 struct walked_stack {
 	struct address_list words;
@@ -39,6 +45,8 @@ struct walked_stack {
 	uint32_t sequence;   /* names this stack for later stitching; 0 if it is not kept */
 	uint32_t joins;	     /* the sequence of the stack that holds its root, or 0 */
 	uint32_t held_count; /* how many of that stack's oldest frames are still in place */
+	/* Where each frame's return address lay on the stack; 0 for the leaf. It may be empty. */
+	struct address_list slots;
 };
 
 enum user_stack_form {
@@ -65,6 +73,7 @@ struct raw_sample {
 	uint8_t first_step; /* an enum step_kind: how those frames led to the copy's first */
 	struct address_list
 		chain; /* an unchecked frame-pointer walk: the ip, then return addresses */
+	struct runtime_items runtime;
 	const struct branch *branches; /* an LBR call stack, newest first */
 	uint32_t branch_count;
 	struct branch_history history; /* in place of a call stack */
@@ -86,16 +95,17 @@ struct mapping_event {
 };
 
 enum event_kind {
-	EVENT_SAMPLE,	  /* sample */
-	EVENT_MAPPING,	  /* mapping */
-	EVENT_COMM,	  /* comm */
-	EVENT_EXEC,	  /* comm */
-	EVENT_FORK,	  /* other: the parent. A new thread has its parent's pid. */
-	EVENT_EXIT,	  /* of one thread */
-	EVENT_SWITCH_OUT, /* sample */
-	EVENT_WAKING,	  /* sample: the waker's; other: the thread that it wakes */
-	EVENT_SWITCH_IN,  /* other: the waker, if known */
-	EVENT_LOST,	  /* lost */
+	EVENT_SAMPLE,	    /* sample */
+	EVENT_MAPPING,	    /* mapping */
+	EVENT_COMM,	    /* comm */
+	EVENT_EXEC,	    /* comm */
+	EVENT_FORK,	    /* other: the parent. A new thread has its parent's pid. */
+	EVENT_EXIT,	    /* of one thread */
+	EVENT_SWITCH_OUT,   /* sample */
+	EVENT_WAKING,	    /* sample: the waker's; other: the thread that it wakes */
+	EVENT_SWITCH_IN,    /* other: the waker, if known */
+	EVENT_RUNTIME_NOTE, /* note */
+	EVENT_LOST,	    /* lost */
 };
 
 struct event {
@@ -115,6 +125,11 @@ struct event {
 			uint32_t kind; /* an enum loss_kind */
 			uint64_t count;
 		} lost;
+		struct {
+			uint64_t identity;
+			const uint8_t *bytes;
+			size_t size;
+		} note; /* what it takes to name a runtime's frame */
 	};
 };
 

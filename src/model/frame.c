@@ -55,6 +55,12 @@ static const struct reason_text reasons[REASON_COUNT] = {
 	[REASON_UNPROVEN_MAPPING] = { "unproven-mapping",
 				      "a library that may have been replaced unseen",
 				      "link it with --build-id, and give lbrstack enough CPU time to follow new mappings" },
+	[REASON_UNKNOWN_RUNTIME] = { "unknown-runtime",
+				     "a version of a runtime whose frames cannot be read",
+				     "use a newer lbrstack, or leave runtime out of --unwind for native stacks" },
+	[REASON_RUNTIME_UNREAD] = { "runtime-unread",
+				    "a runtime that was starting or exiting, or whose frames were not in order",
+				    "none, if they are few" },
 };
 
 const struct reason_text *break_reason_text(enum break_reason reason)

@@ -22,7 +22,6 @@ static void unmap_all(struct process_table *table, struct process *process)
 	array_for_each(mapping, &process->mappings)
 		table->count_user(mapping->code, -1);
 	array_deinit(&process->mappings);
-	process->unasked_jvm = (struct hotspot_tables){ 0 };
 	process->has_frameless_jit = false;
 	process->version = ++table->last_version;
 }
@@ -111,7 +110,6 @@ static bool inherit(struct process_table *table, struct process *child,
 	child->doubted_until = parent->doubted_until;
 	child->settled_time = parent->settled_time;
 	child->may_have_execed = parent->may_have_execed;
-	child->unasked_jvm = parent->unasked_jvm;
 	child->has_frameless_jit = parent->has_frameless_jit;
 	return true;
 }

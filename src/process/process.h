@@ -2,7 +2,6 @@
 #pragma once
 
 #include "model/event.h"
-#include "runtime/hotspot/hotspot.h"
 
 #define COMM_SIZE 16
 
@@ -28,9 +27,8 @@ struct process {
 	bool may_have_execed;  /* it got a new name while it was in doubt */
 	bool lacks_unproven;   /* this is a view from proven_mappings.h */
 	char comm[COMM_SIZE];
-	char *cgroup;			   /* NULL until it is looked up */
-	struct hotspot_tables unasked_jvm; /* zeros, except from its loading to its first code */
-	bool has_frameless_jit;		   /* rbp may lead past callers in its generated code */
+	char *cgroup;		/* NULL until it is looked up */
+	bool has_frameless_jit; /* rbp may lead past callers in its generated code */
 };
 
 struct task {

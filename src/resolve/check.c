@@ -277,6 +277,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	/* How many frames came before the last step by rbp into compiled code. */
 	uint32_t up_to_generated = 0;
 	uint32_t before_newer = 0; /* how many came before the last frame */
+	uint16_t step_count = 0;
 	bool is_constant = true;
 
 	for (uint32_t i = 0; i < words.count; i += 1 + !!step.target) {
@@ -292,6 +293,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 
 		const struct verdict verdict = judge_once(checker, scope, step);
 
+		step_count++;
 		if (verdict.is_stand_in)
 			continue;
 		rejection = verdict.rejection;
@@ -308,6 +310,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		if (verdict.tail_caller)
 			frame_list_add(list, verdict.tail_caller, source, REASON_NONE);
 		frame_list_add(list, verdict.location, source, REASON_NONE);
+		list->frames[list->count - 1].step = step_count;
 		is_constant &= !verdict.is_generated;
 		step.newer = step.word;
 		newer = verdict;
@@ -333,7 +336,8 @@ void check_generation(const struct process *process, struct walked_stack *walked
 			continue;
 		*walked = (struct walked_stack){ { walked->words.items, i + 1 },
 						 END_CODE_REPLACED,
-						 walked->generation };
+						 walked->generation,
+						 .slots = walked->slots };
 		return;
 	}
 }

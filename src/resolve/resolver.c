@@ -6,7 +6,7 @@
 #include "process/procfs.h"
 #include "resolve/proven_mappings.h"
 #include "resolve/sleeps.h"
-#include "runtime/hotspot/java.h"
+#include "runtime/hosts.h"
 #include "runtime/runtimes.h"
 
 #define SWEEP_INTERVAL NS_PER_SECOND
@@ -21,7 +21,8 @@ struct resolver {
 	struct proven_mappings proven;
 	struct sleeps sleeps;
 	uint64_t next_sweep, next_trim;
-	bool has_warned_of_java;
+	struct runtime_hosts hosts;
+	struct script_names script_names;
 };
 
 static void count_user(struct code *code, int change)
@@ -39,9 +40,15 @@ struct resolver *resolver_new(const struct resolver_options *options)
 	resolver->observer = options->observer;
 	process_table_init(&resolver->processes, count_user);
 	code_store_init(&resolver->codes, &runtime_advisor);
+	runtime_hosts_init(&resolver->hosts);
+	if (options->observer) {
+		resolver->hosts.note_ready = options->observer->runtime_ready;
+		resolver->hosts.context = options->observer->context;
+	}
+	script_names_init(&resolver->script_names);
 	sleeps_init(&resolver->sleeps, options->min_sleep,
 		    &options->context.run->losses[LOSS_SLEEP_END]);
-	resolver->builder = stack_builder_new(&resolver->context);
+	resolver->builder = stack_builder_new(&resolver->context, &resolver->script_names);
 	if (resolver->builder)
 		return resolver;
 	resolver_free(resolver);
@@ -55,6 +62,8 @@ void resolver_free(struct resolver *resolver)
 	stack_builder_free(resolver->builder);
 	proven_mappings_deinit(&resolver->proven);
 	sleeps_deinit(&resolver->sleeps);
+	script_names_deinit(&resolver->script_names);
+	runtime_hosts_deinit(&resolver->hosts);
 	process_table_deinit(&resolver->processes);
 	code_store_deinit(&resolver->codes);
 	free(resolver);
@@ -70,6 +79,7 @@ static void forget_program(struct resolver *resolver, uint32_t pid)
 	const struct resolver_observer *observer = resolver->observer;
 
 	resolver->context.namer.note_exit(resolver->context.namer.self, pid);
+	runtime_hosts_forget(&resolver->hosts, pid);
 	if (observer)
 		observer->process_gone(observer->context, pid);
 }
@@ -94,12 +104,13 @@ static void forget_task(void *context, const struct task *task)
 /* A binary that is about to be closed gives its names first. */
 static void forget_code(void *context, const struct code *code)
 {
-	const struct resolver *resolver = context;
+	struct resolver *resolver = context;
 	const struct resolver_observer *observer = resolver->observer;
 	const struct namer *namer = &resolver->context.namer;
 
 	if (code->module)
 		namer->name_locations(namer->self, resolver->context.catalog);
+	runtime_hosts_forget_code(&resolver->hosts, code);
 	observer->code_gone(observer->context, code);
 }
 
@@ -115,6 +126,7 @@ void resolver_tidy(struct resolver *resolver, uint64_t time)
 		return;
 	resolver->next_trim = time + TRIM_INTERVAL;
 
+	script_names_tidy(&resolver->script_names, time);
 	code_store_trim(&resolver->codes, forget_code, resolver);
 	image_store_trim(resolver->context.images);
 }
@@ -177,8 +189,9 @@ static int build_sample(struct resolver *resolver, const struct event *event, st
 
 	const struct process *proven =
 		proven_mappings_view(&resolver->proven, &resolver->processes, task->process, event);
-	struct stack_outcome outcome =
-		stack_builder_build(resolver->builder, proven, event, sample);
+	struct stack_outcome outcome = stack_builder_build(
+		resolver->builder, proven,
+		runtime_hosts_find(&resolver->hosts, event->pid, event->tid), event, sample);
 
 	if (proven != task->process || task->process->doubted_until == UINT64_MAX)
 		outcome =
@@ -239,6 +252,8 @@ const struct code *resolver_prepare_file(struct resolver *resolver, const char *
 	if (code) {
 		code_rules(code);
 		code_function(code, 0);
+		runtime_hosts_note_mapping(&resolver->hosts, NULL, 0,
+					   &(struct mapping){ .code = code });
 	}
 	return code;
 }
@@ -256,9 +271,15 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 		return false;
 	task->process->settled_time =
 		MAX(task->process->settled_time, mapping.code->binary->settled_time);
-	if (resolver->context.is_live)
-		java_note_mapping(task->process, event->tid, &mapping,
-				  &resolver->has_warned_of_java);
+	if (!resolver->context.is_live)
+		return true;
+	if (!runtime_hosts_note_mapping(&resolver->hosts, task->process, event->tid, &mapping))
+		return false;
+
+	const struct runtime_host *host =
+		runtime_hosts_find(&resolver->hosts, event->pid, event->tid);
+
+	task->process->has_frameless_jit = host && host->setup.has_frameless_jit;
 	return true;
 }
 
@@ -275,7 +296,8 @@ static bool follow_process(struct resolver *resolver, const struct event *event)
 		forget_thread(resolver, event->tid);
 		if (event->pid == event->tid && process_table_find(processes, event->pid))
 			forget_program(resolver, event->pid);
-		return process_table_fork(processes, event);
+		return process_table_fork(processes, event) &&
+		       runtime_hosts_note_fork(&resolver->hosts, event->other.pid, event->pid);
 	case EVENT_EXEC:
 		stack_builder_forget_thread(resolver->builder, event->tid);
 		forget_program(resolver, event->pid);
@@ -308,6 +330,10 @@ int resolver_take(struct resolver *resolver, const struct event *event,
 		return take_stack(resolver, event, sink, err);
 	case EVENT_SWITCH_IN:
 		return take_switch_in(resolver, event, sink, err);
+	case EVENT_RUNTIME_NOTE:
+		return script_names_take_note(&resolver->script_names, event)
+			       ? 0
+			       : error_no_memory(err);
 	case EVENT_LOST:
 		resolver->context.run->losses[event->lost.kind] += event->lost.count;
 		if (resolver->context.is_live && event->lost.kind == LOSS_SIDEBAND &&
@@ -340,6 +366,7 @@ bool resolver_move(struct resolver *resolver, struct catalog_import *import, uin
 	code_store_forget_modules(&resolver->codes);
 	resolver->context.catalog = import->to;
 	resolver->context.kernel_module = kernel_module;
+	script_names_start_over(&resolver->script_names);
 	stack_builder_start_over(resolver->builder);
 	return sleeps_move(&resolver->sleeps, import);
 }

@@ -16,6 +16,7 @@ struct resolver_observer {
 			    struct stack_outcome outcome, struct error *err);
 	void (*process_gone)(void *context, uint32_t pid);
 	void (*code_gone)(void *context, const struct code *code);
+	void (*runtime_ready)(void *context, const struct runtime_host *host);
 	void *context;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "resolve/check.h"
+#include "resolve/interleave.h"
 #include "resolve/kernel_frames.h"
 #include "resolve/listed.h"
 #include "resolve/lone.h"
@@ -31,6 +32,7 @@ struct stack_key {
 	uint64_t addresses; /* their hash */
 	uint64_t setting;   /* the version of the mappings, or the user stack under kernel frames */
 	uint64_t details;
+	uint64_t runtime_items, slots; /* their hashes */
 };
 
 /* Most samples repeat an earlier stack, which the hash of its key then finds. */
@@ -46,19 +48,23 @@ struct stack_builder {
 	struct walker *walker;
 	struct checker *checker;
 	struct table histories;
+	struct script_names *script_names;
 	const struct event *event;
+	const struct runtime_host *host;
 	struct stitched_stack stitched;
 	struct frame_list frames, scratch;
 	struct cached_stack cache[STACK_CACHE_SIZE];
 };
 
-struct stack_builder *stack_builder_new(const struct resolve_context *context)
+struct stack_builder *stack_builder_new(const struct resolve_context *context,
+					struct script_names *script_names)
 {
 	struct stack_builder *builder = calloc(1, sizeof(*builder));
 
 	if (!builder)
 		return NULL;
 	builder->context = context;
+	builder->script_names = script_names;
 	builder->histories = TABLE_OF(struct thread_history, tid);
 	builder->walker = walker_new();
 	builder->checker = checker_new();
@@ -146,17 +152,31 @@ static uint32_t check_and_intern(struct stack_builder *builder, const struct sta
 				 const struct check_request *request)
 {
 	const struct stitched_stack *stack = request->stack;
-	const struct stack_key key = { request->is_copy ? KEY_OF_COPY : KEY_OF_WALK,
-				       hash_list(stack->words), scope->process->version,
-				       join_halves(stack->own_count, stack->end) };
+	const struct runtime_items items = builder->event->sample.runtime;
+	const struct stack_key key = {
+		request->is_copy ? KEY_OF_COPY : KEY_OF_WALK,
+		hash_list(stack->words),
+		scope->process->version,
+		join_halves(stack->own_count, stack->end),
+		items.count ? hash_bytes(items.items, items.count * sizeof(*items.items)) : 0,
+		items.count ? hash_list(stack->slots) : 0
+	};
 	uint64_t hash;
 	struct cached_stack *cached = find_cached(builder, &key, &hash);
 
 	if (cached->hash == hash && !builder->context->run->has_lone_stacks)
 		return cached->stack;
 
-	const bool is_constant = checker_check(builder->checker, scope, request, &builder->frames);
-	const uint32_t id = frame_list_intern(&builder->frames, scope->catalog);
+	bool is_constant = checker_check(builder->checker, scope, request, &builder->frames);
+
+	if (builder->host)
+		is_constant &=
+			interleave(&(struct interleaving){ scope->catalog, builder->script_names,
+							   builder->host, items, stack->slots },
+				   &builder->frames, &builder->scratch);
+
+	const uint32_t id = frame_list_intern(builder->host ? &builder->scratch : &builder->frames,
+					      scope->catalog);
 
 	if (is_constant)
 		*cached = (struct cached_stack){ hash, id };
@@ -286,11 +306,17 @@ static struct stack_outcome build(struct stack_builder *builder, const struct pr
 }
 
 struct stack_outcome stack_builder_build(struct stack_builder *builder,
-					 const struct process *process, const struct event *event,
+					 const struct process *process,
+					 const struct runtime_host *host, const struct event *event,
 					 struct sample *sample)
 {
 	const struct raw_sample *raw = &event->sample;
+	const struct run *run = builder->context->run;
+	/* Lone stacks are judged by the merged one, so that has to be as native as they are. */
+	const bool is_interleaved = (run->sources & USE_RUNTIME) && !run->has_lone_stacks && host &&
+				    host->runtime->add_location;
 
+	builder->host = is_interleaved ? host : NULL;
 	if (!kernel_has_stale_user_part(&builder->entry_code, builder->context, raw))
 		return build(builder, process, event, sample);
 

@@ -12,14 +12,17 @@ struct stitch_base {
 	uint32_t sequence;
 	uint32_t end;
 	ARRAY(uint64_t) words;
+	ARRAY(uint64_t) slots; /* one for each frame, or none */
 };
 
 /* A walk's words with any joined ones after them. */
 struct stitched_stack {
 	struct address_list words;
-	uint32_t own_count; /* the words that are not joined */
-	uint32_t end;	    /* never END_JOINED */
+	struct address_list slots; /* as in struct walked_stack; it may end before the words do */
+	uint32_t own_count;	   /* the words that are not joined */
+	uint32_t end;		   /* never END_JOINED */
 	uint64_t storage[MAX_WORDS + MAX_DEPTH];
+	uint64_t slot_storage[MAX_DEPTH];
 };
 
 /* Without the record that it names, the stack stays truncated. `base` may be NULL. */

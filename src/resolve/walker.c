@@ -19,6 +19,7 @@ struct walker {
 	struct walker_input input;
 	uint32_t last_sequence;
 	uint64_t chain[MAX_DEPTH];
+	uint64_t slots[2 * MAX_DEPTH];
 };
 
 static bool walk_word_at_hand(const struct walker *w, uint64_t address, uint64_t *word)
@@ -138,6 +139,28 @@ static void doubt_steps_out_of_stubs(struct walker *walker)
 			words[i] = step_word(STEP_GUESS, 0, words[i]);
 }
 
+/* Those of the frames that BPF walked before it copied the stack come first. */
+static struct address_list list_slots(struct walker *walker)
+{
+	const struct raw_sample *sample = walker->input.sample;
+	const struct walked_stack *newer = &sample->walked;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < newer->words.count; i++) {
+		if (word_step(newer->words.items[i]) == STEP_TARGET)
+			continue;
+		if (count >= MIN(newer->slots.count, MAX_DEPTH))
+			return (struct address_list){ 0 };
+		walker->slots[count] = newer->slots.items[count];
+		count++;
+	}
+	for (uint32_t i = 0; i < walker->walk.depth; i++)
+		walker->slots[count + i] = walker->walk.slots[i].address;
+	if (count)
+		walker->slots[count] = sample->registers[DWARF_RSP] - sizeof(uint64_t);
+	return (struct address_list){ walker->slots, count + walker->walk.depth };
+}
+
 struct walked_stack walker_walk(struct walker *walker, const struct walker_input *input)
 {
 	struct walk *walk = &walker->walk;
@@ -167,6 +190,7 @@ struct walked_stack walker_walk(struct walker *walker, const struct walker_input
 			walk->word_count * sizeof(uint64_t));
 		memcpy(walker->record.words, newer.items, newer.count * sizeof(uint64_t));
 	}
+	result.slots = list_slots(walker);
 	result.end = walk->end;
 	result.held_count = walk->held_count;
 	return result;

@@ -1,7 +1,35 @@
 /* What lbrstack needs to know of one language runtime. Any member but the name may be NULL. */
 #pragma once
 
+#include "bpf/runtime/pass.h"
+#include "unwind/code.h"
 #include "unwind/rule_rows.h"
+
+/* What a runtime's `study` has found out about one process. */
+struct runtime_setup {
+	bool has_layout;	/* its frames can be read */
+	bool has_frameless_jit; /* rbp may lead past callers in its generated code */
+	uint64_t layout[RUNTIME_LAYOUT_WORDS];
+	/* An interpreter's native function that runs frames, and its cold part. In `code`. */
+	struct address_range evaluator[2];
+};
+
+/* A process that runs a runtime. */
+struct runtime_host {
+	uint32_t pid;
+	const struct runtime *runtime;
+	struct code *code; /* the binary that holds the runtime */
+	uint64_t bias;	   /* from that binary's addresses to the process's */
+	bool has_generated_code;
+	struct runtime_setup setup;
+	void *state;	     /* the runtime's own */
+	uint64_t next_study; /* while the runtime is starting; else 0 */
+};
+
+struct runtime_note {
+	const uint8_t *bytes; /* NULL if no note has come */
+	size_t size;
+};
 
 struct runtime {
 	const char *name;
@@ -9,4 +37,33 @@ struct runtime {
 	/* For any binary, as in struct rule_advisor. */
 	struct address_range (*add_rows)(struct image *image, struct rule_rows *rows);
 	bool (*keeps_frame_pointer)(const char *symbol);
+
+	/* For a process. */
+	bool (*is_in)(const struct binary *binary);
+	/*
+	 * Fills in the host's setup. It is asked again after -EAGAIN. Any other error says why some
+	 * frames will be missing, and is shown once.
+	 */
+	int (*study)(struct runtime_host *host, uint32_t tid, struct error *err);
+	void (*free_state)(void *state);
+	bool is_set_by_binary; /* `study` reads nothing of the process, and keeps no state */
+
+	/* For a sample: the pass over its frames, as BPF's object file and for user space. */
+	const uint8_t *program;
+	size_t program_size;
+	bool walks_itself; /* as in struct loaded_runtime */
+	void (*read_frames)(struct runtime_pass *pass);
+	bool (*describe)(struct runtime_pass *pass);
+	/* Adds a named location for the frame. Returns 0 if it has no name, or FRAME_HIDDEN. */
+	uint32_t (*add_location)(const struct runtime_host *host, struct catalog *catalog,
+				 const struct runtime_item *frame, struct runtime_note note);
+
+	/* For a report. */
+	const char *language; /* its frames are in the module "[language]" */
+	/* Whether a native function is the interpreter's own work on behalf of a frame. */
+	bool (*is_plumbing)(const char *library, const char *function);
+	/* What the interpreter is waiting for, when its plumbing calls this function. Else NULL. */
+	const char *(*explain_wait)(const char *function);
 };
+
+#define FRAME_HIDDEN UINT32_MAX

@@ -1,9 +1,16 @@
 #include "runtime/runtimes.h"
 
+#include <string.h>
+
 #include "runtime/go/go.h"
+#include "runtime/hotspot/java.h"
+#include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
 
-static const struct runtime *const runtimes[] = { &go_runtime, &v8_runtime };
+static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime, &hotspot_runtime,
+						  &v8_runtime };
+
+_Static_assert(COUNT_OF(runtimes) <= MAX_RUNTIMES, "BPF has a place for each");
 
 static struct address_range add_rows(struct image *image, struct rule_rows *rows)
 {
@@ -24,3 +31,39 @@ static bool keeps_frame_pointer(const char *symbol)
 }
 
 const struct rule_advisor runtime_advisor = { add_rows, keeps_frame_pointer };
+
+uint32_t runtime_row(const struct runtime *runtime)
+{
+	uint32_t row = 0;
+
+	while (row + 1 < COUNT_OF(runtimes) && runtimes[row] != runtime)
+		row++;
+	return row;
+}
+
+const struct runtime *runtime_in(const struct binary *binary)
+{
+	if (!binary->image || !image_is_x86_64(binary->image))
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+		if (runtimes[i]->is_in && runtimes[i]->is_in(binary))
+			return runtimes[i];
+	return NULL;
+}
+
+const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module)
+{
+	if (catalog_module(catalog, module)->kind != MODULE_SCRIPT)
+		return NULL;
+
+	const char *path = catalog_string(catalog, catalog_module(catalog, module)->path);
+
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+		const char *language = runtimes[i]->language;
+
+		if (language && strlen(path) == strlen(language) + 2 &&
+		    strncmp(path + 1, language, strlen(language)) == 0)
+			return runtimes[i];
+	}
+	return NULL;
+}

@@ -5,3 +5,12 @@
 
 /* Speaks for all of them. */
 extern const struct rule_advisor runtime_advisor;
+
+/* Below MAX_RUNTIMES. */
+uint32_t runtime_row(const struct runtime *runtime);
+
+/* The runtime that a binary holds, or NULL. */
+const struct runtime *runtime_in(const struct binary *binary);
+
+/* The runtime whose frames a module holds, or NULL if they are native. */
+const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module);

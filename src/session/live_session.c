@@ -18,7 +18,8 @@
 struct live {
 	struct session *session;
 	struct capture *capture;
-	struct rule_loader *loader; /* NULL without BPF */
+	struct rule_loader *loader;	 /* NULL without BPF */
+	struct runtime_loader *runtimes; /* NULL unless their frames are read */
 	struct resolver *resolver;
 	struct resolver_observer observer;
 	const struct sample_sink *sink;
@@ -47,6 +48,8 @@ static void note_process_gone(void *context, uint32_t pid)
 
 	if (live->loader)
 		rule_loader_unload(live->loader, pid);
+	if (live->runtimes)
+		runtime_loader_unload(live->runtimes, pid);
 }
 
 static void note_code_gone(void *context, const struct code *code)
@@ -55,6 +58,16 @@ static void note_code_gone(void *context, const struct code *code)
 
 	if (live->loader)
 		rule_loader_unload_code(live->loader, code);
+	if (live->runtimes)
+		runtime_loader_unload_code(live->runtimes, code);
+}
+
+static void note_runtime_ready(void *context, const struct runtime_host *host)
+{
+	const struct live *live = context;
+
+	if (live->runtimes)
+		runtime_loader_load(live->runtimes, host);
 }
 
 /* Most processes of a whole system are never sampled, so those are loaded only on demand. */
@@ -233,11 +246,12 @@ int session_open_live(const struct capture_options *capture,
 	session->methods = &live_methods;
 	session->source = live;
 	live->session = session;
-	live->observer =
-		(struct resolver_observer){ note_lag, note_process_gone, note_code_gone, live };
+	live->observer = (struct resolver_observer){ note_lag, note_process_gone, note_code_gone,
+						     note_runtime_ready, live };
 	if (capture_open(capture, &session->run, &live->capture, err) < 0)
 		return err->code;
 	live->loader = capture_rule_loader(live->capture);
+	live->runtimes = capture_runtime_loader(live->capture);
 
 	const uint32_t kernel =
 		symbolizer_add_running_kernel(session->symbolizer, session->catalog);

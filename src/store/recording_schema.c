@@ -10,7 +10,7 @@
 
 static const struct field module_fields[] = {
 	REFERENCE(module, path, ENTRY_STRING),
-	NUMBER(module, kind, MODULE_KERNEL),
+	NUMBER(module, kind, MODULE_SCRIPT),
 	FIELD(module, build_id, CODING_BUILD_ID),
 	NUMBER(module, variant, UINT64_MAX),
 };

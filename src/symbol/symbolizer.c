@@ -173,8 +173,8 @@ static enum naming_quality best_possible(const struct catalog *catalog, uint32_t
 	const struct location *location = catalog_location(catalog, id);
 	const enum module_kind kind = catalog_module(catalog, location->module)->kind;
 
-	/* jit_names has a list of its own. */
-	if (kind == MODULE_UNKNOWN || kind == MODULE_JIT)
+	/* jit_names has a list of its own, and a runtime's frames come with their names. */
+	if (kind == MODULE_UNKNOWN || kind == MODULE_JIT || kind == MODULE_SCRIPT)
 		return NAMED_BY_ADDRESS;
 	if (location->precision == IN_FUNCTION && quality_of(catalog, id) == NAMED_BY_SYMBOL)
 		return NAMED_BY_SYMBOL;

@@ -2,30 +2,14 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
-#include "unwind/code.h"
+#include "runtime/hotspot/hotspot.h"
 
-static bool is_generated(const struct mapping *mapping)
+static bool find_tables(const struct binary *binary, uint64_t bias, struct hotspot_tables *tables)
 {
-	return mapping->code->binary->kind == MODULE_JIT;
-}
-
-static bool has_generated_code(const struct process *process)
-{
-	array_for_each(mapping, &process->mappings)
-		if (is_generated(mapping))
-			return true;
-	return false;
-}
-
-static bool find_tables(const struct mapping *mapping, struct hotspot_tables *tables)
-{
-	const struct binary *binary = mapping->code->binary;
-	const uint64_t bias = mapping->start - mapping->address;
 	uint64_t fields, types;
 
-	if (!binary->image || !text_starts_with(text_file_name(binary->path), "libjvm.so") ||
+	if (!text_starts_with(text_file_name(binary->path), "libjvm.so") ||
 	    !image_find_export(binary->image, "gHotSpotVMStructs", &fields) ||
 	    !image_find_export(binary->image, "gHotSpotVMTypes", &types))
 		return false;
@@ -33,36 +17,33 @@ static bool find_tables(const struct mapping *mapping, struct hotspot_tables *ta
 	return true;
 }
 
-static void warn(uint32_t pid, int answer)
+static bool is_in(const struct binary *binary)
 {
+	return find_tables(binary, 0, &(struct hotspot_tables){ 0 });
+}
+
+static int study(struct runtime_host *host, uint32_t tid, struct error *err)
+{
+	struct hotspot_tables tables = { 0 };
+
+	if (!host->has_generated_code)
+		return -EAGAIN;
+	find_tables(host->code->binary, host->bias, &tables);
+
+	const int answer = hotspot_read_flag(tid, tables, "PreserveFramePointer");
+
+	host->setup.has_frameless_jit = answer <= 0;
 	if (answer < 0)
-		log_notice(
+		return error_set(
+			err, -EOPNOTSUPP,
 			"cannot tell whether JVM %u keeps frame pointers (%s), so its stacks have gaps",
-			pid, strerror(-answer));
-	else
-		log_notice("JVM %u runs without -XX:+PreserveFramePointer, so its stacks have gaps",
-			   pid);
+			host->pid, strerror(-answer));
+	if (!answer)
+		return error_set(
+			err, -EOPNOTSUPP,
+			"JVM %u runs without -XX:+PreserveFramePointer, so its stacks have gaps",
+			host->pid);
+	return 0;
 }
 
-/* Its code comes after its library in time, but either may come first in a list of mappings. */
-static bool is_ready_to_ask(struct process *process, const struct mapping *mapping)
-{
-	if (is_generated(mapping))
-		return process->unasked_jvm.fields;
-	return find_tables(mapping, &process->unasked_jvm) && has_generated_code(process);
-}
-
-void java_note_mapping(struct process *process, uint32_t tid, const struct mapping *mapping,
-		       bool *has_warned)
-{
-	if (!is_ready_to_ask(process, mapping))
-		return;
-
-	const int answer = hotspot_read_flag(tid, process->unasked_jvm, "PreserveFramePointer");
-
-	process->unasked_jvm = (struct hotspot_tables){ 0 };
-	process->has_frameless_jit = answer <= 0;
-	if (process->has_frameless_jit && !*has_warned)
-		warn(process->pid, answer);
-	*has_warned |= process->has_frameless_jit;
-}
+const struct runtime hotspot_runtime = { "HotSpot", .is_in = is_in, .study = study };

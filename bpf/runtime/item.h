@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * A runtime's frames, as a list of items, newest first: some frames, then their place among the
+ * native ones, then more frames. A place is an address on the stack.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum runtime_item_kind {
+	ITEM_FRAME,	/* `value` is its identity, which nothing else has even after it is freed */
+	ITEM_CALLED_BY, /* the native frame that holds `value` runs them; for 0, the next evaluator
+			 */
+	ITEM_IN_PLACE_OF, /* they are what the generated frame that holds `value` stands for */
+	ITEM_BREAK,	  /* older frames could not be read */
+};
+
+#define POSITION_UNKNOWN UINT32_MAX
+
+struct runtime_item {
+	uint64_t value;
+	uint32_t position; /* in the frame's code, as the runtime counts */
+	uint32_t kind;
+};

@@ -1,0 +1,97 @@
+/* Written by scripts/python-offsets, from each release's headers. */
+#include "runtime/python/releases.h"
+
+/* clang-format off */
+const struct python_release python_releases[] = {
+	{ .layout = { .minor = 8, .text_kind_shift = 2, .wide_text_extra = 24, .at = {
+	  .first_interpreter = 32, .first_thread = 8, .next_thread = 8, .thread_id = 176,
+	  .newest_frame = 24, .caller = 24, .code = 32, .position = 104, .type = 8,
+	  .file = 104, .name = 112, .first_line = 40, .line_table = 120, .text_length = 16,
+	  .text_state = 32, .ascii_text = 48, .bytes_size = 16, .bytes_data = 32 } } },
+	{ .layout = { .minor = 9, .text_kind_shift = 2, .wide_text_extra = 24, .at = {
+	  .first_interpreter = 32, .first_thread = 8, .next_thread = 8, .thread_id = 176,
+	  .newest_frame = 24, .caller = 24, .code = 32, .position = 104, .type = 8,
+	  .file = 104, .name = 112, .first_line = 40, .line_table = 120, .text_length = 16,
+	  .text_state = 32, .ascii_text = 48, .bytes_size = 16, .bytes_data = 32 } } },
+	{ .layout = { .minor = 10, .text_kind_shift = 2, .wide_text_extra = 24, .at = {
+	  .first_interpreter = 32, .first_thread = 8, .next_thread = 8, .thread_id = 176,
+	  .newest_frame = 24, .caller = 24, .code = 32, .position = 96, .type = 8, .file = 104,
+	  .name = 112, .first_line = 40, .line_table = 120, .text_length = 16,
+	  .text_state = 32, .ascii_text = 48, .bytes_size = 16, .bytes_data = 32 } } },
+	{ .layout = { .minor = 11, .text_kind_shift = 2, .wide_text_extra = 24, .at = {
+	  .first_interpreter = 40, .first_thread = 16, .next_thread = 8, .thread_id = 152,
+	  .newest_frame = 56, .cframe_frame = 8, .cframe_previous = 16, .caller = 48,
+	  .code = 32, .position = 56, .owner = 68, .type = 8, .code_length = 16, .file = 112,
+	  .name = 128, .first_line = 72, .line_table = 136, .bytecode = 184,
+	  .text_length = 16, .text_state = 32, .ascii_text = 48, .bytes_size = 16,
+	  .bytes_data = 32 } } },
+	{ .layout = { .minor = 12, .text_kind_shift = 2, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 40, .first_thread = 72, .next_thread = 8, .thread_id = 136,
+	  .newest_frame = 56, .cframe_previous = 8, .caller = 8, .position = 56, .owner = 70,
+	  .type = 8, .code_length = 16, .file = 112, .name = 128, .first_line = 68,
+	  .line_table = 136, .bytecode = 192, .text_length = 16, .text_state = 32,
+	  .ascii_text = 40, .bytes_size = 16, .bytes_data = 32 } } },
+	{ .layout = { .minor = 13, .text_kind_shift = 2, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 632, .next_interpreter = 7264, .first_thread = 7344,
+	  .next_thread = 8, .thread_id = 152, .newest_frame = 72, .caller = 8,
+	  .position = 56, .owner = 70, .type = 8, .code_length = 16, .file = 112, .name = 128,
+	  .first_line = 68, .line_table = 136, .bytecode = 200, .text_length = 16,
+	  .text_state = 32, .ascii_text = 40, .bytes_size = 16, .bytes_data = 32 } },
+	  .published = { .first_interpreter = 40, .next_interpreter = 64,
+	  .first_thread = 72, .next_thread = 168, .thread_id = 192, .newest_frame = 184,
+	  .caller = 232, .code = 240, .position = 248, .owner = 264, .type = 360, .file = 280,
+	  .name = 296, .first_line = 312, .line_table = 304, .bytecode = 344,
+	  .text_length = 552, .text_state = 544, .ascii_text = 560, .bytes_size = 520,
+	  .bytes_data = 528 } },
+	{ .layout = { .minor = 13, .text_kind_shift = 2, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 632, .next_interpreter = 7264, .first_thread = 7344,
+	  .next_thread = 8, .thread_id = 152, .newest_frame = 72, .caller = 8,
+	  .position = 56, .owner = 70, .type = 24, .code_length = 32, .file = 128, .name = 144,
+	  .first_line = 84, .line_table = 152, .bytecode = 216, .text_length = 32,
+	  .text_state = 48, .ascii_text = 56, .bytes_size = 32, .bytes_data = 48 } },
+	  .is_free_threaded = 1, .published = { .first_interpreter = 40,
+	  .next_interpreter = 64, .first_thread = 72, .next_thread = 168, .thread_id = 192,
+	  .newest_frame = 184, .caller = 232, .code = 240, .position = 248, .owner = 264,
+	  .type = 360, .file = 280, .name = 296, .first_line = 312, .line_table = 304,
+	  .bytecode = 344, .text_length = 552, .text_state = 544, .ascii_text = 560,
+	  .bytes_size = 520, .bytes_data = 528 } },
+	{ .layout = { .minor = 14, .text_kind_shift = 2, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 808, .next_interpreter = 7272, .first_thread = 7344,
+	  .next_thread = 8, .thread_id = 152, .newest_frame = 72, .caller = 8,
+	  .position = 56, .owner = 74, .type = 8, .code_length = 16, .file = 112, .name = 128,
+	  .first_line = 68, .line_table = 136, .bytecode = 208, .text_length = 16,
+	  .text_state = 32, .ascii_text = 40, .bytes_size = 16, .bytes_data = 32 } },
+	  .published = { .first_interpreter = 40, .next_interpreter = 64,
+	  .first_thread = 72, .next_thread = 192, .thread_id = 216, .newest_frame = 208,
+	  .caller = 256, .code = 264, .position = 272, .owner = 288, .type = 408, .file = 320,
+	  .name = 336, .first_line = 352, .line_table = 344, .bytecode = 384,
+	  .text_length = 632, .text_state = 624, .ascii_text = 640, .bytes_size = 600,
+	  .bytes_data = 608 } },
+	{ .layout = { .minor = 14, .text_kind_shift = 8, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 808, .next_interpreter = 7272, .first_thread = 7344,
+	  .next_thread = 8, .thread_id = 152, .newest_frame = 72, .caller = 8,
+	  .position = 56, .owner = 78, .thread_code_index = 72, .type = 24,
+	  .code_length = 32, .file = 128, .name = 144, .first_line = 84, .line_table = 152,
+	  .bytecode = 232, .thread_codes = 224, .text_length = 32, .text_state = 48,
+	  .ascii_text = 56, .bytes_size = 32, .bytes_data = 48 } }, .is_free_threaded = 1,
+	  .published = { .first_interpreter = 40, .next_interpreter = 64,
+	  .first_thread = 72, .next_thread = 192, .thread_id = 216, .newest_frame = 208,
+	  .caller = 256, .code = 264, .position = 272, .owner = 288,
+	  .thread_code_index = 304, .type = 408, .file = 320, .name = 336, .first_line = 352,
+	  .line_table = 344, .bytecode = 384, .thread_codes = 392, .text_length = 632,
+	  .text_state = 624, .ascii_text = 640, .bytes_size = 600, .bytes_data = 608 } },
+	{ .layout = { .minor = 15, .text_kind_shift = 2, .wide_text_extra = 16, .at = {
+	  .first_interpreter = 936, .next_interpreter = 7264, .first_thread = 7336,
+	  .next_thread = 8, .thread_id = 176, .newest_frame = 72, .caller = 8,
+	  .position = 56, .owner = 74, .type = 8, .code_length = 16, .file = 112, .name = 128,
+	  .first_line = 68, .line_table = 136, .bytecode = 208, .text_length = 16,
+	  .text_state = 32, .ascii_text = 40, .bytes_size = 16, .bytes_data = 32 } },
+	  .published = { .first_interpreter = 40, .next_interpreter = 64,
+	  .first_thread = 72, .next_thread = 192, .thread_id = 240, .newest_frame = 208,
+	  .caller = 320, .code = 328, .position = 336, .owner = 352, .type = 472, .file = 384,
+	  .name = 400, .first_line = 416, .line_table = 408, .bytecode = 448,
+	  .text_length = 728, .text_state = 720, .ascii_text = 736, .bytes_size = 696,
+	  .bytes_data = 704 } },
+	{ { 0 } }
+};
+/* clang-format on */
