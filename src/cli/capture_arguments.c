@@ -22,6 +22,7 @@ enum {
 	OPTION_PROBE,
 	OPTION_MIN_SLEEP,
 	OPTION_WAKER_STACKS,
+	OPTION_BRANCHES,
 	OPTION_BUFFER,
 	OPTION_CALL_GRAPH,
 };
@@ -50,6 +51,8 @@ static const struct argp_option option_list[] = {
 	{ "waker-stacks", OPTION_WAKER_STACKS, NULL, 0, "Keep the stack that ended each sleep" },
 	{ "probe", OPTION_PROBE, "PROBE", 0,
 	  "Take a stack at each uprobe:BINARY:SYMBOL, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
+	{ "branches", OPTION_BRANCHES, NULL, 0,
+	  "Also count taken branches, for hot paths, BOLT and clang" },
 	{ "buffer", OPTION_BUFFER, "KB", 0, "The size of each CPU's buffer" },
 	/* perf's, which its users type out of habit. */
 	{ NULL, 'g', NULL, OPTION_HIDDEN },
@@ -206,12 +209,29 @@ static error_t parse_capture(int key, char *text, const struct argp_state *state
 		return 0;
 	case OPTION_PROBE:
 		return array_push(&options->probes, text) ? 0 : ENOMEM;
+	case OPTION_BRANCHES:
+		options->branches = true;
+		return 0;
 	case OPTION_BUFFER:
 		options->buffer_size = 1024 * parse_count(state, "--buffer", text, 1 << 20);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
+}
+
+static void check_branches(const struct argp_state *state, const struct capture_options *options)
+{
+	if (options->sources & SOURCE_BIT(SOURCE_LBR))
+		refuse(state,
+		       "--branches and --unwind lbr exclude each other: the LBR holds either branches or calls");
+	if (options->mode != MODE_ON_CPU)
+		refuse(state,
+		       "--branches and %s exclude each other: branches come with the samples of a hardware event",
+		       options->mode == MODE_WALL ? "--wall" : "--off-cpu");
+	if (options->probes.count && !options->events.count)
+		refuse(state,
+		       "--branches takes none at a --probe; add a hardware event, such as -e cycles");
 }
 
 static void check_combination(const struct argp_state *state, const struct capture_options *options)
@@ -225,6 +245,8 @@ static void check_combination(const struct argp_state *state, const struct captu
 		refuse(state, "give one target: -- COMMAND, -p, --comm, --cgroup or -a");
 	if (target->children && !target->pids.count)
 		refuse(state, "--children needs -p; a COMMAND's children are always included");
+	if (options->branches)
+		check_branches(state, options);
 	if (options->frequency && options->period)
 		refuse(state, "-F and -c exclude each other");
 	if (options->mode != MODE_ON_CPU && (options->probes.count || options->events.count))

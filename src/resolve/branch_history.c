@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include "resolve/frame_list.h"
 #include "resolve/kernel_frames.h"
 #include "unwind/x86/branch_check.h"
 
@@ -26,23 +25,13 @@ struct place {
 
 struct counter {
 	const struct resolve_context *context;
-	const struct event *event;
-	struct stack_scope scope;
+	const struct stack_scope *scope;
 	struct branch_count owner;
 
 	/* The entry after this one in time. Without a location, no run leads to it. */
 	struct place next;
 	uint64_t next_cycles;
 };
-
-static uint32_t add_generated(void *self, const struct location *location)
-{
-	const struct counter *counter = self;
-	const struct namer *namer = &counter->context->namer;
-
-	return namer->add_jit_location(namer->self, counter->scope.catalog, counter->event->pid,
-				       counter->event->time, location);
-}
 
 static bool is_kernel(uint64_t address)
 {
@@ -55,11 +44,11 @@ static struct place find_place(const struct counter *counter, uint64_t address)
 		return (struct place){ kernel_add_location(counter->context, address, true),
 				       address };
 
-	const struct code_address where = scope_find(&counter->scope, address);
+	const struct code_address where = scope_find(counter->scope, address);
 	struct image *image = where.code ? where.code->binary->image : NULL;
 	const bool can_decode = image && image_is_x86_64(image);
 
-	return (struct place){ scope_add_location(&counter->scope, where, AT_INSTRUCTION),
+	return (struct place){ scope_add_location(counter->scope, where, AT_INSTRUCTION),
 			       where.address, can_decode ? image : NULL };
 }
 
@@ -86,7 +75,7 @@ static enum branch_kind recorded_kind(const struct taken_branch *entry)
 /* A live capture wants only the program's own code, and no kernel addresses in its recording. */
 static bool is_wanted(const struct counter *counter, const struct taken_branch *entry)
 {
-	const struct process *process = counter->scope.process;
+	const struct process *process = counter->scope->process;
 
 	if (counter->context->is_live)
 		return process_find_mapping(process, entry->from) &&
@@ -119,7 +108,7 @@ static bool may_be_run(const struct catalog *catalog, struct place start, struct
 static bool confirm(const struct counter *counter, struct place from, struct place to,
 		    struct branch_count *branch)
 {
-	const struct table *known = &counter->scope.catalog->branches;
+	const struct table *known = &counter->scope->catalog->branches;
 
 	if (table_find(known, branch))
 		return true;
@@ -132,7 +121,7 @@ static bool confirm(const struct counter *counter, struct place from, struct pla
 /* Returns the place of the branch, if a run can end there. */
 static struct place count_entry(const struct counter *counter, const struct taken_branch *entry)
 {
-	struct catalog *catalog = counter->scope.catalog;
+	struct catalog *catalog = counter->scope->catalog;
 	const struct place from = find_place(counter, entry->from);
 	const struct place to = find_place(counter, entry->to);
 	struct branch_count branch = counter->owner;
@@ -166,20 +155,18 @@ static uint32_t choose_owner(const struct resolve_context *context, uint32_t thr
 	return context->is_live ? catalog_add_thread(context->catalog, &pool) : thread;
 }
 
-void branch_history_count(const struct resolve_context *context, const struct process *process,
-			  const struct event *event, uint32_t thread)
+void branch_history_count(const struct resolve_context *context, const struct stack_scope *scope,
+			  const struct raw_sample *raw, const struct sample *sample)
 {
-	const struct branch_history *history = &event->sample.history;
+	const struct branch_history *history = &raw->history;
 
 	/* Each sample of a long system call would bring the same user branches again. */
-	if (!history->count || (context->is_live && event->sample.kernel.count))
+	if (!history->count || (context->is_live && raw->kernel.count))
 		return;
 
-	struct counter counter = { context,
-				   event,
-				   { context->catalog, process, add_generated, &counter },
-				   .owner = { choose_owner(context, thread),
-					      event->sample.event_type } };
+	struct counter counter = { context, scope,
+				   .owner = { choose_owner(context, sample->thread),
+					      sample->event_type } };
 
 	for (uint32_t i = 0; i < history->count; i++) {
 		const struct taken_branch *entry = &history->items[i];

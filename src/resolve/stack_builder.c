@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "resolve/branch_history.h"
 #include "resolve/check.h"
 #include "resolve/interleave.h"
 #include "resolve/kernel_frames.h"
@@ -302,6 +303,7 @@ static struct stack_outcome build(struct stack_builder *builder, const struct pr
 	if (raw->precise_address)
 		sample->precise_location =
 			add_precise_location(builder, &scope, raw->precise_address);
+	branch_history_count(builder->context, &scope, raw, sample);
 	return outcome;
 }
 
@@ -324,6 +326,7 @@ struct stack_outcome stack_builder_build(struct stack_builder *builder,
 
 	kernel_part.sample = (struct raw_sample){ .form = USER_STACK_NONE,
 						  .kernel = raw->kernel,
+						  .history = raw->history,
 						  .precise_address = raw->precise_address };
 	return build(builder, process, &kernel_part, sample);
 }
