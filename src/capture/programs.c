@@ -1,5 +1,6 @@
 #include "capture/programs.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <bpf/bpf.h>
@@ -96,8 +97,18 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	return result;
 }
 
+/* libbpf tries out the kernel's features, and takes a lack of descriptors for a missing one. */
+static bool has_few_descriptors(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 64;
+}
+
 int programs_load_error(struct error *err, int code)
 {
+	if (code == -EINVAL && has_few_descriptors())
+		code = -EMFILE;
 	if (code == -EMFILE || code == -ENFILE)
 		return perf_open_error(err, code, "the BPF programs");
 	if (code == -ENOMEM)
