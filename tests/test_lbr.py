@@ -11,7 +11,11 @@ from harness.vm import HIDE_KERNEL_NAMES
 
 ALL_KINDS = "fp libc deep mixed bare bare-deep skip stairs twins longjmp signal".split()
 MERGED_KINDS = "fp libc bare bare-deep skip".split() if WIDE else ["libc", "bare-deep", "skip"]
-AUTO_KINDS = {"skylake": ALL_KINDS, "sapphirerapids": ALL_KINDS if WIDE else ["mixed", "bare-deep", "signal"]}
+# In CI each maze runs on one of the two CPUs.
+AUTO_KINDS = {
+    "skylake": ALL_KINDS if WIDE else ALL_KINDS[::2],
+    "sapphirerapids": ALL_KINDS if WIDE else ALL_KINDS[1::2],
+}
 STRIPPED_KINDS = ["bare-deep", "twins"]
 SEEDS = [int(seed) for seed in os.environ.get("MAZE_SEEDS", "1").split()]
 RECORD = "lbrstack record --no-debug-info"

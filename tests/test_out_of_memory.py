@@ -5,10 +5,12 @@ import re
 
 import pytest
 
+from harness import WIDE
+
 pytestmark = [pytest.mark.bpf, pytest.mark.slow]
 
 # How many places each test tries, evenly spread.
-BUDGET = int(os.environ.get("ALLOCATION_PLACES", 50))
+BUDGET = int(os.environ.get("ALLOCATION_PLACES", 50 if WIDE else 25))
 
 # libdw 0.188 crashes on some of its own failed allocations, which no caller can prevent.
 SPARED_LIBRARY = "libdw"
