@@ -50,9 +50,10 @@ def vm(new_vm):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not WIDE:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("wide")])
-        items[:] = [item for item in items if not item.get_closest_marker("wide")]
+    for marker, is_wanted in (("wide", WIDE), ("runtimes", config.option.markexpr == "runtimes")):
+        if not is_wanted:
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
     for item in items:
         if "new_vm" in item.fixturenames:
             item.add_marker("vm")

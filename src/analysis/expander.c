@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "runtime/runtimes.h"
 
 static const char *intern(struct expander *expander, const char *text)
 {
@@ -59,12 +60,12 @@ static uint32_t add_label(struct expander *expander, struct label label)
 }
 
 static inline uint32_t add_node(struct expander *expander, uint32_t parent, uint32_t label,
-				enum frame_source source, bool is_inline)
+				enum frame_source source, bool is_inline, enum frame_role role)
 {
 	struct view *view = expander->view;
 	const bool is_apart = view->display.keep_sources;
-	const struct view_node key = { parent, label, is_apart ? source : 0,
-				       is_apart && is_inline };
+	const struct view_node key = { parent, label, is_apart ? source : 0, is_apart && is_inline,
+				       role };
 	const uint32_t node = tree_add(&view->nodes, &key, is_inline);
 
 	if (!node)
@@ -77,7 +78,7 @@ static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_
 {
 	const uint32_t label = add_label(expander, (struct label){ .name = name, .kind = kind });
 
-	return add_node(expander, parent, label, 0, false);
+	return add_node(expander, parent, label, 0, false, ROLE_NATIVE);
 }
 
 void expander_init(struct expander *expander, struct view *view)
@@ -152,9 +153,18 @@ static uint32_t label_line(struct expander *expander, const struct source_line *
 	if (expander->view->display.lines && line->file) {
 		label.file = line->file;
 		label.line = line->line;
-		label.name = intern_format(expander, "%s (%s:%u)", label.name,
-					   text_file_name(catalog_string(catalog, line->file)),
-					   line->line);
+
+		const char *file = text_file_name(catalog_string(catalog, line->file));
+
+		/* A script's function may have its file in its name already. */
+		if (label.language &&
+		    text_ends_with(label.name, intern_format(expander, "%s)", file)))
+			label.name =
+				intern_format(expander, "%.*s:%u)", (int)strlen(label.name) - 1,
+					      label.name, line->line);
+		else
+			label.name =
+				intern_format(expander, "%s (%s:%u)", label.name, file, line->line);
 	}
 	return add_label(expander, label);
 }
@@ -166,12 +176,15 @@ static void label_location(struct expander *expander, uint32_t id)
 	const struct display_options *display = &expander->view->display;
 	const struct location *location = catalog_location(catalog, id);
 	const struct naming *naming = catalog_naming(catalog, id);
+	const struct runtime *runtime = runtime_of_module(catalog, location->module);
 	struct label label = {
+		.language = runtime ? runtime->language : NULL,
 		.library = catalog_module_name(catalog, catalog_library(catalog, id)),
 		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
 	};
 
-	if (display->merge_unnamed && !display->lines && location_has_no_function(catalog, id)) {
+	if (display->merge_unnamed && !display->lines && !runtime &&
+	    location_has_no_function(catalog, id)) {
 		char name[UNNAMED_CODE_NAME_SIZE];
 
 		label.name = name_unnamed_code(catalog, id, name);
@@ -197,27 +210,52 @@ static void label_location(struct expander *expander, uint32_t id)
 	labels->inline_count = expander->inline_labels.count - labels->first_inline;
 }
 
-static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame)
+static uint32_t place_wait(struct expander *expander, uint32_t node, const struct frame *frame)
 {
-	if (view_hides_frame(expander->view, frame))
+	const struct display_options *display = &expander->view->display;
+	const bool is_wanted = display->explains_waits || display->frame_set == FRAME_SET_MIXED ||
+			       display->frame_set == FRAME_SET_SCRIPT;
+	const char *wait = is_wanted ? frame_explain_wait(expander->view->catalog, frame) : NULL;
+
+	if (!wait)
+		return node;
+	return add_node(expander, node,
+			add_label(expander, (struct label){ .name = wait, .kind = LABEL_USER }),
+			SOURCE_RUNTIME, false, ROLE_WAIT);
+}
+
+static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame,
+			    const struct frame *leaf)
+{
+	const struct view *view = expander->view;
+
+	if (view_hides_frame(view, frame))
 		return node;
 	if (frame_source_is_mark(frame->source)) {
 		const char *name = frame_mark_name(frame->source);
 		const uint32_t label =
 			add_label(expander, (struct label){ .name = name, .kind = LABEL_MARK });
 
-		return add_node(expander, node, label, frame->source, false);
+		return add_node(expander, node, label, frame->source, false, ROLE_NATIVE);
 	}
 
 	const struct location_labels *labels = &expander->locations.items[frame->location];
+	enum frame_role role = ROLE_NATIVE;
 
+	/* Also if it is hidden, so that a new name for it is noticed. */
 	if (!labels->function)
 		label_location(expander, frame->location);
-	node = add_node(expander, node, labels->function, frame->source, false);
+	if (stack_has_script(leaf)) {
+		node = place_wait(expander, node, frame);
+		if (frame_set_hides(view->display.frame_set, view->catalog, frame, leaf))
+			return node;
+		role = view->display.keep_sources ? frame_role(view->catalog, frame) : role;
+	}
+	node = add_node(expander, node, labels->function, frame->source, false, role);
 	for (uint32_t i = 0; i < labels->inline_count; i++)
 		node = add_node(expander, node,
 				expander->inline_labels.items[labels->first_inline + i],
-				frame->source, true);
+				frame->source, true, role);
 	return node;
 }
 
@@ -250,20 +288,30 @@ static uint32_t place_groups(struct expander *expander, const struct thread *thr
 	return node;
 }
 
+/* In a stack with a script, the frames before it may be hidden, though other stacks show them. */
+static bool is_placed_for_all(const struct view *view, const struct frame *frame,
+			      const struct frame *leaf)
+{
+	return view->display.frame_set != FRAME_SET_SCRIPT ||
+	       stack_has_script(frame) == stack_has_script(leaf);
+}
+
 static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint32_t stack)
 {
 	const struct catalog *catalog = expander->view->catalog;
 	struct placed_frame *placed = expander->placed.items;
+	const struct frame *leaf = catalog_frame(catalog, stack);
 	size_t count = 0;
 
-	if (!array_reserve(&expander->pending, catalog_frame(catalog, stack)->depth)) {
+	if (!array_reserve(&expander->pending, leaf->depth)) {
 		expander->out_of_memory = true;
 		return group_node;
 	}
 
 	uint32_t *pending = expander->pending.items;
 
-	for (; stack && placed[stack].group_node != group_node + 1;
+	for (; stack && (placed[stack].group_node != group_node + 1 ||
+			 !is_placed_for_all(expander->view, catalog_frame(catalog, stack), leaf));
 	     stack = catalog_frame(catalog, stack)->caller)
 		pending[count++] = stack;
 
@@ -272,8 +320,9 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 	while (count) {
 		const uint32_t frame = pending[--count];
 
-		node = place_frame(expander, node, catalog_frame(catalog, frame));
-		placed[frame] = (struct placed_frame){ group_node + 1, node };
+		node = place_frame(expander, node, catalog_frame(catalog, frame), leaf);
+		if (is_placed_for_all(expander->view, catalog_frame(catalog, frame), leaf))
+			placed[frame] = (struct placed_frame){ group_node + 1, node };
 	}
 	return node;
 }

@@ -121,18 +121,20 @@ static bool note_frames(struct gatherer *gatherer, size_t index)
 	const struct catalog *catalog = view->catalog;
 	const struct view_stack *stack = &view->stacks.items[index];
 	struct findings *findings = gatherer->findings;
+	const struct frame *leaf = catalog_frame(catalog, view_entry(view, stack)->stack);
 	uint32_t module = 0;
 	bool is_leaf = true;
 
-	for (const struct frame *frame = catalog_frame(catalog, view_entry(view, stack)->stack);
-	     frame->depth; frame = catalog_frame(catalog, frame->caller)) {
+	for (const struct frame *frame = leaf; frame->depth;
+	     frame = catalog_frame(catalog, frame->caller)) {
 		if (frame_source_is_mark(frame->source)) {
 			if (!note_break(gatherer, index, frame, module))
 				return false;
 			continue;
 		}
 		module = catalog_location(catalog, frame->location)->module;
-		if (view_hides_frame(view, frame))
+		if (view_hides_frame(view, frame) ||
+		    frame_set_hides(view->display.frame_set, catalog, frame, leaf))
 			continue;
 
 		const struct naming *naming = catalog_naming(catalog, frame->location);
@@ -248,6 +250,8 @@ const char *unnamed_remedy(const struct module *module)
 		return "make the same build readable at its path, or under --sysroot";
 	case MODULE_JIT:
 		return "have the runtime write a perf map or a jitdump, as with node --perf-basic-prof";
+	case MODULE_SCRIPT:
+		return "none: their code had moved or was gone before its name could be read";
 	case MODULE_KERNEL:
 		return "record with a readable /proc/kallsyms: as root, or with kernel.kptr_restrict=0";
 	default:

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/frame_set.h"
 #include "analysis/profile.h"
 
 /* What stands above a stack's root, in this order. */
@@ -21,7 +22,9 @@ struct display_options {
 	bool keep_sources;    /* frames from different sources are different nodes */
 	bool merge_libraries; /* functions of one name share a label, which has no library */
 	bool merge_unnamed;   /* see analysis/unnamed.h; showing lines keeps addresses apart */
-	uint8_t groups;	      /* a set of view_groups */
+	bool explains_waits;  /* even where the frame set would not: see frame_explain_wait */
+	uint8_t frame_set;
+	uint8_t groups; /* a set of view_groups */
 };
 
 enum frame_choice {
@@ -47,6 +50,7 @@ struct label {
 	uint32_t kind;
 
 	/* Not part of the identity. */
+	const char *language; /* NULL in native code */
 	uint32_t function;    /* in the catalog: the first that got this label, or 0 */
 	uint32_t file, line;  /* a catalog string, and a number, where lines are shown */
 	uint64_t self, total; /* a stack counts once, however often it recurses */
@@ -58,6 +62,7 @@ struct view_node {
 	uint8_t source; /* this and is_inline are 0 unless the view keeps sources apart */
 	bool is_inline;
 
+	uint8_t role;	   /* an enum frame_role, if the view keeps sources apart */
 	bool is_outermost; /* no ancestor has its label */
 };
 

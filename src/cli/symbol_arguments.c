@@ -1,8 +1,10 @@
 #include "cli/symbol_arguments.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/command.h"
+#include "cli/word_list.h"
 
 enum {
 	OPTION_DEBUG_DIR = 0x300,
@@ -11,6 +13,7 @@ enum {
 	OPTION_NO_INLINE,
 	OPTION_LINES,
 	OPTION_FULL_NAMES,
+	OPTION_FRAMES,
 };
 
 static const struct argp_option search_options[] = {
@@ -24,6 +27,8 @@ static const struct argp_option detail_options[] = {
 	{ "no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined functions" },
 	{ "lines", OPTION_LINES, NULL, 0, "Tell frames apart by their source line" },
 	{ "full-names", OPTION_FULL_NAMES, NULL, 0, "Show parameters and template arguments" },
+	{ "frames", OPTION_FRAMES, "all|mixed|script|native", 0,
+	  "Beside Python, Java or JavaScript: every native frame, none of the interpreter's own, none at all, or only those" },
 	{ 0 },
 };
 
@@ -72,7 +77,6 @@ static error_t parse_detail(int key, char *text, struct argp_state *state)
 {
 	struct symbol_arguments *arguments = state->input;
 
-	(void)text;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = arguments;
@@ -85,6 +89,13 @@ static error_t parse_detail(int key, char *text, struct argp_state *state)
 		return 0;
 	case OPTION_FULL_NAMES:
 		arguments->display.full_names = true;
+		return 0;
+	case OPTION_FRAMES:
+		arguments->display.frame_set =
+			FRAME_SET_ALL + word_index(frame_set_names, text, strlen(text));
+		if (!arguments->display.frame_set)
+			argp_error(state, "--frames takes all, mixed, script or native, not \"%s\"",
+				   text);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -103,6 +114,7 @@ void symbol_arguments_apply(const struct symbol_arguments *arguments,
 	display->no_inline = arguments->display.no_inline;
 	display->lines = arguments->display.lines;
 	display->full_names = arguments->display.full_names;
+	display->frame_set = arguments->display.frame_set;
 }
 
 void symbol_arguments_deinit(struct symbol_arguments *arguments)

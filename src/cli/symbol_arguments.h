@@ -8,7 +8,7 @@
 
 struct symbol_arguments {
 	struct symbolizer_options options;
-	struct display_options display; /* no_inline, lines and full_names */
+	struct display_options display; /* no_inline, lines, full_names and frame_set */
 	ARRAY(const char *) debug_dirs;
 };
 

@@ -134,6 +134,7 @@ static struct feed_options choose_feed(const struct top_arguments *arguments)
 	/* Reading a large program's debug information can take long enough to lose samples. */
 	display->no_inline |= feed.is_live && !arguments->wants_inlines;
 	display->merge_unnamed = true;
+	display->frame_set = display->frame_set ?: FRAME_SET_MIXED;
 	display->groups = display->groups ? display->groups : GROUP_COMM;
 	feed.reads_debug_info = !display->no_inline || display->lines;
 	return feed;

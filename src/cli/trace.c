@@ -92,7 +92,8 @@ static int trace(const struct trace_arguments *arguments, struct error *err)
 			    .no_inline = display->no_inline || !arguments->wants_inlines,
 			    .full_names = display->full_names,
 			    .shows_clock = arguments->wants_clock,
-			    .frames = arguments->filter.frames },
+			    .frames = arguments->filter.frames,
+			    .frame_set = display->frame_set ?: FRAME_SET_MIXED },
 		.filter = &arguments->filter,
 		.is_live = !capture->files.count,
 	};

@@ -8,6 +8,7 @@ struct flame {
 	const struct view *view; /* the diff's shape, if there is one */
 	const struct diff *diff; /* may be NULL */
 	bool from_leaf;
+	enum frame_set first_frame_set; /* where a page has a switch; else 0 */
 };
 
 #define CAPTION_LINES 3

@@ -9,7 +9,8 @@
 /* web/stacks.js reads these. */
 #define INLINE_FLAG 1
 #define OUTERMOST_FLAG 2
-#define SOURCE_SHIFT 2
+#define ROLE_SHIFT 2
+#define SOURCE_SHIFT 4
 
 EMBED_TEXT(page_css, "src/output/web/page.css");
 EMBED_TEXT(page_body, "src/output/web/page.html");
@@ -32,7 +33,7 @@ static void write_nodes(FILE *file, const struct flame *flame)
 
 		write_packed(file, id - node->parent);
 		write_packed(file, node->label);
-		write_packed(file, node->source << SOURCE_SHIFT |
+		write_packed(file, node->source << SOURCE_SHIFT | node->role << ROLE_SHIFT |
 					   (node->is_inline ? INLINE_FLAG : 0) |
 					   (node->is_outermost ? OUTERMOST_FLAG : 0));
 		for (int side = 0; flame->diff && side < SIDE_COUNT; side++)
@@ -74,6 +75,8 @@ static json_t *describe_page(const struct flame *flame, const struct palette *pa
 {
 	json_t *lines = json_array(), *libraries = json_array(), *sources = json_array(),
 	       *units = json_array();
+	const bool has_switch =
+		flame->first_frame_set && flame->view->tally.with_source[SOURCE_RUNTIME];
 	struct caption caption;
 
 	flame_caption(flame, &caption);
@@ -90,11 +93,12 @@ static json_t *describe_page(const struct flame *flame, const struct palette *pa
 			units,
 			json_string(weight_unit_name(
 				(flame->diff ? flame->diff->sides[side] : flame->view)->unit)));
-	return json_pack("{so so so so so so sb so}", "caption", lines, "libraries", libraries,
-			 "sources", sources, "units", units, "wholes", list_wholes(flame),
-			 "nodeCount", json_count(flame->view->nodes.count), "inverted",
-			 flame->from_leaf, "truncations",
-			 findings ? json_truncations(flame->view, findings) : json_array());
+	return json_pack(
+		"{so so so so so so sb ss* so}", "caption", lines, "libraries", libraries,
+		"sources", sources, "units", units, "wholes", list_wholes(flame), "nodeCount",
+		json_count(flame->view->nodes.count), "inverted", flame->from_leaf, "frames",
+		has_switch ? frame_set_names[flame->first_frame_set - FRAME_SET_ALL] : NULL,
+		"truncations", findings ? json_truncations(flame->view, findings) : json_array());
 }
 
 int flame_html_write(FILE *file, const struct flame *flame, const struct findings *findings,

@@ -264,6 +264,8 @@ static char *render_frame(const struct view *view, const struct view_node *node)
 		frame = json_put(frame, "inline", json_true());
 	if (label->kind == LABEL_KERNEL)
 		frame = json_put(frame, "kernel", json_true());
+	if (label->language)
+		frame = json_put(frame, "language", json_string(label->language));
 	if (label->file) {
 		frame = json_put(frame, "file", json_name(view, label->file));
 		frame = json_put(frame, "line", json_count(label->line));

@@ -145,15 +145,17 @@ static void trace_stack(struct exporter *exporter, const struct profile_entry *e
 {
 	const struct view *view = exporter->view;
 	const uint64_t first_word = view->catalog->locations.count;
+	const struct frame *leaf = catalog_frame(view->catalog, entry->stack);
 
 	exporter->stack.count = 0;
 	if (view->display.states && entry->state != STATE_RUNNING)
 		push_location(exporter,
 			      first_word + (entry->state == STATE_BLOCKED ? WORD_BLOCKED
 									  : WORD_PREEMPTED));
-	for (const struct frame *frame = catalog_frame(view->catalog, entry->stack); frame->depth;
+	for (const struct frame *frame = leaf; frame->depth;
 	     frame = catalog_frame(view->catalog, frame->caller)) {
-		if (view_hides_frame(view, frame))
+		if (view_hides_frame(view, frame) ||
+		    frame_set_hides(view->display.frame_set, view->catalog, frame, leaf))
 			continue;
 		if (frame->location)
 			push_location(exporter, frame->location);

@@ -44,10 +44,12 @@ static void write_line(const struct tracer *tracer, const struct source_line *li
 static void write_stack(const struct tracer *tracer, uint32_t stack)
 {
 	const struct catalog *catalog = tracer->catalog;
+	const struct frame *leaf = catalog_frame(catalog, stack);
 
 	for (const struct frame *frame; stack; stack = frame->caller) {
 		frame = catalog_frame(catalog, stack);
-		if (choice_hides_frame(tracer->format->frames, catalog, frame))
+		if (choice_hides_frame(tracer->format->frames, catalog, frame) ||
+		    frame_set_hides(tracer->format->frame_set, catalog, frame, leaf))
 			continue;
 
 		const struct naming *naming = catalog_naming(catalog, frame->location);

@@ -9,6 +9,7 @@ struct trace_format {
 	bool lines, no_inline, full_names;
 	bool shows_clock; /* rather than seconds since the run's start, where the date is known */
 	enum frame_choice frames;
+	enum frame_set frame_set;
 };
 
 /* The sample's locations must be named. */

@@ -36,14 +36,22 @@ static struct view_options suit_view(const struct report_options *options, enum 
 {
 	struct view_options view = options->view;
 	const enum report_format format = options->format;
+	const bool is_for_programs = format == FORMAT_FOLDED || format == FORMAT_JSON ||
+				     format == FORMAT_PPROF || format == FORMAT_FIREFOX;
 
 	if (!view.display.groups)
 		view.display.groups = GROUP_COMM;
 	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
 	view.display.merge_libraries = format == FORMAT_FOLDED;
-	/* Formats for programs keep each address. */
-	view.display.merge_unnamed = format != FORMAT_FOLDED && format != FORMAT_JSON &&
-				     format != FORMAT_PPROF && format != FORMAT_FIREFOX;
+	/* Formats for programs keep each address, and each frame. */
+	view.display.merge_unnamed = !is_for_programs;
+	if (!view.display.frame_set && !is_for_programs)
+		view.display.frame_set = FRAME_SET_MIXED;
+	/* The page has them all, and a switch. */
+	if (format == FORMAT_HTML) {
+		view.display.frame_set = FRAME_SET_ALL;
+		view.display.explains_waits = true;
+	}
 	/* Text and json tell each stack's state in words. */
 	view.display.states = (view.display.states || mode == MODE_WALL) && format != FORMAT_TEXT &&
 			      format != FORMAT_JSON;
@@ -171,8 +179,11 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 		return branches_gather_if_any(&branches, view, &options->view.filter, err)
 			       ?: json_report_write(stream, view, &findings, &branches, err);
 	if (options->format == FORMAT_HTML)
-		return flame_html_write(stream, &(struct flame){ view, NULL, options->from_leaf },
-					&findings, err);
+		return flame_html_write(
+			stream,
+			&(struct flame){ view, NULL, options->from_leaf,
+					 options->view.display.frame_set ?: FRAME_SET_MIXED },
+			&findings, err);
 	text_report_write(stream, view, &findings, options->limit, options->order == ORDER_AUTO);
 	return 0;
 }

@@ -66,6 +66,11 @@ static bool change_view(struct screen *screen, int code)
 	} else if (code == 'o') {
 		filter->states = NEXT_OF(filter->states, 0, 1U << STATE_RUNNING,
 					 1U << STATE_BLOCKED, 1U << STATE_PREEMPTED);
+	} else if (code == 'F') {
+		display->frame_set = NEXT_OF(display->frame_set, FRAME_SET_MIXED, FRAME_SET_SCRIPT,
+					     FRAME_SET_NATIVE, FRAME_SET_ALL);
+		screen_say(screen, "Frames: %s",
+			   frame_set_names[display->frame_set - FRAME_SET_ALL]);
 	} else if (code == 'i') {
 		display->no_inline = !display->no_inline;
 		options->reads_debug_info = true;

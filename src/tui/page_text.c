@@ -65,6 +65,7 @@ static const struct {
 	{ "c", "Show the selected function's callers and callees" },
 	{ "w", "Cover the last 5 s, 30 s, 5 min, or everything" },
 	{ "K", "Show all frames, user frames or kernel frames" },
+	{ "F", "Frames beside Python, Java or JavaScript: mixed, script, native or all" },
 	{ "i", "Show or hide inlined functions" },
 	{ "g", "Group stacks by name, process, thread, cgroup or host" },
 	{ "e", "Show the next event" },

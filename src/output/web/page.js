@@ -130,7 +130,7 @@ function showMatched() {
 }
 
 function showChosenTime() {
-  stacks.reweigh(timePanel.chosenSelves(stacks.count));
+  stacks.reweigh(timePanel?.chosenSelves(stacks.count));
   roots.clear();
   chooseColouring();
   showMatched();
@@ -196,6 +196,10 @@ function listen() {
   graph.scroller.addEventListener("scroll", () => graph.paint());
   byId("reset").addEventListener("click", zoomOut);
   byId("direction").addEventListener("change", zoomOut);
+  byId("frames").addEventListener("change", (event) => {
+    stacks.showFrames(event.target.value);
+    showChosenTime();
+  });
   byId("search").addEventListener("input", search);
   byId("colouring").addEventListener("change", () => {
     chooseColouring();
@@ -215,6 +219,12 @@ function listen() {
 }
 
 byId("from-leaf").checked = profile.inverted;
+if (profile.frames) {
+  byId("frames").hidden = false;
+  byId(`frames-${profile.frames}`).checked = true;
+  stacks.showFrames(profile.frames);
+  stacks.reweigh(null);
+}
 showCaption();
 showTruncations();
 chooseColouring();

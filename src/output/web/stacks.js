@@ -3,9 +3,19 @@
 
 const INLINE_FLAG = 1;
 const OUTERMOST_FLAG = 2; // no node above it has its label
-const SOURCE_SHIFT = 2;
+const ROLE_SHIFT = 2;
+const SOURCE_SHIFT = 4;
 const LAST_DIGIT_BASE = 62;
 const RADIX = 32;
+
+// By the roles of frame_set.h: native, plumbing, script, and what the interpreter waits for.
+const ROLE_SCRIPT = 2;
+const SHOWN_ROLES = {
+  all: [true, true, true, false],
+  mixed: [true, false, true, true],
+  script: [false, false, true, true],
+  native: [true, true, false, false],
+};
 
 // Reads the numbers of packed_number.h: five bits to a character, low digits first.
 class NumberReader {
@@ -49,7 +59,8 @@ class Stacks {
     this.totals = profile.units.map(() => new Float64Array(count));
     this.readNodes(new NumberReader(text));
     this.wholes = profile.wholes;
-    this.asLoaded = { totals: this.totals, wholes: this.wholes, labelWeights: this.labels.map(({ weights }) => weights) };
+    const labelWeights = this.labels.map(({ weights }) => weights);
+    this.asLoaded = { totals: this.totals, wholes: this.wholes, labelWeights, parent: this.parent };
   }
 
   readNodes(reader) {
@@ -71,8 +82,38 @@ class Stacks {
     return this.totals.length === 2;
   }
 
+  // Takes the nodes that a --frames set hides out of the tree. Call reweigh afterwards.
+  showFrames(set) {
+    const { traits, firstChild, nextSibling, labels, label, asLoaded } = this;
+    asLoaded.selves ??= this.selves;
+    const parent = (this.parent = new Int32Array(this.count));
+    const standIn = (this.standIn = new Int32Array(this.count)); // takes over a hidden node's weight
+    const hasScript = new Uint8Array(this.count);
+    firstChild.fill(0);
+    for (let node = 1; node < this.count; node++) {
+      const role = (traits[node] >> ROLE_SHIFT) & 3;
+      const isFunction = (index) => labels[label[index]].kind === "function";
+      let above = asLoaded.parent[node];
+      const isFirstScript = role === ROLE_SCRIPT && !hasScript[above];
+      hasScript[node] = hasScript[above] || role === ROLE_SCRIPT;
+      above = standIn[above];
+      while (set === "script" && isFirstScript && isFunction(above)) above = parent[above];
+      parent[node] = above;
+      standIn[node] = hasScript[node] && isFunction(node) && !SHOWN_ROLES[set][role] ? above : node;
+      nextSibling[node] = firstChild[above];
+      firstChild[above] = node;
+    }
+  }
+
+  moveToShown(selves) {
+    const moved = new Float64Array(this.count);
+    selves.forEach((weight, node) => (moved[this.standIn[node]] += weight));
+    return moved;
+  }
+
   // Takes, for each side, the weight that ends in each node. Null brings back the loaded weights.
-  reweigh(selves) {
+  reweigh(chosen) {
+    const selves = this.standIn ? (chosen ?? this.asLoaded.selves).map((own) => this.moveToShown(own)) : chosen;
     const { totals, wholes, labelWeights } = selves ? this.addUp(selves) : this.asLoaded;
     Object.assign(this, { totals, wholes, knownSelves: selves });
     for (const label of this.labels) label.weights = labelWeights[label.id];
