@@ -33,12 +33,18 @@ def test_it_builds_without_a_warning(compiler):
     binary = binary_of(compiler)
     binary.unlink(missing_ok=True)
     tools = [f"CC={compiler}", f"CLANG={compiler if 'clang' in compiler else 'clang'}"]
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "WERROR=1", "CFLAGS=-O2", f"BUILD={binary.parent}", *tools, binary], cwd=ROOT, check=True)
+    subprocess.run(
+        ["make", "-s", f"-j{os.cpu_count()}", "WERROR=1", "CFLAGS=-O2", f"BUILD={binary.parent}", *tools, binary],
+        cwd=ROOT,
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_each_build_loads_all_its_programs_and_records(lbrstack, vm, maze, kernel):
-    built = [vm.add(binary_of(compiler), f"by-{compiler}").name for compiler in COMPILERS if binary_of(compiler).exists()]
+    built = [
+        vm.add(binary_of(compiler), f"by-{compiler}").name for compiler in COMPILERS if binary_of(compiler).exists()
+    ]
     vm.add(maze("bare").program)
     # The verifier skips what the settings rule out. A pid namespace and these options bring the rest in.
     vm.run(
@@ -49,7 +55,8 @@ def test_each_build_loads_all_its_programs_and_records(lbrstack, vm, maze, kerne
             $build record --no-debug-info -c 100003 -o $build.data -- ./maze 2 400000 || true
             unshare -pf --mount-proc sh -c "
                 $build record --wall --cgroup /sys/fs/cgroup -d 0.1 -o /tmp/wall.data &&
-                $build record --probe syscall:read --probe tracepoint:sched:sched_switch --probe uprobe:libc:malloc -o /tmp/probes.data -- true
+                $build record --probe syscall:read --probe tracepoint:sched:sched_switch \
+                    --probe uprobe:libc:malloc -o /tmp/probes.data -- true
             " && echo loaded
         done &>log || true
         """,

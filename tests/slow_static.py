@@ -11,19 +11,26 @@ from harness import BUILD
 from harness.server import Server
 
 STATIC = BUILD / "static" / "lbrstack"
-ENTER = 'for folder in proc sys dev; do mkdir -p $folder && mount --rbind /$folder $folder; done; exec chroot . /lbrstack "$@"'
+ENTER = """
+for folder in proc sys dev; do mkdir -p $folder && mount --rbind /$folder $folder; done
+exec chroot . /lbrstack "$@"
+"""
 
 pytestmark = pytest.mark.bpf
 
 
 def run_alone(root, *arguments, **variables):
     command = ["unshare", "-m", "sh", "-c", ENTER, "-", *arguments]
-    result = subprocess.run(command, cwd=root, env={"PATH": os.environ["PATH"], **variables}, capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=root, env={"PATH": os.environ["PATH"], **variables}, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout
 
 
-@pytest.mark.parametrize("variables", [{}, {"SUDO_UID": "1234", "SUDO_GID": "1234", "LANG": "en_US.UTF-8"}], ids=["root", "sudo"])
+@pytest.mark.parametrize(
+    "variables", [{}, {"SUDO_UID": "1234", "SUDO_GID": "1234", "LANG": "en_US.UTF-8"}], ids=["root", "sudo"]
+)
 def test_it_records_and_reports_in_an_empty_root(tmp_path, compile_program, variables):
     tmp_path.chmod(0o777)
     shutil.copy(STATIC, tmp_path)
@@ -48,5 +55,7 @@ def test_it_serves_but_not_with_tls(tmp_path):
             process.terminate()
     (tmp_path / "pem").write_text("-----BEGIN")
     (tmp_path / "pem").chmod(0o600)
-    refused = subprocess.run([*serve, "--tls-cert", "pem", "--tls-key", "pem", "--", "true"], cwd=tmp_path, capture_output=True, text=True)
+    refused = subprocess.run(
+        [*serve, "--tls-cert", "pem", "--tls-key", "pem", "--", "true"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert refused.returncode == 1 and "no TLS" in refused.stderr

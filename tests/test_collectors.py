@@ -52,8 +52,12 @@ def test_a_large_report_is_cut_at_its_leaves_and_keeps_its_weight(lbrstack, coun
     dice = random.Random(1)
     stacks = Counter({("main", "hot", "leaf"): 5000})
     for number in range(count):
-        stacks["main", *(f"f{dice.randrange(5)}" for _ in range(4)), f"g{number}".ljust(name_length, "x")] = dice.randint(1, 9)
-    (lbrstack.folder / "large.folded").write_text("".join(f"job;{';'.join(frames)} {weight}\n" for frames, weight in stacks.items()))
+        stacks["main", *(f"f{dice.randrange(5)}" for _ in range(4)), f"g{number}".ljust(name_length, "x")] = (
+            dice.randint(1, 9)
+        )
+    (lbrstack.folder / "large.folded").write_text(
+        "".join(f"job;{';'.join(frames)} {weight}\n" for frames, weight in stacks.items())
+    )
     full, compact = report(lbrstack, "large.folded"), report(lbrstack, "large.folded", "--compact")
     with pytest.raises(AssertionError):
         check_pyroscope_rules(full)
@@ -114,7 +118,14 @@ def test_serve_keeps_under_a_limit_without_losing_weight(server, limit, value):
 @pytest.mark.bpf
 @pytest.mark.parametrize(
     "query",
-    ["compact?max_samples=0", "compact?max_samples=", "compact?max_samples=4294967297", "compact?max_bytes=4MB", "compact?max_bytes=100", "profile?max_samples=5"],
+    [
+        "compact?max_samples=0",
+        "compact?max_samples=",
+        "compact?max_samples=4294967297",
+        "compact?max_bytes=4MB",
+        "compact?max_bytes=100",
+        "profile?max_samples=5",
+    ],
 )
 def test_serve_refuses_a_bad_limit(server, query):
     reply = server.get(f"/debug/pprof/{query}")

@@ -26,9 +26,11 @@ def alderlake(new_vm, maze, compile_program):
         {HIDE_KERNEL_NAMES}
         lbrstack doctor --self-test >self-test.log || true
         {RECORD_MOVING_MAZE}
-        sysctl -q kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=500 kernel.perf_cpu_time_max_percent=0
+        sysctl -q kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=500
+        sysctl -q kernel.perf_cpu_time_max_percent=0
         ODD_KERNEL=no-lbr-memory LD_PRELOAD=$PWD/odd.so lbrstack record --no-debug-info -C 0-2 -o odd.data \\
-            -e cpu_atom/r00c0/period=100003 -e r00c0 -e L1-dcache-load-misses -- taskset -c 1 ./libc 1 400000 2>odd.log
+            -e cpu_atom/r00c0/period=100003 -e r00c0 -e L1-dcache-load-misses \\
+            -- taskset -c 1 ./libc 1 400000 2>odd.log
         """,
         "alderlake",
         "6.12",
@@ -52,14 +54,24 @@ def test_an_event_is_opened_only_where_it_exists(lbrstack, alderlake):
     log = alderlake.read("odd.log")
     assert "r00c0 is not sampled on the E-cores" in log and "L1-dcache-load-misses is not sampled on the E-cores" in log
     for cpu, events in [(0, {"r00c0", "L1-dcache-load-misses"}), (1, {"cpu_atom/r00c0/period=100003"})]:
-        assert {event["name"] for event in lbrstack.json(alderlake.folder / "odd.data", "--cpu", cpu)["events"] if event["samples"]} <= events
+        assert {
+            event["name"]
+            for event in lbrstack.json(alderlake.folder / "odd.data", "--cpu", cpu)["events"]
+            if event["samples"]
+        } <= events
 
 
 def test_each_refusal_costs_a_line_and_the_rest_is_recorded(lbrstack, alderlake, maze):
     log = alderlake.read("odd.log")
-    for words in ("no LBR (the kernel refuses it: Cannot allocate memory)", "500 Hz and not 999", "CPU 2 is not online"):
+    for words in (
+        "no LBR (the kernel refuses it: Cannot allocate memory)",
+        "500 Hz and not 999",
+        "CPU 2 is not online",
+    ):
         assert log.count(words) == 1, log
-    stacks = lbrstack.folded(alderlake.folder / "odd.data", "--process", "libc", "--only-event", "cpu_atom/r00c0/period=100003")
+    stacks = lbrstack.folded(
+        alderlake.folder / "odd.data", "--process", "libc", "--only-event", "cpu_atom/r00c0/period=100003"
+    )
     score = maze("libc").score(stacks)
     assert score.judged > 20 and score.exact >= 99 and score.wrong == 0
 
@@ -83,7 +95,10 @@ def test_alder_lake(lbrstack, vm, maze, compile_program, cpu, kernel):
         kernel,
         smp=3,
     )
-    scores = {name: maze("bare").score(lbrstack.folded(vm.folder / f"{name}.data", "--process", "maze")) for name in ("bare", "moved", "host", "half")}
+    scores = {
+        name: maze("bare").score(lbrstack.folded(vm.folder / f"{name}.data", "--process", "maze"))
+        for name in ("bare", "moved", "host", "half")
+    }
     print(result.stdout, scores)
     assert "PASS" in result.stdout and scores["bare"].exact >= 99
     assert all(score.wrong == 0 and score.judged > 50 for score in scores.values())
@@ -96,7 +111,7 @@ def test_linux_5_10_records_without_bpf(lbrstack, vm, maze):
         vm.add(maze(kind).program, kind)
     result = vm.run(
         f"""
-        lbrstack doctor
+        {HIDE_KERNEL_NAMES}
         for kind in libc bare; do {RECORD} -c 100003 -o $kind.data -- ./$kind 4 400000; done
         ./libc 100000 400000 &
         {RECORD} -e cpu-clock -p $! -d 2 -o attached.data
@@ -107,7 +122,11 @@ def test_linux_5_10_records_without_bpf(lbrstack, vm, maze):
     )
     print(result.stdout, result.stderr)
     assert "copying 32 KB" in result.stderr and "no LBR" not in result.stderr
-    for kind, folded in [("libc", vm.read("libc.folded")), ("libc", lbrstack.folded(vm.folder / "attached.data")), ("bare", lbrstack.folded(vm.folder / "bare.data"))]:
+    for kind, folded in [
+        ("libc", vm.read("libc.folded")),
+        ("libc", lbrstack.folded(vm.folder / "attached.data")),
+        ("bare", lbrstack.folded(vm.folder / "bare.data")),
+    ]:
         score = maze(kind).score(folded)
         print(kind, score)
         assert score.exact >= 99 and score.wrong == 0 and score.judged > 50

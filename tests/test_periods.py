@@ -16,7 +16,9 @@ def write_samples(lbrstack, periods):
     for pid, period in zip((0, 7), periods):
         for _ in range(10):
             data.time += 1000
-            data.records.append(record(9, struct.pack("<QQIIQQ", 1, KERNEL, pid, pid, data.time, period) + chain(), misc=1))
+            data.records.append(
+                record(9, struct.pack("<QQIIQQ", 1, KERNEL, pid, pid, data.time, period) + chain(), misc=1)
+            )
     (lbrstack.folder / "perf.data").write_bytes(data.as_file())
 
 
@@ -32,7 +34,9 @@ def test_folded_counts_stay_and_stderr_names_the_remedy(lbrstack):
     assert weights(lbrstack.folded("--weight", "period", "perf.data")) == {"swapper": 10, "worker": 990}
 
 
-@pytest.mark.parametrize("periods, options", [((100, 110), []), ((1, 99), ["--weight", "samples"]), ((1, 99), ["--weight", "period"])])
+@pytest.mark.parametrize(
+    "periods, options", [((100, 110), []), ((1, 99), ["--weight", "samples"]), ((1, 99), ["--weight", "period"])]
+)
 def test_no_warning_for_a_small_difference_or_a_chosen_weight(lbrstack, periods, options):
     write_samples(lbrstack, periods)
     assert "mislead" not in lbrstack.run("report", "--format", "folded", *options, "perf.data").stderr

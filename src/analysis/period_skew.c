@@ -36,6 +36,7 @@ int period_skew_find(struct period_skew *skew, const struct view *view, struct e
 {
 	AUTO_ARRAY ARRAY(struct sums) by_node = { 0 };
 	AUTO_ARRAY ARRAY(struct sums) by_leaf = { 0 };
+	struct sums whole = { 0 };
 
 	*skew = (struct period_skew){ "" };
 	if (!counts_varying_periods(view))
@@ -47,15 +48,15 @@ int period_skew_find(struct period_skew *skew, const struct view *view, struct e
 		const struct profile_entry *entry = view_entry(view, stack);
 		const struct sums sums = { (double)entry->samples, (double)entry->period };
 
+		add(&whole, sums);
 		add(&by_node.items[stack->node], sums);
 		add(&by_leaf.items[view_node(view, stack->node)->label], sums);
 	}
-	for (uint32_t node = view->nodes.count - 1; node; node--)
+	for (size_t node = by_node.count; node-- > 1;)
 		add(&by_node.items[view_node(view, node)->parent], by_node.items[node]);
-	for (uint32_t node = 1; node < view->nodes.count; node++)
-		offer(skew, view_node_label(view, node)->name, by_node.items[node],
-		      by_node.items[0]);
-	for (uint32_t label = 1; label < view->labels.count; label++)
-		offer(skew, view_label(view, label)->name, by_leaf.items[label], by_node.items[0]);
+	array_for_each(sums, &by_node)
+		offer(skew, view_node_label(view, sums - by_node.items)->name, *sums, whole);
+	array_for_each(sums, &by_leaf)
+		offer(skew, view_label(view, sums - by_leaf.items)->name, *sums, whole);
 	return 0;
 }

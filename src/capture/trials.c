@@ -10,6 +10,8 @@
 #include "capture/pmu.h"
 #include "capture/programs.h"
 
+#define WIDE_TARGETS "-a, -C, --comm and --cgroup"
+
 static struct perf_event_attr trial_event(uint32_t type, uint64_t config)
 {
 	return (struct perf_event_attr){ .type = type,
@@ -132,12 +134,15 @@ void trials_run(struct diagnosis *diagnosis)
 		try_open(diagnosis, "perf-events", "this user's own processes", clock, THIS_TASK);
 	clock.exclude_kernel = 0;
 	try_open(diagnosis, "kernel-frames", "samples in the kernel too", clock, THIS_TASK);
-	try_open(diagnosis, "whole-system", "-a, -C, --comm and --cgroup", clock, ANY_TASK);
 
 	const bool has_lbr = try_lbr(diagnosis);
 
 	diagnosis->has_bpf = try_programs(diagnosis, "bpf", "stacks are walked in the kernel",
 					  (struct programs_options){ .takes_samples = true }, NULL);
+	if (diagnosis->has_bpf)
+		try_open(diagnosis, "whole-system", WIDE_TARGETS, clock, ANY_TASK);
+	else
+		diagnosis_add(diagnosis, "whole-system", false, WIDE_TARGETS " need BPF");
 	try_programs(diagnosis, "off-cpu", "--off-cpu and --wall",
 		     (struct programs_options){ .takes_switches = true }, NULL);
 	try_programs(diagnosis, "tracepoints", "--probe syscall: and tracepoint:", none,

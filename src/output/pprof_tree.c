@@ -173,15 +173,16 @@ bool pprof_tree_build(struct table *tree, const struct view *view, struct pprof_
 
 	*tree = TABLE_OF(struct pprof_node, name);
 	if (!table_add(tree, &(struct pprof_node){ .name = UINT32_MAX }, NULL) ||
-	    !add_stacks(tree, view) || !array_extend(&order, tree->count) ||
+	    !add_stacks(tree, view) || !array_extend(&order, tree->count - 1) ||
 	    !array_extend(&pruner.is_paid, view->labels.count))
 		return false;
-	for (uint32_t i = 0; i < order.count; i++)
-		order.items[i] = i;
-	qsort_r(order.items + 1, order.count - 1, sizeof(*order.items), heaviest_first, tree);
+	array_for_each(index, &order)
+		*index = index - order.items + 1;
+	if (order.count)
+		qsort_r(order.items, order.count, sizeof(*order.items), heaviest_first, tree);
 	node_at(tree, 0)->is_kept = true;
-	for (uint32_t i = 1; i < order.count; i++)
-		try_to_keep(&pruner, node_at(tree, order.items[i]), limits);
+	array_for_each(index, &order)
+		try_to_keep(&pruner, node_at(tree, *index), limits);
 	array_deinit(&pruner.is_paid);
 	return true;
 }
