@@ -6,13 +6,16 @@
 #include "binary/symbol_table.h"
 #include "unwind/rule_rows.h"
 #include "unwind/x86/far_jumps.h"
+#include "unwind/x86/function_edges.h"
 #include "unwind/x86/function_ranges.h"
 #include "unwind/x86/jump_table.h"
 #include "unwind/x86/no_return.h"
 
 /* Up to this much is read at once, which best joins functions with their far-off cold parts. */
 #define MAX_READ_AT_ONCE (4 << 20)
-/* Beyond that, a window around the address grows until it holds the whole function. */
+/* Beyond this, functions whose edges are clear are read one by one. */
+#define MAX_QUICK_READ (1 << 20)
+/* Any other window around the address grows until it holds the whole function. */
 #define MIN_REACH (2 << 10)
 #define MAX_REACH (512 << 10)
 /* In up to this much code, cold parts get a search for their functions. Few large windows pay best.
@@ -37,7 +40,7 @@ static void reading_deinit(struct reading *reading)
 }
 
 /* A cold part is entered by a jump, with its function's frame in place. */
-static uint16_t marks_of(const struct image_symbol *symbol)
+static uint32_t marks_of(const struct image_symbol *symbol)
 {
 	return strstr(symbol->name, ".cold") ? 0 : MARK_SYMBOL;
 }
@@ -51,7 +54,7 @@ static void list_range(struct reading *reading, struct address_range range)
 	const struct image_symbol *symbols;
 	const size_t count = image_symbols(reading->image, &symbols);
 	size_t next = sorted_count_below(symbols, count, start, range.start);
-	uint16_t marks = 0;
+	uint32_t marks = 0;
 
 	reading->listing.out_of_memory |= !bytes;
 	for (size_t done = 0; done < size; next++) {
@@ -194,7 +197,7 @@ static bool is_clean_cut(const struct reading *reading, uint32_t index)
 
 	if (point->state != POINT_KEPT || point->function != index)
 		return false;
-	if (op->marks & MARKS_OF_FUNCTIONS)
+	if (op->marks & (MARKS_OF_FUNCTIONS | MARK_SET_APART))
 		return true;
 	/* A block with an empty frame may be any function's, but only a start builds one at once.
 	 */
@@ -253,13 +256,35 @@ static bool survey_with_sources(struct reading *reading, struct address_range wi
 	return survey_listing(reading);
 }
 
-static bool read_around(struct reading *reading, uint64_t address)
+/* Reads no more than the one function. Returns whether it could. */
+static bool read_between_edges(struct reading *reading, uint64_t address)
 {
-	const struct address_range code = reading->table->code;
-	const bool may_search = code.end - code.start <= MAX_SEARCHED_SIZE;
+	const struct address_range pending = rule_table_extent(reading->table, address, MAX_REACH);
+	const struct address_range function = function_edges_find(reading->image, address, pending);
+
+	if (function.end - function.start >= MAX_REACH)
+		return false;
+	list_range(reading, function);
+	if (!reading->listing.ops.count)
+		return false;
+	if (function_edge_at(reading->image, function.start))
+		reading->listing.ops.items[0].marks |= MARK_SET_APART;
+	if (!survey_listing(reading))
+		return false;
+
+	const struct op *last = array_last(&reading->listing.ops);
+
+	if (function.start != pending.start && reading->survey.flow.points[0].state != POINT_KEPT)
+		return false;
+	return (function.end == pending.end || last->kind == OP_FILLER || last->kind == OP_RETURN ||
+		last->kind == OP_TRAP) &&
+	       settle(reading, &function, 1);
+}
+
+static bool read_around(struct reading *reading, uint64_t address, bool may_search)
+{
 	struct address_range window, whole = { 0 };
 
-	reading->listing.is_partial = true;
 	for (uint64_t reach = may_search ? MIN_SEARCHED_REACH : MIN_REACH;
 	     !range_holds(whole, address); reach *= 4) {
 		const struct address_range pending =
@@ -285,7 +310,13 @@ bool bare_code_read(struct rule_table *table, struct image *image,
 		    const struct rule_advisor *advisor, uint64_t address)
 {
 	AUTO(reading_deinit) struct reading reading = { table, image, advisor };
+	const bool has_edges =
+		table->bare_size > MAX_QUICK_READ && function_edges_are_clear(image, table->code);
 
-	return table->bare_size > MAX_READ_AT_ONCE ? read_around(&reading, address)
-						   : read_all(&reading);
+	if (!has_edges && table->bare_size <= MAX_READ_AT_ONCE)
+		return read_all(&reading);
+	reading.listing.is_partial = true;
+	return (has_edges && read_between_edges(&reading, address)) ||
+	       read_around(&reading, address,
+			   !has_edges && table->code.end - table->code.start <= MAX_SEARCHED_SIZE);
 }

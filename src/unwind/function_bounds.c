@@ -15,12 +15,6 @@ static void collect(void *context, const struct fde *fde)
 		collector->out_of_memory = true;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-	return COMPARE(((const struct address_range *)a)->start,
-		       ((const struct address_range *)b)->start);
-}
-
 bool function_bounds_init(struct function_bounds *bounds, struct image *image)
 {
 	struct collector collector = { bounds };
@@ -28,7 +22,7 @@ bool function_bounds_init(struct function_bounds *bounds, struct image *image)
 
 	*bounds = (struct function_bounds){ 0 };
 	fde_visit_image(image, collect, &collector);
-	array_sort(&bounds->ranges, compare_starts);
+	array_sort(&bounds->ranges, range_compare_starts);
 	array_for_each(range, &bounds->ranges)
 		if (!kept || range->start >= bounds->ranges.items[kept - 1].end)
 			bounds->ranges.items[kept++] = *range;

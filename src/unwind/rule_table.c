@@ -1,5 +1,6 @@
 #include "unwind/rule_table.h"
 
+#include <gelf.h>
 #include <string.h>
 
 #include "base/scope.h"
@@ -48,6 +49,29 @@ static void add_fde(void *context, const struct fde *fde)
 			      &(struct rule){ .kind = RULE_SIGNAL });
 }
 
+/* Some linkers put constants in the executable segment too. Only its sections tell them apart. */
+static bool list_instructions(const struct image *image, range_list *ranges)
+{
+	const struct address_range *segments;
+	const size_t count = image_code_ranges(image, &segments);
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image_elf(image), section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+		    !image_has_code_at(image, header.sh_addr) ||
+		    !image_has_code_at(image, header.sh_addr + header.sh_size - 1))
+			continue;
+		if (!array_push(ranges, (struct address_range){ header.sh_addr,
+								header.sh_addr + header.sh_size }))
+			return false;
+	}
+	array_sort(ranges, range_compare_starts);
+	for (size_t i = ranges->count ? count : 0; i < count; i++)
+		if (!array_push(ranges, segments[i]))
+			return false;
+	return true;
+}
+
 /* Most gaps are the filler between two functions, which is quicker to see than to decode. */
 static bool is_filler(struct image *image, struct address_range range)
 {
@@ -71,12 +95,12 @@ static bool is_filler(struct image *image, struct address_range range)
 static uint32_t fill_gaps(struct image *image, struct rule_rows *rows)
 {
 	AUTO_ARRAY range_list gaps = { 0 };
-	const struct address_range *code;
-	const size_t count = image_code_ranges(image, &code);
+	AUTO_ARRAY range_list code = { 0 };
 	uint32_t size = 0;
 	size_t kept = 0;
 
-	rule_rows_list_gaps(rows, code, count, &gaps);
+	rows->out_of_memory |= !list_instructions(image, &code);
+	rule_rows_list_gaps(rows, code.items, code.count, &gaps);
 	array_for_each(gap, &gaps)
 		if (!is_filler(image, *gap))
 			gaps.items[kept++] = *gap;

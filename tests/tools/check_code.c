@@ -25,9 +25,15 @@ enum outcome {
 static const char *const outcome_names[] = { "same",	  "missing",	"other_cfa",
 					     "other_rbp", "other_base", "theirs_false" };
 
+struct label {
+	uint64_t address;
+	struct frame_shape shape;
+};
+
 struct checker {
 	struct image *image;
 	struct rule_table stated, found;
+	struct table labels; /* of the function that is being checked */
 	bool is_verbose;
 	uint64_t counts[OUTCOME_COUNT], function_count, true_starts, false_starts;
 };
@@ -90,7 +96,8 @@ static int64_t plain_growth(const struct instruction *instruction)
 
 static bool is_by_rsp(const struct rule *rule)
 {
-	return rule->kind == RULE_OFFSET && rule->base_register == DWARF_RSP;
+	return (rule->kind == RULE_OFFSET || rule->kind == RULE_LOAD) &&
+	       rule->base_register == DWARF_RSP;
 }
 
 /* With no help from the analysis: whether one instruction shows that the unwind data is false. */
@@ -110,26 +117,37 @@ static bool contradicts_itself(struct checker *checker, struct address_range fun
 		if (is_by_rsp(&before) && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_RET &&
 		    before.offset != 8)
 			return true;
+		if (growth > 0 && before.kind == RULE_OFFSET && before.base_register == DWARF_RBP &&
+		    after.base_register == DWARF_RBP && after.offset != before.offset)
+			return true;
 		if ((growth || instruction_is_jump(&instruction)) && is_by_rsp(&before) &&
 		    is_by_rsp(&after) && instruction.next < function.end &&
-		    after.offset != before.offset + growth)
+		    after.kind == before.kind && after.offset != before.offset + growth)
 			return true;
 	}
 	return false;
 }
 
 /*
- * Two rules by different registers may both be true. This follows the registers down the page, from
- * our rule at the last place that only a jump reaches.
+ * Two rules by different registers may both be true. This follows the registers down the page and
+ * along forward jumps, and starts again from our rule where that is not enough.
  */
 static void follow(struct checker *checker, const struct instruction *instruction,
 		   struct frame_shape *shape)
 {
 	const struct op op = op_of(instruction);
 	const struct rule next = find(checker, instruction->next);
+	struct label *label;
 
 	frame_shape_apply(shape, &op, 0);
-	if (!frame_shape_bears_out(shape, &next) && !frame_shape_of_rule(&next, shape))
+	if (op_jumps(&op) && instruction->target > op.address &&
+	    (label = table_add(&checker->labels, &instruction->target, NULL)))
+		label->shape = *shape;
+	label = table_find(&checker->labels, &instruction->next);
+	if (label && (!op_goes_on(&op) || op.kind == OP_FILLER))
+		*shape = label->shape;
+	if (next.kind != RULE_NONE && !frame_shape_bears_out(shape, &next) &&
+	    !frame_shape_of_rule(&next, shape))
 		*shape = (struct frame_shape){ 0 };
 }
 
@@ -208,8 +226,10 @@ int main(int argc, char **argv)
 			      &(struct rule_advisor){ hide_unwind_data }) ||
 	    !function_bounds_init(&bounds, checker.image))
 		return 1;
+	checker.labels = TABLE_OF(struct label, address);
 	checker.is_verbose = argc > 2;
 	array_for_each(function, &bounds.ranges) {
+		table_deinit(&checker.labels);
 		check_instructions(&checker, *function);
 		check_bounds(&checker, *function);
 	}

@@ -10,6 +10,7 @@ enum mode {
 	MODE_USUAL,
 	MODE_WITHOUT_CASES,
 	MODE_ALL_CALLS_RETURN,
+	MODE_WITHIN_FRAME, /* paths end where rbp is no longer the frame pointer */
 };
 
 struct tracer {
@@ -73,14 +74,24 @@ static void leave_function(struct tracer *tracer, const struct path *path)
 		tracer->trace.is_confirmed = true;
 }
 
+/* At a jump to code of which nothing is known. A frame that is gone just then was the right size.
+ */
+static void leave_blindly(struct tracer *tracer, const struct path *path)
+{
+	tracer->trace.jumps_away = true;
+	tracer->trace.is_confirmed |= tracer->has_had_frame && !path->shape.has_popped_return &&
+				      frame_shape_height(&path->shape) == ENTRY_HEIGHT;
+}
+
 static void leave_listing(struct tracer *tracer, const struct path *path, uint64_t address)
 {
 	const struct rule rule = rule_table_find(tracer->flow->outside, address);
 
 	if (!rule_is_stated(&rule) || path->shape.has_popped_return)
-		return;
-	if (rule.kind == RULE_PLT || (rule.kind == RULE_OFFSET && rule.base_register == DWARF_RSP &&
-				      rule.offset == ENTRY_HEIGHT))
+		leave_blindly(tracer, path);
+	else if (rule.kind == RULE_PLT ||
+		 (rule.kind == RULE_OFFSET && rule.base_register == DWARF_RSP &&
+		  rule.offset == ENTRY_HEIGHT))
 		leave_function(tracer, path);
 	else
 		tracer->trace.is_confirmed |= frame_shape_bears_out(&path->shape, &rule);
@@ -150,7 +161,7 @@ static void reach_label(struct tracer *tracer, const struct path *path, uint32_t
 
 static void reach(struct tracer *tracer, const struct path *path, uint32_t index)
 {
-	const uint16_t marks = tracer->flow->listing->ops.items[index].marks;
+	const uint32_t marks = tracer->flow->listing->ops.items[index].marks;
 	/* A symbol of assembly may be a mere label, which is reached with the frame in place. */
 	const bool is_function =
 		(marks & MARK_CALLED) ||
@@ -186,9 +197,7 @@ static void jump_indirectly(struct tracer *tracer, const struct path *path)
 	const struct op *op = &listing->ops.items[path->at];
 
 	if (!(op->marks & MARK_SWITCH))
-		tracer->trace.is_confirmed |= tracer->has_had_frame &&
-					      !path->shape.has_popped_return &&
-					      frame_shape_height(&path->shape) == ENTRY_HEIGHT;
+		leave_blindly(tracer, path);
 	else if (tracer->mode != MODE_WITHOUT_CASES)
 		for (const uint32_t *index = listing->cases.items + op->amount; *index != NO_OP;
 		     index++) {
@@ -233,10 +242,19 @@ static void note_point(struct function_flow *flow, const struct path *path, uint
 		set_shape(flow, path->at, &path->shape);
 }
 
+/* gcc aligns the stack for a function of its own binary only if that needs it. */
+static bool calls_import(const struct function_flow *flow, uint32_t index)
+{
+	const struct op *call = &flow->listing->ops.items[index];
+
+	return call->target == NO_OP &&
+	       rule_table_find(flow->outside, op_target_address(call)).origin == ORIGIN_ABI;
+}
+
 /* Returns whether to read on after it. */
 static bool note_call(struct tracer *tracer, const struct path *path)
 {
-	const uint16_t marks = tracer->flow->listing->ops.items[path->at].marks;
+	const uint32_t marks = tracer->flow->listing->ops.items[path->at].marks;
 	const int32_t height = frame_shape_height(&path->shape);
 
 	/* After alloca, paths differ in rsp as a matter of course, and must be seen to. */
@@ -246,6 +264,8 @@ static bool note_call(struct tracer *tracer, const struct path *path)
 			tracer->flow->points[path->at + 1].state == POINT_ON_TRIAL);
 	tracer->trace.has_aligned_call |= height % 16 == 0;
 	tracer->trace.has_misaligned_call |= height % 16 != 0;
+	tracer->trace.breaks_abi |=
+		height % 16 != 0 && (marks & MARK_DIRECT) && calls_import(tracer->flow, path->at);
 	return !(marks & MARK_MAY_NOT_RETURN) || tracer->mode == MODE_ALL_CALLS_RETURN;
 }
 
@@ -267,9 +287,16 @@ static bool run_op(struct tracer *tracer, struct path *path)
 	if (op->kind == OP_CALL && op->target != NO_OP &&
 	    !(tracer->flow->listing->ops.items[op->target].marks & MARK_CALLED))
 		enter_inline_thunk(tracer, *path, op->target);
+	/* V8's builtins move their return address about, and then build an ordinary frame under it.
+	 */
+	if (op_starts_frame(op) && path->shape.has_popped_return)
+		path->shape = frame_shape_at_entry();
 	tracer->has_had_frame |= frame_shape_height(&path->shape) > ENTRY_HEIGHT;
 	frame_shape_apply(&path->shape, op, path->at);
 	tracer->trace.has_strayed |= path->shape.has_popped_return;
+	tracer->trace.builds_frame |=
+		op->kind == OP_SUM && op->reg == DWARF_RBP && op->base == DWARF_RSP &&
+		frame_shape_height(&path->shape) == ENTRY_HEIGHT + 8 && path->shape.rbp_slot.base;
 	if (op_jumps(op))
 		jump(tracer, path);
 	if (op->kind == OP_BRANCH_IF_UNEQUAL && path->at && op[-1].kind == OP_COMPARE &&
@@ -300,7 +327,9 @@ static void run_block(struct tracer *tracer, uint32_t first)
 		if (!put_on_trial(flow, path.at, path.function))
 			return;
 		note_point(flow, &path, points[path.at - (path.at > first)].rule);
-		if (!run_op(tracer, &path))
+		if (!run_op(tracer, &path) ||
+		    (tracer->mode == MODE_WITHIN_FRAME && path.at != tracer->start &&
+		     path.shape.registers[DWARF_RBP].base != BASE_CFA))
 			return;
 		if (op->marks & MARK_LAST) {
 			leave_listing(tracer, &path, op_end(op));
@@ -356,9 +385,9 @@ static bool blame_call(struct function_flow *flow, const struct trace *trace)
 
 struct trace function_flow_trace(struct function_flow *flow, const struct assumption *assumption)
 {
-	const bool is_function =
-		assumption->start == assumption->function &&
-		(flow->listing->ops.items[assumption->start].marks & MARKS_OF_FUNCTIONS);
+	const bool is_function = assumption->start == assumption->function &&
+				 (flow->listing->ops.items[assumption->start].marks &
+				  (MARKS_OF_FUNCTIONS | MARK_SET_APART));
 	struct trace trace = trace_once(flow, assumption, MODE_USUAL);
 
 	for (int i = 0; is_function && i < MAX_RETRIES && blame_call(flow, &trace); i++) {
@@ -376,6 +405,12 @@ struct trace function_flow_trace(struct function_flow *flow, const struct assump
 		trace = trace_once(flow, assumption, MODE_ALL_CALLS_RETURN);
 	}
 	return trace;
+}
+
+struct trace function_flow_trace_frame(struct function_flow *flow, uint32_t prologue)
+{
+	return trace_once(flow, &(struct assumption){ prologue, prologue, frame_shape_at_entry() },
+			  MODE_WITHIN_FRAME);
 }
 
 void function_flow_keep(struct function_flow *flow)

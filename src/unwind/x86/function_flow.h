@@ -32,6 +32,9 @@ struct trace {
 	bool has_strayed;  /* it pops its return address, or returns by an unknown rsp */
 	bool has_disagreement; /* two of its paths meet with different frames */
 	bool has_aligned_call, has_misaligned_call;
+	bool breaks_abi;   /* it calls another binary with the stack misaligned */
+	bool builds_frame; /* it makes rbp a frame pointer, just under its return address */
+	bool jumps_away;   /* to code of which nothing is known */
 	bool has_cases, loops_to_start;
 	uint32_t fault;	 /* the op that refuted it, or NO_OP */
 	uint32_t clash;	 /* the kept op that this one led to, or NO_OP */
@@ -64,6 +67,8 @@ void function_flow_deinit(struct function_flow *flow);
 
 /* Paths end at calls that may not return. Keep or undo the trace before the next one. */
 struct trace function_flow_trace(struct function_flow *flow, const struct assumption *assumption);
+/* The same from an op_starts_frame, for as long as that frame lasts. */
+struct trace function_flow_trace_frame(struct function_flow *flow, uint32_t prologue);
 void function_flow_keep(struct function_flow *flow);
 void function_flow_undo(struct function_flow *flow);
 

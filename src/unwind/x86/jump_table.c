@@ -33,7 +33,7 @@ static bool points_at_data(const struct op *op)
 }
 
 /* The nearest op with the mark that runs straight on to `index`, or NO_OP. */
-static uint32_t find_before(const struct listing *listing, uint32_t index, uint16_t mark,
+static uint32_t find_before(const struct listing *listing, uint32_t index, uint32_t mark,
 			    uint32_t distance)
 {
 	for (uint32_t i = index; index - i <= distance; i--) {
@@ -107,7 +107,7 @@ static void read_cases(struct reader *reader, struct op *jump, uint64_t table, b
 			break;
 		if (index == NO_OP || !may_be_case(&listing->ops.items[index]))
 			continue;
-		listing->ops.items[index].marks |= MARK_JUMPED_TO | MARK_CASE;
+		listing->ops.items[index].marks |= MARK_JUMPED_TO;
 		listing->out_of_memory |= !array_push(&listing->cases, index);
 	}
 	if (listing->cases.count == first)

@@ -48,21 +48,36 @@ static void read_idiom(struct op *op, size_t before, const uint8_t *after, size_
 	}
 }
 
-static struct op decode(uint64_t address, const uint8_t *bytes, size_t size, bool may_be_filler)
+/*
+ * Linkers pad with int3 or zeros, also after a call that never returns. An odd count of zeros would
+ * swallow the next function's first byte.
+ */
+static bool is_padding(const uint8_t *bytes, size_t size, bool is_between_blocks)
+{
+	return is_between_blocks ? bytes[0] == 0 || bytes[0] == INT3
+				 : size > 1 && !bytes[0] && !bytes[1];
+}
+
+static struct op decode(uint64_t address, const uint8_t *bytes, size_t size, bool is_between_blocks)
 {
 	struct op op = { address, .target = NO_OP, .length = 1, .kind = OP_INVALID };
 	struct instruction instruction;
 
-	/* Linkers pad with these. An odd count of zeros would swallow the next function's start. */
-	if (may_be_filler && (bytes[0] == 0 || bytes[0] == INT3))
+	if (is_padding(bytes, size, is_between_blocks))
 		op.kind = OP_FILLER;
 	else if (instruction_decode_bytes(bytes, size, address, &instruction))
 		op = op_of(&instruction);
 	return op;
 }
 
+static bool is_set_apart(const struct op *op, const uint8_t *bytes)
+{
+	return op->kind != OP_FILLER && op->address % FUNCTION_ALIGNMENT == 0 &&
+	       op[-1].length == 1 && bytes[-1] == INT3 && bytes[-2] == INT3;
+}
+
 void listing_add(struct listing *listing, uint64_t address, const uint8_t *bytes, size_t size,
-		 uint16_t marks)
+		 uint32_t marks)
 {
 	const size_t first = listing->ops.count;
 	bool is_between_blocks = false;
@@ -78,10 +93,12 @@ void listing_add(struct listing *listing, uint64_t address, const uint8_t *bytes
 
 		struct op *op = array_last(&listing->ops);
 
+		if (done >= 2 && is_set_apart(op, bytes + done))
+			op->marks |= MARK_SET_APART;
+		is_between_blocks =
+			op->kind == OP_FILLER ? is_between_blocks || !bytes[done] : !op_goes_on(op);
 		done += op->length;
 		read_idiom(op, listing->ops.count - 1 - first, bytes + done, size - done);
-		if (op->kind != OP_FILLER)
-			is_between_blocks = !op_goes_on(op);
 	}
 	if (listing->ops.count > first) {
 		listing->ops.items[first].marks |= marks;

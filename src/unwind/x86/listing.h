@@ -16,7 +16,7 @@ struct listing {
  * start. Bytes that are no instruction become OP_INVALID. The first op gets the marks.
  */
 void listing_add(struct listing *listing, uint64_t address, const uint8_t *bytes, size_t size,
-		 uint16_t marks);
+		 uint32_t marks);
 
 /* Call this after the last stretch. It finds the ops' targets, and marks them. */
 void listing_link(struct listing *listing);

@@ -9,8 +9,10 @@
 /* Each round learns of one more level of callers. Real programs settle in far fewer. */
 #define MAX_ROUNDS 48
 
-struct import {
+struct callee {
 	uint64_t address;
+	uint32_t call_count;
+	uint32_t plain_count; /* calls whose sequel has no other reason to be there */
 	bool never_returns;
 };
 
@@ -49,20 +51,8 @@ static bool is_known_by_name(struct image *image, uint64_t address)
 	return false;
 }
 
-static bool calls_import_that_never_returns(struct table *imports, struct image *image,
-					    const struct op *call)
-{
-	const uint64_t address = op_target_address(call);
-	bool is_new;
-	struct import *import = table_add(imports, &address, &is_new);
-
-	if (import && is_new)
-		import->never_returns = is_known_by_name(image, address);
-	return import && import->never_returns;
-}
-
 /* Code is there to be run. If nothing else leads to what follows a call, the call returns. */
-static uint16_t judge_by_sequel(const struct listing *listing, uint32_t call)
+static uint32_t judge_by_sequel(const struct listing *listing, uint32_t call)
 {
 	const uint32_t next = listing_next(listing, call);
 	const uint32_t sequel = listing_skip_filler(listing, next);
@@ -107,9 +97,25 @@ static void mark_calls_of_dead_ends(struct listing *listing)
 			op->marks |= has_changed ? MARK_MAY_NOT_RETURN : MARK_NEVER_RETURNS;
 }
 
+static void count_call(struct table *callees, struct image *image, const struct op *call)
+{
+	const uint64_t address = op_target_address(call);
+	bool is_new;
+	struct callee *callee = table_add(callees, &address, &is_new);
+
+	if (!callee)
+		return;
+	if (is_new && image && call->target == NO_OP)
+		callee->never_returns = is_known_by_name(image, address);
+	callee->call_count++;
+	/* Where no filler is needed, the next function follows at once. */
+	callee->plain_count += !(call->marks & (MARK_NEVER_RETURNS | MARK_MAY_NOT_RETURN)) &&
+			       op_end(call) % FUNCTION_ALIGNMENT != 0;
+}
+
 void no_return_mark_calls(struct listing *listing, struct image *image)
 {
-	AUTO(table_deinit) struct table imports = TABLE_OF(struct import, address);
+	AUTO(table_deinit) struct table callees = TABLE_OF(struct callee, address);
 
 	for (uint32_t i = 0; i < listing->ops.count; i++) {
 		struct op *op = &listing->ops.items[i];
@@ -117,9 +123,22 @@ void no_return_mark_calls(struct listing *listing, struct image *image)
 		if (op->kind != OP_CALL)
 			continue;
 		op->marks |= judge_by_sequel(listing, i);
-		if (image && (op->marks & MARK_DIRECT) && op->target == NO_OP &&
-		    calls_import_that_never_returns(&imports, image, op))
+		if (op->marks & MARK_DIRECT)
+			count_call(&callees, image, op);
+	}
+	/* If most calls of a function are in doubt, so is one that ends where a function could
+	 * start. */
+	array_for_each(op, &listing->ops) {
+		const uint64_t address = op_target_address(op);
+		const struct callee *callee = op->kind == OP_CALL && (op->marks & MARK_DIRECT)
+						      ? table_find(&callees, &address)
+						      : NULL;
+
+		if (callee && callee->never_returns)
 			op->marks |= MARK_NEVER_RETURNS;
+		else if (callee && 2 * callee->plain_count < callee->call_count &&
+			 op_end(op) % FUNCTION_ALIGNMENT == 0)
+			op->marks |= MARK_MAY_NOT_RETURN;
 	}
 	mark_calls_of_dead_ends(listing);
 }

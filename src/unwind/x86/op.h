@@ -50,7 +50,9 @@ enum op_mark {
 	MARK_READS_TABLE =
 		1 << 13,       /* of offsets at `base`, or with none, of addresses at `amount` */
 	MARK_SWITCH = 1 << 14, /* `amount` is the index of its first case in the listing */
-	MARK_CASE = 1 << 15,
+
+	MARK_SET_APART = 1 << 15,   /* it is aligned by int3, which is put only between functions */
+	MARK_NO_FUNCTION = 1 << 16, /* the survey has found that none starts here */
 };
 
 #define MARKS_OF_FUNCTIONS (MARK_SYMBOL | MARK_CALLED)
@@ -59,9 +61,9 @@ enum op_mark {
 struct op {
 	uint64_t address;
 	int32_t amount;
-	uint32_t target;   /* the index of the op that MARK_DIRECT means, or NO_OP */
+	uint32_t target; /* the index of the op that MARK_DIRECT means, or NO_OP */
+	uint32_t marks;
 	uint16_t clobbers; /* a bit for each register that OP_OTHER writes */
-	uint16_t marks;
 	uint8_t length, kind;
 	uint8_t reg, base; /* by DWARF number */
 };
@@ -81,6 +83,14 @@ static inline uint64_t op_target_address(const struct op *op)
 static inline bool op_jumps(const struct op *op)
 {
 	return op->kind >= OP_BRANCH && op->kind <= OP_POP_AND_JUMP;
+}
+
+/* push %rbp; mov %rsp, %rbp. `op` is the first of the two. */
+static inline bool op_starts_frame(const struct op *op)
+{
+	return op->kind == OP_PUSH && op->reg == DWARF_RBP && !(op->marks & MARK_LAST) &&
+	       op[1].kind == OP_SUM && op[1].reg == DWARF_RBP && op[1].base == DWARF_RSP &&
+	       !op[1].amount;
 }
 
 static inline bool op_goes_on(const struct op *op)

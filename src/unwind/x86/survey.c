@@ -2,6 +2,10 @@
 
 #include "unwind/rule_rows.h"
 
+/* Compilers probe the stack for a frame that is larger than this. */
+#define PROBED_SIZE 2048
+#define MAX_RETRACTIONS 8
+
 /* How much the code must do for an assumption. Each round takes what the last has left. */
 enum demand {
 	DEMAND_PROOF,		/* a return, or agreement with known code */
@@ -60,8 +64,11 @@ static void note_call(const struct survey *survey, struct surveyed_function *fun
 {
 	const struct flow_point *points = survey->flow.points;
 	const uint32_t height = points[index].height, body = function->body_op;
+	const struct op *call = op_at(survey, index);
+	const bool is_stack_probe = !(call->marks & MARK_LAST) && call[1].kind == OP_SUM &&
+				    call[1].reg == DWARF_RSP && call[1].amount < -PROBED_SIZE;
 
-	if (height % 16 != 0 || !points[index].rule)
+	if (height % 16 != 0 || !points[index].rule || is_stack_probe)
 		return;
 
 	const int gain = body == NO_OP ? 1 : count_saved(survey, index) - count_saved(survey, body);
@@ -125,25 +132,34 @@ static bool fits_calls(const struct trace *trace)
 static bool is_proven(const struct trace *trace)
 {
 	return trace->is_confirmed && !trace->is_refuted && !trace->has_disagreement &&
-	       !trace->has_strayed;
+	       !trace->has_strayed && !trace->breaks_abi;
+}
+
+/* Where a sure function shares code with another and disagrees on its frame, neither is believed.
+ */
+static struct trace trace_sure_function(struct survey *survey, uint32_t start)
+{
+	struct trace trace = trace_function(survey, start);
+
+	for (int i = 0; trace.clash != NO_OP && i < MAX_RETRACTIONS; i++) {
+		function_flow_undo(&survey->flow);
+		function_flow_retract(&survey->flow, trace.clash);
+		trace = trace_function(survey, start);
+	}
+	return trace;
 }
 
 static void survey_known_function(struct survey *survey, uint32_t start)
 {
 	const bool is_called = op_at(survey, start)->marks & MARK_CALLED;
-	struct trace trace = trace_function(survey, start);
+	const struct trace trace =
+		is_called ? trace_sure_function(survey, start) : trace_function(survey, start);
 
-	/* Two functions share code, and disagree on its frame. */
-	for (int i = 0; is_called && trace.clash != NO_OP && i < 8; i++) {
-		function_flow_undo(&survey->flow);
-		function_flow_retract(&survey->flow, trace.clash);
-		trace = trace_function(survey, start);
-	}
 	settle(survey, !trace.is_refuted &&
 			       (is_called || trace.is_confirmed || !trace.has_misaligned_call));
 }
 
-static void survey_known_functions(struct survey *survey, uint16_t mark)
+static void survey_known_functions(struct survey *survey, uint32_t mark)
 {
 	for (uint32_t i = 0; i < survey->flow.listing->ops.count; i++)
 		if ((op_at(survey, i)->marks & mark) &&
@@ -162,15 +178,44 @@ static struct trace trace_like(struct survey *survey, uint32_t start, uint32_t m
 	return function_flow_trace(&survey->flow, &assumption);
 }
 
+/* Whether it comes after a kept call, with nothing but filler between. */
+static bool follows_call(const struct survey *survey, const struct orphan *orphan)
+{
+	const uint32_t call = orphan->before;
+
+	return call != NO_OP && op_at(survey, call)->kind == OP_CALL &&
+	       survey->flow.points[call].rule &&
+	       listing_skip_filler(survey->flow.listing, call + 1) == orphan->start;
+}
+
+/* Whether only a return from the call before it is known to lead there. */
+static bool is_plain_sequel(const struct survey *survey, const struct orphan *orphan)
+{
+	return follows_call(survey, orphan) && orphan->start == orphan->before + 1 &&
+	       op_goes_on(op_at(survey, orphan->before)) &&
+	       !(op_at(survey, orphan->start)->marks & MARKS_OF_LABELS);
+}
+
+static bool fits_as_sequel(const struct survey *survey, const struct orphan *orphan,
+			   const struct trace *trace)
+{
+	if (orphan->demand == DEMAND_PROOF || !fits_calls(trace))
+		return false;
+	if (trace->loops_to_start)
+		return true;
+	if (is_plain_sequel(survey, orphan))
+		return trace->has_aligned_call || !trace->jumps_away;
+	return orphan->demand == DEMAND_LAST && orphan->start == orphan->before + 1 &&
+	       !survey->flow.listing->is_partial && trace->has_aligned_call;
+}
+
 /* The call before it returns after all. */
 static bool try_as_sequel(struct survey *survey, const struct orphan *orphan)
 {
 	const uint32_t call = orphan->before;
 	const struct op *first = op_at(survey, orphan->start);
 
-	if (call == NO_OP || op_at(survey, call)->kind != OP_CALL ||
-	    !survey->flow.points[call].rule ||
-	    listing_skip_filler(survey->flow.listing, call + 1) != orphan->start)
+	if (!follows_call(survey, orphan))
 		return false;
 
 	/* Compilers put a trap after a call that never returns, in the same frame. */
@@ -186,12 +231,8 @@ static bool try_as_sequel(struct survey *survey, const struct orphan *orphan)
 
 	const struct trace trace = function_flow_trace(&survey->flow, &assumption);
 
-	return settle(survey, is_trap || is_proven(&trace) ||
-				      (trace.loops_to_start && fits_calls(&trace) &&
-				       orphan->demand != DEMAND_PROOF) ||
-				      (orphan->demand == DEMAND_LAST && orphan->start == call + 1 &&
-				       !survey->flow.listing->is_partial && fits_calls(&trace) &&
-				       trace.has_aligned_call));
+	return settle(survey,
+		      is_trap || is_proven(&trace) || fits_as_sequel(survey, orphan, &trace));
 }
 
 /* The unwinder hands over the exception in rax, which no function takes an argument in. */
@@ -212,7 +253,7 @@ static bool lies_within(const struct survey *survey, const struct orphan *orphan
 		       survey->flow.points[orphan->after].function;
 }
 
-/* With no call or return, only its place tells a function from a case of the one before it. */
+/* For code that only jumps away, its place is all that tells a function from a part of one. */
 static bool stands_like_function(const struct survey *survey, const struct orphan *orphan)
 {
 	const struct op *first = op_at(survey, orphan->start);
@@ -221,27 +262,59 @@ static bool stands_like_function(const struct survey *survey, const struct orpha
 		return false;
 
 	const struct surveyed_function *other = survey_function_of(survey, orphan->before);
-	const bool may_be_case = other->switch_op != NO_OP &&
-				 !(op_at(survey, other->switch_op)->marks & MARK_SWITCH);
 
-	/* clang leaves dead jumps after calls that never return. */
-	if (first->kind == OP_JUMP && first[-1].kind == OP_CALL)
+	if (other->switch_op != NO_OP && !(op_at(survey, other->switch_op)->marks & MARK_SWITCH))
 		return false;
 	if (lies_within(survey, orphan))
-		return other->has_frameless_switch && !may_be_case;
-	return first->address % FUNCTION_ALIGNMENT == 0 && !may_be_case;
+		return other->has_frameless_switch;
+	/* Such a block may lead to a cold part, or be one. gcc puts a single nop before those. */
+	if (survey->flow.listing->is_partial &&
+	    (first[-1].kind != OP_FILLER || first[-1].length == 1))
+		return false;
+	return first->address % FUNCTION_ALIGNMENT == 0 && first[-1].kind != OP_CALL;
+}
+
+static bool may_start_function(const struct op *op)
+{
+	return op->address % FUNCTION_ALIGNMENT == 0 && !(op->marks & MARK_JUMPED_TO);
+}
+
+static bool saves_registers(const struct op *op)
+{
+	return op->kind == OP_PUSH &&
+	       (op->reg == DWARF_RBX || op->reg == DWARF_RBP || op->reg >= DWARF_R8 + 4) &&
+	       op->reg != NO_REGISTER;
+}
+
+static bool fits_as_function(const struct survey *survey, const struct orphan *orphan,
+			     const struct trace *trace)
+{
+	const struct op *first = op_at(survey, orphan->start);
+
+	if ((first->marks & MARK_SET_APART) || (trace->builds_frame && may_start_function(first)))
+		return !trace->is_refuted && !trace->breaks_abi;
+	return fits_calls(trace) && !is_landing_pad(survey, orphan->start) &&
+	       (trace->has_aligned_call ||
+		(trace->jumps_away && stands_like_function(survey, orphan)));
 }
 
 /* A function that only a pointer reaches. `clash` gets the kept op that says otherwise, if any. */
-static bool try_as_function(struct survey *survey, const struct orphan *orphan, bool needs_proof,
-			    uint32_t *clash)
+static bool try_as_function(struct survey *survey, const struct orphan *orphan, uint32_t *clash)
 {
-	const struct trace trace = trace_function(survey, orphan->start);
+	struct op *first = &survey->flow.listing->ops.items[orphan->start];
+
+	*clash = NO_OP;
+	if (first->marks & MARK_NO_FUNCTION)
+		return false;
+
+	const struct trace trace = may_start_function(first) && saves_registers(first)
+					   ? trace_sure_function(survey, orphan->start)
+					   : trace_function(survey, orphan->start);
 
 	*clash = trace.clash;
-	return settle(survey, is_proven(&trace) || (!needs_proof && fits_calls(&trace) &&
-						    (trace.has_aligned_call ||
-						     stands_like_function(survey, orphan))));
+	if (trace.is_refuted && trace.clash == NO_OP)
+		first->marks |= MARK_NO_FUNCTION;
+	return settle(survey, is_proven(&trace) || fits_as_function(survey, orphan, &trace));
 }
 
 static bool try_like(struct survey *survey, const struct orphan *orphan, uint32_t model,
@@ -268,32 +341,36 @@ static bool try_as_part(struct survey *survey, const struct orphan *orphan, uint
 		return false;
 
 	const struct surveyed_function function = *survey_function_of(survey, member);
+	/* OCaml's handlers are pointed at, and run in a smaller frame than the calls before them.
+	 */
+	const bool is_pointed_at = op_at(survey, orphan->start)->marks & MARK_POINTED_AT;
 
-	return try_like(survey, orphan, function.switch_op,
-			needs_proof || function.has_unlike_switches) ||
-	       try_like(survey, orphan, function.body_op,
-			needs_proof || function.has_unlike_switches);
+	needs_proof |= function.has_unlike_switches;
+	return try_like(survey, orphan, function.switch_op, needs_proof) ||
+	       try_like(survey, orphan, function.body_op, needs_proof || is_pointed_at);
 }
 
 static bool adopt(struct survey *survey, const struct orphan *orphan)
 {
-	const uint16_t marks = op_at(survey, orphan->start)->marks;
+	const uint32_t marks = op_at(survey, orphan->start)->marks;
 	const bool is_label = (marks & MARK_JUMPED_TO) && !(marks & MARK_POINTED_AT);
 	const bool is_pad = !is_label && is_landing_pad(survey, orphan->start);
 	const bool is_partial = survey->flow.listing->is_partial;
 	const bool follows_at_once = orphan->before != NO_OP && orphan->before + 1 == orphan->start;
 	const bool fits_place =
-		orphan->demand >= DEMAND_FIT && !is_label &&
+		orphan->demand >= DEMAND_FIT && !is_label && !is_plain_sequel(survey, orphan) &&
 		((follows_at_once && (is_pad || !is_partial)) || lies_within(survey, orphan));
 	uint32_t clash;
 
 	if (marks & MARK_CALLED)
 		return false;
+	if (marks & MARK_SET_APART)
+		return try_as_function(survey, orphan, &clash);
 	if (try_as_sequel(survey, orphan))
 		return true;
 	if (is_label && orphan->demand == DEMAND_PROOF)
 		return false;
-	return try_as_function(survey, orphan, is_pad, &clash) ||
+	return try_as_function(survey, orphan, &clash) ||
 	       try_as_part(survey, orphan, clash, true) ||
 	       try_as_part(survey, orphan, orphan->before, !fits_place) ||
 	       try_like(survey, orphan, clash, true);
@@ -334,6 +411,15 @@ static void adopt_orphans(struct survey *survey, enum demand demand)
 	}
 }
 
+/* However odd the rest of a function is, its frame pointer holds from its prologue on. */
+static void survey_frames(struct survey *survey)
+{
+	for (uint32_t i = 0; i < survey->flow.listing->ops.count && survey->flow.work_left; i++)
+		if (survey->flow.points[i].state == POINT_UNREACHED &&
+		    op_starts_frame(op_at(survey, i)))
+			settle(survey, !function_flow_trace_frame(&survey->flow, i).is_refuted);
+}
+
 bool survey_init(struct survey *survey, struct listing *listing, const struct rule_table *outside)
 {
 	static const enum demand rounds[] = { DEMAND_PROOF, DEMAND_PROOF_OF_LABELS, DEMAND_FIT,
@@ -346,6 +432,7 @@ bool survey_init(struct survey *survey, struct listing *listing, const struct ru
 	survey_known_functions(survey, MARK_SYMBOL);
 	for (size_t i = 0; i < COUNT_OF(rounds); i++)
 		adopt_orphans(survey, rounds[i]);
+	survey_frames(survey);
 	return !survey->flow.out_of_memory && !listing->out_of_memory;
 }
 
