@@ -144,6 +144,7 @@ int capture_read(struct capture *capture, int timeout_ms, const volatile sig_ato
 	const int result = deliver(capture, sink, err);
 
 	watch_cpus(capture);
+	plan_follow_rate_limit(&capture->plan);
 	event_set_settle_losses(&capture->events, capture->run->losses);
 	event_set_stop_sampling(&capture->events);
 	return result;
