@@ -16,15 +16,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
-static inline __attribute__((always_inline)) void work(long steps)
-{
-	for (unsigned long value = 1; steps--;) {
-		value = value * value + 3;
-		__asm__ volatile("" : "+r"(value));
-	}
-}
+/* A macro, so that the time is each caller's own, with debug information too. */
+#define work(steps)                                                                      \
+	for (unsigned long value = 1, left = (steps); left--; value = value * value + 3) \
+	__asm__ volatile("" : "+r"(value))
 
 static double cpu_seconds(void)
 {
