@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The entry points. Each is loaded only if a capture needs it. */
 #include "bpf/take_stack.h"
+#include "bpf/waking_context.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -85,18 +86,6 @@ int on_fork(uint64_t *args)
 /* A collision loses only a waker's name. */
 struct waker_slot wakers[WAKER_SLOTS];
 
-/* An interrupt has no thread: it only borrows the CPU from `task`. */
-static inline bool is_interrupt(struct task_struct *task, const void *kernel_local,
-				struct waker_slot *scratch)
-{
-	const uint64_t address = as_number(kernel_local, &scratch->woken);
-
-	if (!task->pid || address - as_number(task->stack, &scratch->woken) >= THREAD_SIZE)
-		return true;
-	/* One that strikes in user mode uses the thread's stack, outside any system call. */
-	return has_user_stack(task) && (int64_t)user_state(task)->orig_ax < 0;
-}
-
 SEC("?tp_btf/sched_waking")
 int on_waking(uint64_t *args)
 {
@@ -106,7 +95,8 @@ int on_waking(uint64_t *args)
 		return 0;
 
 	struct waker_slot *slot = &wakers[(uint32_t)woken->pid % WAKER_SLOTS];
-	const bool is_thread = !is_interrupt(task, args, slot);
+	const bool is_thread =
+		!is_interrupt(task, args, &slot->woken) || is_delivering_own_packet(task);
 
 	slot->waker = (struct waker){ .comm = "[interrupt]" };
 	if (is_thread) {

@@ -88,6 +88,8 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	bpf_program__set_autoload(skeleton->progs.on_fork, settings->target_kind == TARGET_PIDS);
 	bpf_program__set_autoload(skeleton->progs.on_switch, options->takes_switches);
 	bpf_program__set_autoload(skeleton->progs.on_waking, options->takes_switches);
+	bpf_program__set_autoload(skeleton->progs.on_delivery_start, options->takes_switches);
+	bpf_program__set_autoload(skeleton->progs.on_delivery_end, options->takes_switches);
 	bpf_program__set_autoload(skeleton->progs.list_sleepers, options->takes_switches);
 
 	const int result = choose_probe_programs(programs, settings, err);

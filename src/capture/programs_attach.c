@@ -45,6 +45,25 @@ static int attach_tracepoints(struct programs *programs, struct error *err)
 	return 0;
 }
 
+/* The start comes last: without every one of the ends, it would blame a sender for others' work. */
+static int attach_delivery_hooks(struct programs *programs)
+{
+	static const char *const ends[] = { "napi_poll", "irq_handler_entry", "local_timer_entry" };
+	const __auto_type all = &programs->skeleton->progs;
+	int result = 0;
+
+	if (!bpf_program__autoload(all->on_delivery_start))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(ends) && !result; i++)
+		result = keep(programs,
+			      bpf_program__attach_raw_tracepoint(all->on_delivery_end, ends[i]), 0);
+	return result
+		       ?: keep(programs,
+			       bpf_program__attach_raw_tracepoint(all->on_delivery_start,
+								  "netif_rx"),
+			       0);
+}
+
 int programs_attach(struct programs *programs, struct error *err)
 {
 	const __auto_type all = &programs->skeleton->progs;
@@ -57,6 +76,9 @@ int programs_attach(struct programs *programs, struct error *err)
 		if (result < 0)
 			return perf_open_error(err, result, bpf_program__section_name(hooks[i]));
 	}
+	if (attach_delivery_hooks(programs) < 0)
+		log_notice(
+			"cannot follow packets: a sleep that a local sender ends is put down to [interrupt]");
 	if (bpf_program__autoload(all->list_sleepers)) {
 		programs->sleepers = bpf_program__attach_iter(all->list_sleepers, NULL);
 		if (!programs->sleepers)
