@@ -69,8 +69,7 @@ def test_waits_have_their_kinds_and_wakers(waits):
     for function, waker in (("wait_for_pipe", "pool-worker"), ("wait_for_packet", "sender")):
         for limit in (30, 0):
             text = waits.run("report", "--function", function, "--state", "blocked", "--limit", limit).stdout
-            assert set(re.findall(r"woken by ([\w\[\]-]+)", text)[:1]) == {waker}
-            assert text.count("pool-worker (") <= 2
+            assert 1 <= len(re.findall(rf"woken by .*{waker}\b", text)) <= 2
 
 
 @pytest.mark.bpf

@@ -8,6 +8,7 @@ enum rating {
 	RATED_PLUMBING, /* the C library, or a language's own */
 	RATED_VAGUE,	/* any other system library; or the program's, but says little */
 	RATED_OWN,
+	RATED_SCRIPT, /* the interpreter is a program too, but not the author's */
 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -43,6 +44,8 @@ static enum rating rate_label(const struct catalog *catalog, const struct label 
 
 	if (label->kind != LABEL_USER)
 		return label->kind == LABEL_KERNEL ? RATED_KERNEL : RATED_NO_FUNCTION;
+	if (label->language)
+		return RATED_SCRIPT;
 	if (is_plumbing(label))
 		return RATED_PLUMBING;
 	if (!label->function || strstr(label->name, "+0x") || is_system_library(path) ||

@@ -33,7 +33,8 @@ static const struct {
 			NAMES("lock", "mutex", "rwlock") },
 	[WAIT_TIMER] = { "timer", NAMES("nanosleep", "timerfd_read"),
 			 NAMES("sleep", "usleep", "msleep") },
-	[WAIT_CHILD] = { "child", NAMES("do_wait", "kernel_wait", "vfork") },
+	[WAIT_CHILD] = { "child", NAMES("do_wait", "kernel_wait", "vfork"),
+			 NAMES("pthread_join", "pthread_clockjoin") },
 	[WAIT_SIGNAL] = { "signal", NAMES("sigsuspend", "sigtimedwait", "sys_pause", "signalfd_",
 					  "do_signal_stop") },
 	[WAIT_POLL] = { "poll", NAMES("epoll", "ep_poll", "select", "sys_poll", "ppoll",
@@ -150,7 +151,10 @@ struct wait_class classify_wait(const struct wait_classifier *classifier,
 
 	const unsigned in_callers = kinds_in_callers(classifier, stack->node);
 	const enum wait_kind seen = kind_in_kernel(classifier, entry->stack);
-	const enum wait_kind kind = seen == WAIT_POLL ? kind_of_poll(in_callers) : seen;
+	const bool joins_thread = seen == WAIT_LOCK && in_callers & 1U << WAIT_CHILD;
+	const enum wait_kind kind = seen == WAIT_POLL ? kind_of_poll(in_callers)
+				    : joins_thread    ? WAIT_CHILD
+						      : seen;
 	/* A futex also serves the condition variable on which a pool's threads wait for work. */
 	const bool is_held_up = kind == WAIT_PAGE_FAULT || kind == WAIT_DISK ||
 				(kind == WAIT_LOCK && in_callers & 1U << WAIT_LOCK);

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 
-#define LEAST_IDLE_SHARE 0.8 /* of the run */
+#define LEAST_IDLE_SHARE_OF_RUN 0.5
+#define LEAST_IDLE_SHARE_OF_THREAD 0.8
 #define MOST_IDLE_SLEEPS_A_SECOND 10
 #define IDLE_TO_BUSIEST_RATIO 10 /* in their numbers of sleeps */
 #define SLEEPS_WITHOUT_WAKING 2	 /* one, which the start of a new file may cut in two */
@@ -29,6 +30,7 @@ struct gatherer {
 	struct wait_classifier classifier;
 	uint8_t *ratings;
 	uint32_t *stay_of_stack;
+	uint64_t *time_of_thread;
 	struct table stays, places, wakers;
 };
 
@@ -37,6 +39,7 @@ static void gatherer_deinit(struct gatherer *gatherer)
 	wait_classifier_deinit(&gatherer->classifier);
 	free(gatherer->ratings);
 	free(gatherer->stay_of_stack);
+	free(gatherer->time_of_thread);
 	table_deinit(&gatherer->stays);
 	table_deinit(&gatherer->places);
 	table_deinit(&gatherer->wakers);
@@ -57,12 +60,23 @@ static bool add_to_stay(struct gatherer *gatherer, size_t index)
 	gatherer->stay_of_stack[index] = table_index(&gatherer->stays, stay);
 	stay->may_be_idle = class.may_be_idle;
 	stay->time += entry->period;
+	gatherer->time_of_thread[entry->thread] += entry->period;
 	stay->sleeps += entry->state == STATE_BLOCKED ? entry->samples : 0;
 	return true;
 }
 
-static void find_idle_stays(const struct table *stays, double duration)
+static bool is_long(const struct gatherer *gatherer, const struct stay *stay)
 {
+	const double time = (double)stay->time;
+
+	return time >= LEAST_IDLE_SHARE_OF_RUN * (double)gatherer->view->duration &&
+	       time >= LEAST_IDLE_SHARE_OF_THREAD * (double)gatherer->time_of_thread[stay->thread];
+}
+
+static void find_idle_stays(const struct gatherer *gatherer)
+{
+	const struct table *stays = &gatherer->stays;
+	const double duration = (double)gatherer->view->duration;
 	uint64_t most_sleeps = 0, busy_time = 0;
 
 	table_for_each(const struct stay, stay, stays)
@@ -72,8 +86,7 @@ static void find_idle_stays(const struct table *stays, double duration)
 				      duration / NS_PER_SECOND * MOST_IDLE_SLEEPS_A_SECOND);
 
 	table_for_each(struct stay, stay, stays) {
-		stay->is_idle = stay->may_be_idle &&
-				(double)stay->time >= LEAST_IDLE_SHARE * duration &&
+		stay->is_idle = stay->may_be_idle && is_long(gatherer, stay) &&
 				(double)stay->sleeps <= MAX(few_sleeps, SLEEPS_WITHOUT_WAKING);
 		busy_time += stay->is_idle ? 0 : stay->time;
 	}
@@ -153,18 +166,19 @@ bool waits_gather(struct waits *waits, const struct view *view)
 		.view = view,
 		.ratings = rate_labels(view),
 		.stay_of_stack = calloc(view->stacks.count + 1, sizeof(uint32_t)),
+		.time_of_thread = calloc(view->catalog->threads.count, sizeof(uint64_t)),
 		.stays = TABLE_OF(struct stay, kind),
 		.places = TABLE_OF(struct wait_place, is_idle),
 		.wakers = TABLE_OF(struct waker_sum, comm),
 	};
 
-	if (!gatherer.ratings || !gatherer.stay_of_stack ||
+	if (!gatherer.ratings || !gatherer.stay_of_stack || !gatherer.time_of_thread ||
 	    !wait_classifier_init(&gatherer.classifier, view))
 		return false;
 	for (size_t i = 0; i < view->stacks.count; i++)
 		if (!add_to_stay(&gatherer, i))
 			return false;
-	find_idle_stays(&gatherer.stays, (double)view->duration);
+	find_idle_stays(&gatherer);
 	for (size_t i = 0; i < view->stacks.count; i++)
 		if (!add_to_place(&gatherer, i))
 			return false;

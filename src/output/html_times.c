@@ -11,7 +11,7 @@
 #include "output/packed_number.h"
 #include "output/wording.h"
 
-#define MAX_LANES 100 /* the lightest threads share the last */
+#define MAX_LANES 100 /* the least busy threads share the last */
 #define HOTTEST 1023
 #define CELLS_IN_LINE 1024
 
@@ -46,6 +46,20 @@ static void packer_deinit(struct packer *packer)
 	ranking_deinit(&packer->stacks);
 	array_deinit(&packer->lanes);
 	array_deinit(&packer->codes);
+}
+
+/* By samples, since by weight the threads that only sleep would come first. */
+static bool rank_lanes(struct packer *packer)
+{
+	const struct view *view = packer->view;
+
+	if (!ranking_start(&packer->threads, view->catalog->threads.count))
+		return false;
+	array_for_each(stack, &view->stacks)
+		packer->threads.ranks.items[view_entry(view, stack)->thread].total +=
+			view_entry(view, stack)->samples;
+	ranking_finish(&packer->threads, RANK_BY_TOTAL);
+	return true;
 }
 
 static const struct view_stack *ranked_stack(const struct packer *packer, uint32_t number)
@@ -217,9 +231,7 @@ int html_times_write(FILE *file, const struct view *view, struct error *err)
 
 	if (timeline->slice_count < 2 || !timeline->options.tells_stacks_apart || !view->total)
 		return 0;
-	if (rank_threads(view, &packer.threads, err))
-		return err->code;
-	if (!put_in_order(&packer))
+	if (!rank_lanes(&packer) || !put_in_order(&packer))
 		return error_no_memory(err);
 	fputs("<script id=\"times\" type=\"application/json\">", file);
 	json_stream_value(&stream, describe_times(&packer));

@@ -64,9 +64,11 @@ class Chart {
     const { times } = this;
     const pixelsPerSecond = (this.width - left) / (span * times.sliceSeconds);
     const steps = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600];
-    const step = steps.find((seconds) => seconds * pixelsPerSecond >= 90) ?? 120 / pixelsPerSecond;
+    const step = steps.find((seconds) => seconds * pixelsPerSecond >= 90) || 120 / pixelsPerSecond;
     context.fillStyle = this.colours.faint;
-    for (let seconds = 0, x = left; x < this.width - 70; seconds += step, x = left + seconds * pixelsPerSecond) {
+    const untilRoundTime = (step - ((times.localStart + times.start) % step)) % step;
+    for (let seconds = untilRoundTime; left + seconds * pixelsPerSecond < this.width - 70; seconds += step) {
+      const x = left + seconds * pixelsPerSecond;
       context.fillRect(Math.round(x), 3, 1, AXIS_HEIGHT - 3);
       context.fillText(times.clock(seconds / times.sliceSeconds, step < 1 ? 1 : 0), x + 4, AXIS_HEIGHT / 2);
     }
@@ -157,7 +159,7 @@ class HeatMap extends Chart {
   }
 }
 
-// A row for each thread, the heaviest first.
+// A row for each thread, the busiest first.
 class Lanes extends Chart {
   take(heat, chosenLane) {
     const { lanes, sliceCount } = this.times;
