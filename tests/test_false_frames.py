@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -55,3 +56,34 @@ def test_a_library_is_not_named_after_another_while_mappings_are_lost(lbrstack, 
     program = swap_plugins(compile_program, tmp_path)
     lbrstack.record("--", "sh", "-c", f"kill -STOP $PPID; {program} load 1; kill -CONT $PPID; {program} load 0.3")
     assert callers_of_plugins(lbrstack) == {("caller_a", "work_a"), ("caller_b", "work_b")}
+    assert "unproven-mapping" in {entry["reason"] for entry in lbrstack.json()["truncations"]}
+
+
+def test_a_wrapper_does_not_show_a_go_function_twice(lbrstack, tmp_path):
+    (tmp_path / "grow.go").write_text(
+        "package main\n"
+        "func deep(n int) int { var pad [999]int; if n > 0 { pad[n] = deep(n - 1) }; return pad[n/2] }\n"
+        "func main() { done := make(chan int); for i := 0; i < 600; i++ { go func() { done <- deep(99) }(); <-done } }\n"
+    )
+    subprocess.run(["go", "build", "grow.go"], cwd=tmp_path, check=True)
+    lbrstack.record("--", "./grow")
+    assert {frames.count("runtime.newstack") for frames, _ in user_stacks(lbrstack)} == {0, 1}
+
+
+def paths_in_generated_code(lbrstack):
+    """From main on, with generated frames as their offsets in the page."""
+    paths = [";".join(frames[frames.index("main") :]) for frames, _ in user_stacks(lbrstack) if "main" in frames]
+    return {re.sub(r"\[jit\]\+0x\w+(\w{3})", r"\1", path) for path in paths}
+
+
+def test_generated_code_has_a_gap_where_it_is_not_shown_to_keep_rbp(lbrstack, compile_program):
+    lbrstack.record("--", compile_program("trampolined.c"))
+    paths = paths_in_generated_code(lbrstack)
+    assert {"main;008;119", "main;[gap];105"} <= paths and "main;105" not in paths
+
+
+def test_generated_code_in_perf_data_has_a_gap(lbrstack, compile_program):
+    program = compile_program("trampolined.c", "-fno-omit-frame-pointer")
+    subprocess.run(["perf", "record", "-qgN", "-e", "cpu-clock:u", "-o", "lbrstack.data", program], cwd=lbrstack.folder, check=True)
+    paths = paths_in_generated_code(lbrstack)
+    assert "main;[gap];105" in paths and "main;105" not in paths

@@ -173,12 +173,13 @@ def test_generated_code_that_calls_generated_code(tricky, kind, older):
     assert [frame.split("+")[0] for frame in frames[-len(older) - 1 :]] == [*older, "[jit]"]
 
 
-@pytest.mark.parametrize("kind, older", [(2, ["main", "run_generated"]), (4, ["main", "[gap]"])])
+@pytest.mark.parametrize("kind, older", [(2, ["run_generated", "[gap]"]), (4, ["main", "[gap]"])])
 def test_a_copy_hides_no_caller_of_generated_code(lbrstack, compile_program, kind, older):
+    """The process has ended by then, so its code cannot show that it keeps rbp."""
     program = compile_program("tricky.c", "-fno-omit-frame-pointer")
     lbrstack.record(*WITHOUT_LBR, "--", "sh", "-c", f"kill -STOP $PPID; {program} generated {kind}; kill -CONT $PPID")
     in_callee = [frames for frames, _ in user_stacks(lbrstack) if sum(frame.startswith("[jit]") for frame in frames) == 2]
-    assert in_callee and all(frames[-4:-2] == older for frames in in_callee)
+    assert in_callee and all(frames[-5:-3] == older and frames[-2] == "[gap]" for frames in in_callee)
 
 
 @pytest.mark.parametrize("kind", [5, 6], ids=["java", "v8"])

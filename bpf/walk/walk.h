@@ -129,9 +129,12 @@ CHECKED_ONCE int step_out_of_jit(struct walker *w)
 	if (!is_framed)
 		return end_without_caller(s);
 
+	/* The code itself has shown where its return address is. */
+	if (s->rule.base_register != DWARF_RBP)
+		return step_to_candidate(w, STEP_FP);
+
 	const struct rule framed = s->rule;
-	const bool is_guess =
-		s->pc_is_exact && framed.base_register == DWARF_RBP && seems_frameless(w);
+	const bool is_guess = s->pc_is_exact && seems_frameless(w);
 
 	s->rule = framed;
 	s->has_guessed |= is_guess;

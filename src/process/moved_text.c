@@ -79,7 +79,7 @@ static bool fit_to_code(uint32_t pid, struct image *image, uint64_t bias,
 	return false;
 }
 
-void moved_text_recognise(uint32_t pid, const struct mapping_event *neighbour,
+bool moved_text_recognise(uint32_t pid, const struct mapping_event *neighbour,
 			  struct mapping_event *mapping)
 {
 	AUTO(image_release) struct image *image = open_mapped(pid, neighbour);
@@ -98,6 +98,7 @@ void moved_text_recognise(uint32_t pid, const struct mapping_event *neighbour,
 		mapping->path = neighbour->path;
 		mapping->device = neighbour->device;
 		mapping->inode = neighbour->inode;
-		return;
+		return true;
 	}
+	return false;
 }

@@ -9,6 +9,7 @@
 /*
  * `neighbour` is the next mapping of a file after `mapping`. If that file's code belongs where
  * `mapping` is, and the process has the same bytes there, `mapping` becomes one of that file.
+ * Returns whether it did.
  */
-void moved_text_recognise(uint32_t pid, const struct mapping_event *neighbour,
+bool moved_text_recognise(uint32_t pid, const struct mapping_event *neighbour,
 			  struct mapping_event *mapping);

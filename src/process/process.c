@@ -22,7 +22,7 @@ static void unmap_all(struct process_table *table, struct process *process)
 	array_for_each(mapping, &process->mappings)
 		table->count_user(mapping->code, -1);
 	array_deinit(&process->mappings);
-	process->has_frameless_jit = false;
+	process->has_framed_jit = process->has_frameless_jit = false;
 	process->version = ++table->last_version;
 }
 
@@ -110,6 +110,8 @@ static bool inherit(struct process_table *table, struct process *child,
 	child->doubted_until = parent->doubted_until;
 	child->settled_time = parent->settled_time;
 	child->may_have_execed = parent->may_have_execed;
+	child->is_live = parent->is_live;
+	child->has_framed_jit = parent->has_framed_jit;
 	child->has_frameless_jit = parent->has_frameless_jit;
 	return true;
 }

@@ -1,6 +1,7 @@
 /* Processes, their threads and their executable mappings, as of the last event. */
 #pragma once
 
+#include "binary/image.h"
 #include "model/event.h"
 
 #define COMM_SIZE 16
@@ -27,7 +28,10 @@ struct process {
 	bool may_have_execed;  /* it got a new name while it was in doubt */
 	bool lacks_unproven;   /* this is a view from proven_mappings.h */
 	char comm[COMM_SIZE];
-	char *cgroup;		/* NULL until it is looked up */
+	struct address_range replaced_text; /* where anonymous code last took a file's place */
+	char *cgroup;			    /* NULL until it is looked up */
+	bool is_live;			    /* its memory can be read */
+	bool has_framed_jit;	/* it has a runtime whose generated code keeps rbp, unless: */
 	bool has_frameless_jit; /* rbp may lead past callers in its generated code */
 };
 

@@ -110,7 +110,7 @@ bool procfs_read_comm(uint32_t pid, uint32_t tid, char comm[COMM_SIZE])
 /* A line of a process's maps. */
 struct area {
 	struct mapping_event mapping;
-	bool is_executable;
+	bool is_executable, is_moved_text;
 	char *line; /* which the path may point into */
 };
 
@@ -196,7 +196,8 @@ static void find_moved_text(uint32_t pid, area_list *areas)
 		if (!may_be_moved_text(&areas->items[i]))
 			next_file = mapping->inode ? mapping : next_file;
 		else if (next_file && next_file->file_offset && next_file->inode != mapping->inode)
-			moved_text_recognise(pid, next_file, mapping);
+			areas->items[i].is_moved_text =
+				moved_text_recognise(pid, next_file, mapping);
 	}
 }
 
@@ -231,8 +232,7 @@ bool procfs_find_moved_text(const struct event *event, char path[PATH_MAX],
 		return false;
 	find_moved_text(event->pid, &areas);
 	array_for_each(area, &areas) {
-		if (!area->is_executable || may_be_moved_text(area) ||
-		    area->mapping.end <= event->mapping.start ||
+		if (!area->is_moved_text || area->mapping.end <= event->mapping.start ||
 		    area->mapping.start >= event->mapping.end)
 			continue;
 		*moved = area->mapping;

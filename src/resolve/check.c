@@ -4,6 +4,7 @@
 
 #include "resolve/verdict.h"
 #include "unwind/x86/instruction.h"
+#include "unwind/x86/roots.h"
 
 #define VERDICT_CACHE_BITS 12
 
@@ -22,6 +23,7 @@ struct verdict {
 	bool follows_gap;
 	bool needs_caller; /* it is believed only if the walk gets out of it too */
 	bool is_generated;
+	bool is_root;	  /* by its code: the walk did not know, and went on */
 	bool is_stand_in; /* no frame */
 };
 
@@ -129,11 +131,24 @@ static void judge_call(const struct stack_scope *scope, const struct step *step,
 			verdict->rejection = REASON_BAD_RETURN_ADDRESS;
 		return;
 	}
+	verdict->is_root = image && root_starts_thread(image, call.address, call.next);
 	if (image && call.target)
 		target = word_address(step->word) + (call.target - call.next);
 	else if (is_lbr_call || !image)
 		target = step->target;
 	judge_step(scope, step, target, return_addr, verdict);
+}
+
+/* Only a slot that is sure may make a root of a word that follows no call. */
+static bool ends_coroutine(const struct step *step, struct code_address return_addr)
+{
+	const enum step_kind kind = word_step(step->word);
+	struct image *image = return_addr.code->binary->image;
+	struct instruction call;
+
+	return image && (kind == STEP_CFI || kind == STEP_FP || kind == STEP_CODE) &&
+	       !instruction_find_call(image, return_addr.address, 0, &call) &&
+	       root_ends_coroutine(image, return_addr.address);
 }
 
 static struct verdict judge(const struct stack_scope *scope, const struct step *step)
@@ -161,6 +176,11 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 			verdict.follows_gap = word_step(step->word) == STEP_GUESS;
 		} else {
 			judge_call(scope, step, return_addr, &verdict);
+		}
+		if (verdict.rejection && ends_coroutine(step, return_addr)) {
+			verdict = (struct verdict){ .is_root = true };
+			where = return_addr;
+			precision = AT_INSTRUCTION;
 		}
 	}
 	if (!verdict.rejection)
@@ -314,12 +334,22 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		is_constant &= !verdict.is_generated;
 		step.newer = step.word;
 		newer = verdict;
+		if (verdict.is_root)
+			return is_constant;
+		/* Whose rules led out of this leaf is unknown. */
+		if (scope->process->lacks_unproven &&
+		    !process_find_mapping(scope->process, address_inside(step.word))) {
+			rejection = REASON_UNPROVEN_MAPPING;
+			break;
+		}
 	}
 	if (!rejection && request->stack->end == END_ROOT)
 		return is_constant;
 	rejection = rejection ?: reason_of(request);
 	if (newer.needs_caller && rejection == REASON_BAD_RETURN_ADDRESS)
 		list->count = before_newer;
+	if (scope->process->lacks_unproven && rejection == REASON_BAD_RETURN_ADDRESS)
+		rejection = REASON_UNPROVEN_MAPPING;
 	add_truncation(list, rejection, up_to_generated);
 	return is_constant;
 }

@@ -37,7 +37,6 @@ struct merge {
 
 	/* Of the oldest frame so far. */
 	uint64_t address;
-	bool is_exact;
 	struct rule rule; /* RULE_NONE for foreign code */
 	enum frame_style style;
 };
@@ -79,7 +78,6 @@ static void add_frame(struct merge *merge, uint64_t address, enum location_preci
 	frame_list_add(merge->list, scope_add_location(merge->scope, where, precision), source,
 		       REASON_NONE);
 	merge->address = address;
-	merge->is_exact = precision == AT_INSTRUCTION;
 	if (!merge->is_foreign)
 		merge->rule = process_find_rule(merge->scope->process, address);
 	merge->style = style_of(&merge->rule, where);
@@ -90,6 +88,8 @@ static enum break_reason blame_code(const struct merge *merge, enum break_reason
 {
 	if (merge->is_foreign)
 		return REASON_FOREIGN_CODE;
+	if (merge->rule.kind == RULE_UNMAPPED && merge->scope->process->lacks_unproven)
+		return REASON_UNPROVEN_MAPPING;
 	if (merge->rule.kind == RULE_NO_BINARY || merge->rule.kind == RULE_UNMAPPED)
 		return REASON_MISSING_BINARY;
 	return merge->rule.kind == RULE_JIT ? REASON_JIT_CODE : otherwise;

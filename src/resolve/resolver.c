@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "process/procfs.h"
 #include "resolve/proven_mappings.h"
 #include "resolve/sleeps.h"
@@ -271,8 +272,15 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 		return false;
 	task->process->settled_time =
 		MAX(task->process->settled_time, mapping.code->binary->settled_time);
-	if (!resolver->context.is_live)
+
+	const enum jit_frames frames = runtime_jit_frames(mapping.code->binary);
+
+	task->process->is_live = resolver->context.is_live;
+	task->process->has_framed_jit |= frames != JIT_FRAMES_UNKNOWN;
+	if (!resolver->context.is_live) {
+		task->process->has_frameless_jit |= frames == JIT_KEEPS_RBP_BY_FLAG;
 		return true;
+	}
 	if (!runtime_hosts_note_mapping(&resolver->hosts, task->process, event->tid, &mapping))
 		return false;
 
@@ -283,6 +291,30 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 	return true;
 }
 
+/* The copy may not be filled in yet, but then it is reported again when it loses write access. */
+static bool may_be_moved_text(struct process *process, const struct mapping_event *mapping)
+{
+	const struct mapping *old = process_find_mapping(process, mapping->start);
+
+	if (old && old->code->binary->image && !mapping->build_id.size &&
+	    (mapping_is_anonymous(mapping->path) || text_ends_with(mapping->path, " (deleted)")))
+		process->replaced_text = (struct address_range){ mapping->start, mapping->end };
+	return mapping->start == process->replaced_text.start &&
+	       mapping->end == process->replaced_text.end;
+}
+
+static bool take_any_mapping(struct resolver *resolver, const struct event *event)
+{
+	struct process *process = process_table_find(&resolver->processes, event->pid);
+	struct event moved = *event;
+	char path[PATH_MAX];
+
+	if (resolver->context.is_live && process && may_be_moved_text(process, &event->mapping) &&
+	    procfs_find_moved_text(event, path, &moved.mapping))
+		return take_mapping(resolver, &moved);
+	return take_mapping(resolver, event);
+}
+
 /* False when memory runs out. */
 static bool follow_process(struct resolver *resolver, const struct event *event)
 {
@@ -291,7 +323,7 @@ static bool follow_process(struct resolver *resolver, const struct event *event)
 
 	switch (event->kind) {
 	case EVENT_MAPPING:
-		return take_mapping(resolver, event);
+		return take_any_mapping(resolver, event);
 	case EVENT_FORK:
 		forget_thread(resolver, event->tid);
 		if (event->pid == event->tid && process_table_find(processes, event->pid))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "resolve/generated_frame.h"
 #include "unwind/x86/function_parts.h"
 
 static bool is_stub_of(struct code_address target, struct code_address newer)
@@ -41,6 +42,8 @@ static bool is_sure_tail_call(const struct stack_scope *scope, const struct step
 {
 	const struct code_address target = scope_find(scope, claim->target);
 
+	if (code_rule(target.code, target.address).flags & RULE_JUMPS_AS_WRAPPER)
+		return false;
 	return target.code != newer.code ||
 	       !function_parts_may_be_one(newer.code, target.address, newer.address);
 }
@@ -60,6 +63,13 @@ static struct step_verdict judge_guess(const struct step_claim *claim, struct co
 					      claim->fit == FIT_NONE && claim->is_newer_frameless };
 }
 
+/* Generated code may have no frame, and then rbp leads past its caller. */
+static bool is_shown_to_keep_rbp(const struct process *process, const struct step_claim *claim)
+{
+	return claim->is_in_lbr || process->has_framed_jit ||
+	       (process->is_live && generated_frame_is_built(process, claim->newer));
+}
+
 struct step_verdict verdict_on_step(const struct stack_scope *scope, const struct step_claim *claim)
 {
 	const struct code_address newer = scope_find(scope, claim->newer);
@@ -70,7 +80,8 @@ struct step_verdict verdict_on_step(const struct stack_scope *scope, const struc
 	if (kind == STEP_GUESS)
 		verdict = judge_guess(claim, newer);
 	else if (kind == STEP_JIT)
-		verdict.follows_gap = fit == FIT_NONE;
+		verdict.follows_gap =
+			fit == FIT_NONE || !is_shown_to_keep_rbp(scope->process, claim);
 	else if (kind == STEP_SEARCH && (fit == FIT_TAIL || fit >= FIT_DOUBTFUL))
 		verdict.rejection = REASON_DEAD_ENTRY;
 	else if (fit == FIT_NONE)

@@ -31,6 +31,12 @@ struct runtime_note {
 	size_t size;
 };
 
+enum jit_frames {
+	JIT_FRAMES_UNKNOWN,
+	JIT_KEEPS_RBP,
+	JIT_KEEPS_RBP_BY_FLAG, /* only `study` can tell */
+};
+
 struct runtime {
 	const char *name;
 
@@ -38,7 +44,8 @@ struct runtime {
 	struct address_range (*add_rows)(struct image *image, struct rule_rows *rows);
 	bool (*keeps_frame_pointer)(const char *symbol);
 
-	/* For a process. */
+	/* For a process. A file's name must do for the first, since perf.data may have no more. */
+	enum jit_frames (*jit_frames)(const char *file_name);
 	bool (*is_in)(const struct binary *binary);
 	/*
 	 * Fills in the host's setup. It is asked again after -EAGAIN. Any other error says why some

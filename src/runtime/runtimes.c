@@ -2,13 +2,15 @@
 
 #include <string.h>
 
+#include "base/text.h"
+#include "runtime/dotnet/dotnet.h"
 #include "runtime/go/go.h"
 #include "runtime/hotspot/java.h"
 #include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
 
 static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime, &hotspot_runtime,
-						  &v8_runtime };
+						  &v8_runtime, &dotnet_runtime };
 
 _Static_assert(COUNT_OF(runtimes) <= MAX_RUNTIMES, "BPF has a place for each");
 
@@ -49,6 +51,16 @@ const struct runtime *runtime_in(const struct binary *binary)
 		if (runtimes[i]->is_in && runtimes[i]->is_in(binary))
 			return runtimes[i];
 	return NULL;
+}
+
+enum jit_frames runtime_jit_frames(const struct binary *binary)
+{
+	enum jit_frames frames = JIT_FRAMES_UNKNOWN;
+
+	for (size_t i = 0; i < COUNT_OF(runtimes) && !frames; i++)
+		if (runtimes[i]->jit_frames)
+			frames = runtimes[i]->jit_frames(text_file_name(binary->path));
+	return frames;
 }
 
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module)

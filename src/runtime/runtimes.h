@@ -12,5 +12,8 @@ uint32_t runtime_row(const struct runtime *runtime);
 /* The runtime that a binary holds, or NULL. */
 const struct runtime *runtime_in(const struct binary *binary);
 
+/* What a binary tells of the generated code in the processes that map it. */
+enum jit_frames runtime_jit_frames(const struct binary *binary);
+
 /* The runtime whose frames a module holds, or NULL if they are native. */
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module);

@@ -2,6 +2,7 @@
 
 #include "symbol/dwarf_lookup.h"
 #include "symbol/go_lookup.h"
+#include "unwind/x86/roots.h"
 
 /* Offers frames whose last is the real function. Its symbol wins over its name in the DWARF. */
 static void offer(struct open_module *module, const struct query *query,
@@ -17,6 +18,11 @@ static void offer(struct open_module *module, const struct query *query,
 				   .frame_count = has_exact_address ? answer->frame_count : 1 };
 	const char *symbol = open_module_function(module, query->address, &finding.function_start);
 
+	/* No new file tells this, so a recording that left the function unnamed stays as it is. */
+	if (!symbol && !function->source_name && module->binary &&
+	    !catalog_naming(module->catalog, query->location))
+		symbol =
+			root_name_start_up(module->binary, query->address, &finding.function_start);
 	if (symbol)
 		function->symbol = symbol;
 	if (!finding.function_start)

@@ -3,6 +3,9 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+/* The code that a signal handler returns to only makes a system call. */
+#define MAX_TRAMPOLINE_SIZE 32
+
 struct reader {
 	const struct image_section *section;
 	Elf_Data data;
@@ -118,6 +121,8 @@ static bool read_fde(struct reader *reader, const Dwarf_FDE *entry, struct fde *
 	if (reader->has_augmentation_data)
 		cursor_take(&body, cursor_uleb(&body));
 	fde->instructions = body;
+	/* OCaml flags whole functions so, to let debuggers follow them to another stack. */
+	fde->is_signal_frame &= fde->range.end - fde->range.start <= MAX_TRAMPOLINE_SIZE;
 	/* Linkers leave the entries of discarded functions at address 0. */
 	return !body.failed && fde->range.start && fde->range.start < fde->range.end;
 }

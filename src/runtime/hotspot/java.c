@@ -46,4 +46,11 @@ static int study(struct runtime_host *host, uint32_t tid, struct error *err)
 	return 0;
 }
 
-const struct runtime hotspot_runtime = { "HotSpot", .is_in = is_in, .study = study };
+static enum jit_frames jit_frames(const char *file_name)
+{
+	return text_starts_with(file_name, "libjvm.so") ? JIT_KEEPS_RBP_BY_FLAG
+							: JIT_FRAMES_UNKNOWN;
+}
+
+const struct runtime hotspot_runtime = { "HotSpot", .jit_frames = jit_frames, .is_in = is_in,
+					 .study = study };

@@ -1,0 +1,33 @@
+/*
+ * Generated code as Erlang's JIT makes it: `outer` calls `inner`, which keeps rbp but spends time
+ * before its prologue, where rbp is still that of `outer`.
+ */
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+extern const char generated[], generated_end[];
+
+__asm__(".pushsection .rodata\n"
+	"generated:\n"
+	"	push %rbp; mov %rsp, %rbp; call 1f; leave; ret\n"
+	"	.org generated + 0x100\n"
+	"1:	mov $1000000, %ecx\n"
+	"2:	loop 2b\n"
+	"	.org generated + 0x110, 0x90\n"
+	"	push %rbp; mov %rsp, %rbp; mov $1000000, %ecx\n"
+	"3:	loop 3b\n"
+	"	leave; ret\n"
+	"generated_end:\n"
+	".popsection");
+
+int main(void)
+{
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(code, generated, generated_end - generated);
+	while (clock() < CLOCKS_PER_SEC / 2)
+		((void (*)(void))code)();
+	return 0;
+}
