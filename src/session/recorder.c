@@ -12,11 +12,6 @@
 /* With the time that samples spend being put in order, SIGKILL costs less than a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 
-/* Branches are counted in memory. So that SIGKILL leaves some, they are written ever more rarely.
- */
-#define FIRST_BRANCH_SAVE (60 * NS_PER_SECOND)
-#define BRANCH_SAVE_GROWTH 10
-
 /* For debug information in the middle of a run, while new samples wait in a queue. */
 #define NAMING_PAUSE (500 * NS_PER_MS)
 
@@ -30,8 +25,7 @@ struct recorder {
 	uint64_t file_start; /* 0 in the first file */
 	uint64_t earlier_losses[LOSS_KIND_COUNT];
 	uint64_t file_count, byte_count;
-	uint64_t branch_save_age; /* of this file, when they are next written */
-	bool has_ended;		  /* no more samples will come */
+	bool has_ended; /* no more samples will come */
 };
 
 static int check_options(const struct recorder_options *options, struct error *err)
@@ -103,6 +97,7 @@ static int read_samples(struct recorder *recorder, uint64_t wait, struct error *
 			    &(struct sample_sink){ write_sample, recorder }, err);
 }
 
+/* As rarely as can be, since each time stores the hot ones again. */
 static int write_branches(const struct recorder *recorder, struct error *err)
 {
 	struct table *branches = &session_catalog(recorder->session)->branches;
@@ -117,11 +112,6 @@ static int write_branches(const struct recorder *recorder, struct error *err)
 static int flush(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
-	if (recorder->run.end_time > recorder->run.start_time + recorder->branch_save_age) {
-		recorder->branch_save_age *= BRANCH_SAVE_GROWTH;
-		if (write_branches(recorder, err))
-			return err->code;
-	}
 	if (!recorder->options.no_names && session_name(recorder->session, NAMED_BY_SYMBOL, err))
 		return err->code;
 	return recording_writer_flush(recorder->writer, err);
@@ -150,7 +140,6 @@ static int flush_for_good(struct recorder *recorder, struct error *err)
 static int begin_file(struct recorder *recorder, struct error *err)
 {
 	update_run(recorder);
-	recorder->branch_save_age = FIRST_BRANCH_SAVE;
 	return recording_writer_open(recorder->output, session_catalog(recorder->session),
 				     &recorder->run, &recorder->writer, err);
 }

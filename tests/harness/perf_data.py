@@ -156,6 +156,7 @@ def examples() -> Iterator[PerfData]:
     stacks = [
         (PerfData(), chain(KERNEL, 2**63 + 8, USER_DEFERRED, 5)),
         (PerfData(CALLCHAIN | BRANCH_STACK, branch_filter=CALL_STACK), user + branches((0x101B, 0x1000))),
+        (PerfData(BRANCH_STACK, branch_filter=ANY_BRANCH), branches((0x101B, 0x1000), (2**63 + 8, 0x1010))),
         (PerfData(REGS_USER | STACK_USER, attr_size=200), words(2, 0x7010, 0x7000, 0x1010, 16, 0, 0x1020, 16)),
         (PerfData(READ | CALLCHAIN, ("cycles", "misses"), read_format=GROUP_WITH_IDS), words(2, 9, 1, 4, 2) + user),
     ]
