@@ -23,6 +23,7 @@ struct runtime_pass {
 	struct loaded_runtime runtime; /* with this process's bias */
 	uint64_t exec_id;	       /* differs for each process, and after each exec */
 	uint64_t thread_pointer;
+	uint64_t pc; /* 0 if the thread is asleep */
 
 	uint64_t thread_memos[THREAD_MEMOS];	 /* a hint for each thread, kept between passes */
 	uint64_t scratch[RUNTIME_SCRATCH_WORDS]; /* the runtime's own */

@@ -124,6 +124,7 @@ CHECKED_ONCE int begin_pass(struct walker *w, struct runtime_pass *p)
 	p->runtime.bias = w->runtime.bias;
 	p->exec_id = w->exec_id;
 	p->thread_pointer = w->runtime.thread_pointer;
+	p->pc = w->walk.slots[0].value;
 	p->record.head = w->record.head;
 	p->record.head.kind = RECORD_RUNTIME_FRAMES;
 	p->record.item_count = p->record.slot_count = p->subject_count = 0;

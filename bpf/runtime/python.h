@@ -14,15 +14,21 @@
 static inline bool try_thread(struct runtime_pass *p)
 {
 	struct python_state *py = python_state(p);
-	const struct python_offsets *at = &python_layout(p)->at;
+	const struct python_layout *layout = python_layout(p);
+	const struct python_offsets *at = &layout->at;
 
 	if (!read_object(p, &py->thread_object, py->thread, at->thread_id))
 		return false;
 	if (member(&py->thread_object, at->thread_id) != p->thread_pointer)
 		return true;
 	py->frame = py->cframe = member(&py->thread_object, at->newest_frame);
-	if (at->cframe_previous)
-		py->frame = read_word(p, py->cframe + at->cframe_frame) ? py->word : 0;
+	if (!at->cframe_previous)
+		return true;
+	if (p->pc - p->runtime.bias - layout->blank_start <
+		    layout->blank_end - layout->blank_start &&
+	    read_word(p, py->cframe + at->cframe_previous))
+		py->cframe = py->word;
+	py->frame = read_word(p, py->cframe + at->cframe_frame) ? py->word : 0;
 	return true;
 }
 

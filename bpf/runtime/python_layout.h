@@ -25,7 +25,8 @@ enum python_frames {
 };
 
 struct python_layout {
-	uint64_t runtime, code_type; /* _PyRuntime and PyCode_Type, in the binary's addresses */
+	uint64_t runtime, code_type;	 /* _PyRuntime and PyCode_Type, in the binary's addresses */
+	uint64_t blank_start, blank_end; /* see python_find_blank_cframe */
 	struct python_offsets at;
 	uint8_t minor, frames;
 	uint8_t text_kind_shift; /* in a string's state, where `compact` and `ascii` follow its 3

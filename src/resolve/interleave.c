@@ -195,6 +195,16 @@ static void place_run(struct weaver *weaver, const struct run_of_frames *run)
 		copy_native(weaver);
 }
 
+static bool has_stale_link(const struct weaver *weaver)
+{
+	const struct runtime_host *host = weaver->input->host;
+	const struct runtime_items items = weaver->input->items;
+
+	return host->runtime->is_linking && items.count && items.items[0].kind == ITEM_FRAME &&
+	       weaver->native->count && is_in_runtime(weaver, 0) &&
+	       host->runtime->is_linking(host, items.items, location_at(weaver, 0)->address);
+}
+
 static void limit_depth(struct frame_list *list)
 {
 	if (list->count <= MAX_DEPTH)
@@ -223,7 +233,10 @@ bool interleave(const struct interleaving *input, const struct frame_list *nativ
 			continue;
 		}
 		run.place = items[i];
-		place_run(&weaver, &run);
+		if (run.frames == items && has_stale_link(&weaver))
+			add_mark(&weaver, SOURCE_GAP, REASON_RUNTIME_UNREAD);
+		else
+			place_run(&weaver, &run);
 		weaver.runs_left--;
 		run = (struct run_of_frames){ &items[i + 1] };
 	}

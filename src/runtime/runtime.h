@@ -61,6 +61,9 @@ struct runtime {
 	bool walks_itself; /* as in struct loaded_runtime */
 	void (*read_frames)(struct runtime_pass *pass);
 	bool (*describe)(struct runtime_pass *pass);
+	/* Whether, at this address of the binary, the newest frame may not know its caller yet. */
+	bool (*is_linking)(const struct runtime_host *host, const struct runtime_item *newest,
+			   uint64_t address);
 	/* Adds a named location for the frame. Returns 0 if it has no name, or FRAME_HIDDEN. */
 	uint32_t (*add_location)(const struct runtime_host *host, struct catalog *catalog,
 				 const struct runtime_item *frame, struct runtime_note note);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "bpf/runtime/python.h"
+#include "runtime/python/linking.h"
 #include "runtime/python/names.h"
 #include "runtime/python/study.h"
 
@@ -46,6 +47,7 @@ const struct runtime python_runtime = {
 	.program_size = sizeof(program),
 	.read_frames = read_frames,
 	.describe = describe,
+	.is_linking = python_is_linking,
 	.add_location = python_add_location,
 	.language = "python",
 	.is_plumbing = is_plumbing,

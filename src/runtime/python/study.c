@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/python/linking.h"
 #include "runtime/python/releases.h"
 #include "unwind/x86/instruction.h"
 
@@ -120,6 +121,13 @@ int python_study(struct runtime_host *host, uint32_t tid, struct error *err)
 			err, -EOPNOTSUPP,
 			"%s is a build of Python 3.%u that this lbrstack does not know, so its functions show as [gap]",
 			binary->path, minor);
+	if (layout.at.cframe_previous) {
+		const struct address_range blank = python_find_blank_cframe(
+			binary->image, setup->evaluator[0].start, &layout.at);
+
+		layout.blank_start = blank.start;
+		layout.blank_end = blank.end;
+	}
 	memcpy(setup->layout, &layout, sizeof(layout));
 	setup->has_layout = true;
 	return 0;

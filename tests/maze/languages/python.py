@@ -39,7 +39,7 @@ WAYS = {
     "generator": (FUNCTION + "    yield\n", "for _ in {f}(): pass"),
     "thrown": (
         "def {f}():\n    try: yield\n    except KeyError: pass\n    {body}\n    yield\n",
-        "g = {f}(); next(g); g.throw(KeyError)",
+        "g = {f}(); next(g); g.throw(KeyError); list(g)",
     ),
     "coroutine": ("async " + FUNCTION, "try: {f}().send(None)\n    except StopIteration: pass"),
     "qsort": (FUNCTION + "    return 0\ncallback{n} = comparer({f})\n", "qsort(pair, 2, 4, callback{n})"),
