@@ -5,6 +5,7 @@
 #include "bpf/walk/state.h"
 
 #define MAX_KERNEL_FRAMES 127
+#define CACHED_KERNEL_STACKS 32
 #define MAX_PIDS (1 << 22)
 #define MAX_SYSCALLS 1024
 #define MAX_TRACEPOINTS 16
@@ -22,7 +23,8 @@ enum target_kind {
 
 struct settings {
 	uint32_t sources; /* enum walk_source bits; 0 takes the sampled address only */
-	uint32_t walkers_per_cpu;
+	uint32_t cpu_count, spare_walkers;
+	uint32_t rules_per_walker; /* in its cache; a power of two */
 	uint32_t trail_count;
 	uint32_t pid_namespace; /* the inode of ours, or 0 if that is the first one */
 	uint32_t target_kind;

@@ -13,9 +13,25 @@
 
 #include "bpf/live_walker.h"
 
+#define KERNEL_PATTERN_WORDS 256
+#define MAX_CACHED_KERNEL_FRAMES 16
 #define COMPARED_AT_ONCE 16
 /* The outermost, and those of BPF itself, which lie below the part that is compared. */
 #define UNCOMPARED_FRAMES 4
+
+struct cached_kernel_stack {
+	uint32_t span; /* the words of the pattern that are in use; 0 if nothing is cached */
+	uint32_t count;
+	uint64_t frames[MAX_CACHED_KERNEL_FRAMES];
+	uint32_t pattern[KERNEL_PATTERN_WORDS]; /* the low half of each word; 0 where any will do */
+};
+
+/* CACHED_KERNEL_STACKS for each CPU, where switches are traced. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct cached_kernel_stack));
+} kernel_stacks SEC(".maps");
 
 /* Else clang makes all the loads of an unrolled loop first, and spills them to the stack. */
 #define keep_order(sum) asm volatile("" : "+r"(sum) : : "memory")
@@ -45,14 +61,21 @@ static inline void append_kernel_frames(void *ctx, struct stack_record *record)
 
 static inline struct cached_kernel_stack *cached_kernel_stack(struct walker *w)
 {
-	return &w->kernel_stacks[w->kernel_match.stack_index % CACHED_KERNEL_STACKS];
+	const uint32_t index = w->kernel_match.stack_index;
+
+	return bpf_map_lookup_elem(&kernel_stacks, &index);
 }
 
 LOOP_BODY(compare_kernel_words, struct walker, w)
 {
 	const uint64_t first =
 		w->kernel_match.word_index & (KERNEL_PATTERN_WORDS - COMPARED_AT_ONCE);
-	const uint32_t *pattern = &cached_kernel_stack(w)->pattern[first];
+	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
+
+	if (!cached)
+		return LOOP_STOP;
+
+	const uint32_t *pattern = &cached->pattern[first];
 	const uint64_t *words = (const uint64_t *)w->piece.bytes + first;
 	uint64_t difference = 0;
 
@@ -81,7 +104,7 @@ CHECKED_ONCE int has_cached_kernel_stack(struct walker *w, uint64_t bottom, uint
 
 	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
 
-	if (!cached->span || !copy_kernel_stack(w, bottom, cached->span) ||
+	if (!cached || !cached->span || !copy_kernel_stack(w, bottom, cached->span) ||
 	    bpf_probe_read_kernel(&w->kernel_match.difference, sizeof(uint64_t),
 				  (const void *)(top - sizeof(uint64_t))))
 		return false;
@@ -98,6 +121,8 @@ LOOP_BODY(narrow_pattern, struct walker, w)
 	const uint64_t index = w->kernel_match.word_index++ % KERNEL_PATTERN_WORDS;
 	const uint64_t word = ((const uint64_t *)w->piece.bytes)[index];
 
+	if (!cached)
+		return LOOP_STOP;
 	/* Code lies in the top 4 GB. */
 	if (index >= w->kernel_match.word_count || word >> 32 != UINT32_MAX ||
 	    (w->kernel_match.has_cached_frames && cached->pattern[index] != (uint32_t)word)) {
@@ -116,6 +141,9 @@ CHECKED_ONCE int cache_kernel_stack(struct walker *w, uint64_t bottom, uint64_t 
 	REQUIRE(w);
 
 	struct cached_kernel_stack *cached = cached_kernel_stack(w);
+
+	REQUIRE(cached);
+
 	const uint64_t count = w->record.kernel_count;
 	uint64_t difference = !cached->span | (count ^ cached->count);
 
@@ -159,7 +187,9 @@ static inline void append_cached_kernel_frames(void *ctx, struct walker *w)
 		       top = as_number(state, &w->number_scratch);
 
 	w->kernel_match.stack_index =
-		(2 * state->orig_ax + w->record.is_preempted) * 0x9e3779b97f4a7c15 >> 59;
+		bpf_get_smp_processor_id() * CACHED_KERNEL_STACKS +
+		high_half((2 * state->orig_ax + w->record.is_preempted) * 0x9e3779b97f4a7c15) /
+			((1ULL << 32) / CACHED_KERNEL_STACKS);
 	if (!has_cached_kernel_stack(w, bottom, top)) {
 		append_kernel_frames(ctx, &w->record);
 		cache_kernel_stack(w, bottom, top);
@@ -169,7 +199,7 @@ static inline void append_cached_kernel_frames(void *ctx, struct walker *w)
 	const struct cached_kernel_stack *cached = cached_kernel_stack(w);
 	const uint64_t used = words_in_use(&w->record);
 
-	if (used > MAX_USER_WORDS)
+	if (!cached || used > MAX_USER_WORDS)
 		return;
 	__builtin_memcpy(&w->record.words[used], cached->frames, sizeof(cached->frames));
 	w->record.kernel_count = cached->count;

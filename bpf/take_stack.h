@@ -8,8 +8,6 @@
 #include "bpf/runtime/handover.h"
 #include "bpf/walk_thread.h"
 
-#define MAX_WALKERS_PER_CPU 8
-
 /* Returns a walker with the record's head filled in, or NULL if there is nothing to take. */
 static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
 					 enum record_kind kind, uint32_t event)
@@ -17,16 +15,17 @@ static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
 	if (!pid || !is_running)
 		return NULL;
 
-	const uint32_t first = bpf_get_smp_processor_id() * settings.walkers_per_cpu;
 	struct walker *w = NULL;
 
 #pragma nounroll
-	for (uint32_t i = 0; i < settings.walkers_per_cpu && i < MAX_WALKERS_PER_CPU && !w; i++) {
-		const uint32_t index = first + i;
+	for (uint32_t choice = 0; has_walker_choice(choice) && !w; choice++) {
+		const uint32_t index = walker_index(choice);
 
 		w = bpf_map_lookup_elem(&walkers, &index);
 		if (w && !try_lock(&w->is_busy))
 			w = NULL;
+		if (w)
+			w->first_cached_rule = index * settings.rules_per_walker;
 	}
 	if (!w) {
 		count(&counters.busy);

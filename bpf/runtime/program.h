@@ -134,11 +134,9 @@ CHECKED_ONCE int begin_pass(struct walker *w, struct runtime_pass *p)
 /* The index of the walker that was handed over with this context. */
 static inline uint32_t find_handed_walker(const void *ctx)
 {
-	const uint32_t first = bpf_get_smp_processor_id() * settings.walkers_per_cpu;
-
 #pragma nounroll
-	for (uint32_t i = 0; i < settings.walkers_per_cpu && i < MAX_WALKERS_PER_CPU; i++) {
-		const uint32_t index = first + i;
+	for (uint32_t choice = 0; has_walker_choice(choice); choice++) {
+		const uint32_t index = walker_index(choice);
 		const struct walker *w = bpf_map_lookup_elem(&walkers, &index);
 
 		if (w && w->runtime.ctx == (uint64_t)ctx)

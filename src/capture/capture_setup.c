@@ -8,10 +8,8 @@
 #include "capture/cpu_model.h"
 #include "capture/inheritance.h"
 #include "capture/kernel_btf.h"
+#include "capture/sizing.h"
 #include "capture/sleepers.h"
-
-#define RING_BUDGET (8U << 20)
-#define MIN_RING_SIZE (512U << 10)
 
 DEFINE_RELEASE(capture)
 
@@ -143,14 +141,8 @@ static int add_latest_children(struct capture *capture, struct error *err)
 
 static uint32_t ring_size(const struct capture *capture)
 {
-	const uint32_t share = RING_BUDGET / capture->targets.online_cpus.count;
-	const uint32_t wanted =
-		capture->options->buffer_size ?: MAX(MIN(share, RING_BUDGET / 2), MIN_RING_SIZE);
-	uint32_t size = 4 * PAGE_BYTES;
-
-	while (size <= wanted / 2)
-		size *= 2;
-	return size;
+	return sizing_sample_ring(capture->targets.online_cpus.count,
+				  capture->options->buffer_size);
 }
 
 static int open_bpf_rings(struct capture *capture, struct error *err)

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/scope.h"
+#include "capture/sizing.h"
 
-#define SIDEBAND_RING_SIZE (256 << 10)
 /* Beyond this many threads times CPUs, events of whole CPUs take fewer descriptors. */
 #define MAX_PER_THREAD_EVENTS 1024
 #define COPIED_STACK_SIZE 32768
@@ -290,8 +290,11 @@ static int add_ring_groups(struct event_set *set, struct error *err)
 		return error_no_memory(err);
 	for (size_t i = 0; i < set->layout_count; i++) {
 		const struct perf_event_attr attr = i ? sampler_attr(set, i - 1) : sideband_attr();
-		const struct ring_group group = { &set->layouts[i],
-						  i ? set->ring_size : SIDEBAND_RING_SIZE, !i };
+		const struct ring_group group = {
+			&set->layouts[i],
+			i ? set->ring_size : sizing_sideband_ring(set->targets->online_cpus.count),
+			!i
+		};
 
 		perf_layout_init(&set->layouts[i], &attr, i ? i - 1 : 0);
 		if (rings_add_group(set->rings, &group, &set->targets->online_cpus, err) < 0)

@@ -9,11 +9,10 @@
 #include "capture/kernel_version.h"
 #include "capture/perf_open.h"
 #include "capture/programs_state.h"
+#include "capture/sizing.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 #define TRAIL_COUNT 251
-/* A uprobe's program can be preempted by another thread's. */
-#define WALKERS_FOR_PROBES 4
 
 DEFINE_RELEASE(programs)
 
@@ -63,6 +62,26 @@ static uint32_t own_pid_namespace(void)
 	return status.st_ino;
 }
 
+static void size_walkers(const struct programs *programs, uint32_t cpu_count,
+			 struct settings *settings)
+{
+	const struct programs_options *options = &programs->options;
+	const struct profiler *skeleton = programs->skeleton;
+
+	settings->cpu_count = cpu_count;
+	settings->spare_walkers = sizing_spare_walkers(
+		cpu_count, options->takes_samples + options->takes_switches, options->probe_count);
+
+	const uint32_t walker_count = cpu_count + settings->spare_walkers;
+
+	settings->rules_per_walker = sizing_rules_per_walker(walker_count);
+	bpf_map__set_max_entries(skeleton->maps.walkers, walker_count);
+	bpf_map__set_max_entries(skeleton->maps.cached_rules,
+				 walker_count * settings->rules_per_walker);
+	bpf_map__set_max_entries(skeleton->maps.kernel_stacks,
+				 options->takes_switches ? cpu_count * CACHED_KERNEL_STACKS : 1);
+}
+
 static int configure(struct programs *programs, bool restarts_lbr, struct error *err)
 {
 	const struct programs_options *options = &programs->options;
@@ -78,10 +97,8 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	*settings = options->settings;
 	settings->pid_namespace = own_pid_namespace();
 	settings->trail_count = settings->sources & USE_STITCH ? TRAIL_COUNT : 1;
-	settings->walkers_per_cpu = MAX(1, options->takes_samples + options->takes_switches +
-						   (options->probe_count ? WALKERS_FOR_PROBES : 0));
 	bpf_map__set_max_entries(skeleton->maps.rings, cpu_count);
-	bpf_map__set_max_entries(skeleton->maps.walkers, cpu_count * settings->walkers_per_cpu);
+	size_walkers(programs, cpu_count, settings);
 	bpf_map__set_max_entries(skeleton->maps.trails, settings->trail_count);
 
 	bpf_program__set_autoload(skeleton->progs.on_sample, options->takes_samples);

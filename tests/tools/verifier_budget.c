@@ -95,7 +95,9 @@ static bool print_usage(const struct bpf_program *program, char *log)
 static void turn_everything_on(struct bpf_object *object)
 {
 	const struct settings settings = { .sources = UINT32_MAX,
-					   .walkers_per_cpu = 8,
+					   .cpu_count = 4,
+					   .spare_walkers = 16,
+					   .rules_per_walker = 2048,
 					   .trail_count = 251,
 					   .pid_namespace = 1,
 					   .target_kind = TARGET_CGROUP,
