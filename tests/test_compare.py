@@ -63,6 +63,16 @@ def test_the_command_does_not_spoil_the_json(lbrstack):
     assert json.loads(result.stdout)["version"] == 1 and "chatter" in result.stderr
 
 
+@pytest.mark.bpf
+def test_analysis_stands_in_for_unwind_data_that_is_missing_or_false(lbrstack, compile_program):
+    recording = lbrstack.record("--compare", "--", compile_program("flawed.c"))
+    report = json.loads(lbrstack.run("compare", recording, "--format", "json").stdout)
+    flaws = {function["name"]: function["flaw"] for function in report["unwind_flaws"] if function["weight"] > 0.1 * report["weight"]}
+    assert flaws == {"without_data": "missing", "with_false_data": "false"}
+    assert report["methods"]["code"]["complete"] > 0.6 * report["weight"] > 6 * report["methods"]["cfi"]["complete"]
+    assert re.search(r"\nCFI and code .*missing or false.*\n +\S+%  missing +without_data  flawed", lbrstack.run("compare", recording).stdout, re.S)
+
+
 def test_bad_input(lbrstack):
     folded = write(lbrstack.folder, SMALL)
     assert "record --compare" in lbrstack.run("compare", folded, status=1).stderr
@@ -82,6 +92,11 @@ def with_lbr(new_vm, maze):
 
 def test_with_lbr_every_leaf_is_a_breaker(with_lbr, maze):
     check_breakers_of_libc(with_lbr["libc"], maze("libc"))
+
+
+def test_analysis_never_contradicts_the_lbr(with_lbr):
+    assert with_lbr["skip"]["code_against_lbr"]["agrees"] >= 0.9 * with_lbr["skip"]["weight"]
+    assert [report["code_against_lbr"]["contradicts"] for report in with_lbr.values()] == [0] * len(with_lbr)
 
 
 def test_frame_pointers_skip_callers(with_lbr):

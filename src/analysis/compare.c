@@ -1,6 +1,8 @@
 #include "analysis/compare.h"
 
 #include "analysis/breakers.h"
+#include "analysis/rankings.h"
+#include "analysis/unwind_flaws.h"
 #include "analysis/view_builder.h"
 #include "base/text.h"
 
@@ -10,16 +12,20 @@ struct judge {
 	struct comparison *comparison;
 	struct view *view;
 	struct breaker_search breakers;
+	struct flaw_search flaws;
 	struct table contrasts;
 	struct user_frames merged, lone;
 	struct alignment alignment;
 	size_t main_index; /* in `merged`; its length if main is not there */
 	size_t own_frames; /* how many of them are not start-up code */
+	size_t lbr_reach;  /* the first that is older than all that the LBR has */
+	bool lbr_goes_on;  /* where the merged stack breaks off */
 };
 
 static void judge_deinit(struct judge *judge)
 {
 	breaker_search_deinit(&judge->breakers);
+	flaw_search_deinit(&judge->flaws);
 	table_deinit(&judge->contrasts);
 	array_deinit(&judge->merged.list);
 	array_deinit(&judge->lone.list);
@@ -30,6 +36,8 @@ void comparison_deinit(struct comparison *comparison)
 {
 	ranking_deinit(&comparison->breakers);
 	ranking_deinit(&comparison->breaker_modules);
+	ranking_deinit(&comparison->flawed);
+	array_deinit(&comparison->flaws);
 	array_deinit(&comparison->contrasts);
 	array_for_each(exhibit, &comparison->exhibits)
 		for (int method = 0; method < METHOD_COUNT; method++)
@@ -112,6 +120,40 @@ static bool disagrees(const struct judge *judge)
 	return alignment->verdict >= VERDICT_STOPS_SHORT;
 }
 
+static void note_lbr_reach(struct judge *judge)
+{
+	const struct alignment *lbr = &judge->alignment;
+
+	judge->lbr_reach = lbr->matches.count ? *array_last(&lbr->matches) + 1 : 0;
+	judge->lbr_goes_on =
+		lbr->verdict == VERDICT_UNCONFIRMED || lbr->verdict == VERDICT_FALSE_FRAME;
+}
+
+/*
+ * The merge credits the LBR with a step that both gave. So one that analysis gave alone is
+ * contradicted if the LBR has an older call, or has another in its place.
+ */
+static void referee_code(struct judge *judge, const struct view_stack *stack)
+{
+	const struct catalog *catalog = judge->view->catalog;
+	const bool is_broken =
+		!catalog_stack_is_complete(catalog, view_entry(judge->view, stack)->stack);
+
+	for (size_t i = 0; i < judge->alignment.matches.count; i++) {
+		const size_t index = judge->alignment.matches.items[i];
+		const struct frame *frame = judge->merged.list.items[index];
+
+		if (judge->lone.list.items[i]->source != SOURCE_CODE ||
+		    catalog_location(catalog, frame->location)->precision != AT_CALL)
+			continue;
+		if (frame->source == SOURCE_LBR)
+			judge->comparison->code_agrees += stack->weight;
+		else if (index < judge->lbr_reach ||
+			 (index == judge->lbr_reach && judge->lbr_goes_on && is_broken))
+			judge->comparison->code_contradicts += stack->weight;
+	}
+}
+
 static int judge_stack(struct judge *judge, size_t index, struct error *err)
 {
 	struct comparison *comparison = judge->comparison;
@@ -120,6 +162,9 @@ static int judge_stack(struct judge *judge, size_t index, struct error *err)
 	struct contrast key = { .entry = stack->entry };
 
 	if (!user_frames_list(&judge->merged, judge->view->catalog, entry->stack))
+		return error_no_memory(err);
+	if (comparison->scores[LONE_CFI].is_available &&
+	    !flaw_search_add(&judge->flaws, index, &judge->merged))
 		return error_no_memory(err);
 	find_own_frames(judge);
 	for (int method = 0; method < METHOD_COUNT; method++) {
@@ -133,6 +178,10 @@ static int judge_stack(struct judge *judge, size_t index, struct error *err)
 		score_method(judge, stack, method);
 		key.verdicts[method] = judge->alignment.verdict;
 		key.disagrees |= disagrees(judge);
+		if (method == LONE_LBR)
+			note_lbr_reach(judge);
+		if (method == LONE_CODE && comparison->scores[LONE_LBR].is_available)
+			referee_code(judge, stack);
 		if (method == LONE_FP)
 			breaker_search_add(&judge->breakers, index, &judge->merged,
 					   judge->own_frames, &judge->alignment);
@@ -167,6 +216,8 @@ static void find_methods(struct comparison *comparison)
 				method_stack(view_entry(view, stack), method) != 0;
 	comparison->scores[LONE_LBR].is_available &= !!(run->sources & SOURCE_BIT(SOURCE_LBR));
 	comparison->scores[LONE_CFI].is_available &= !!(run->sources & SOURCE_BIT(SOURCE_CFI));
+	comparison->scores[LONE_CODE].is_available &= comparison->scores[LONE_CFI].is_available &&
+						      (run->sources & SOURCE_BIT(SOURCE_CODE));
 }
 
 static int compare_contrasts(const void *left, const void *right)
@@ -226,12 +277,14 @@ int comparison_build(struct comparison *comparison, struct view *view, struct im
 
 	comparison->view = view;
 	find_methods(comparison);
-	if (!breaker_search_init(&judge.breakers, comparison, images))
+	if (!breaker_search_init(&judge.breakers, comparison, images) ||
+	    !flaw_search_init(&judge.flaws, comparison, images))
 		return error_no_memory(err);
 	for (size_t i = 0; i < view->stacks.count; i++)
 		if (has_lone_stacks(view_entry(view, &view->stacks.items[i])) &&
 		    judge_stack(&judge, i, err))
 			return err->code;
 	breaker_search_finish(&judge.breakers);
+	ranking_finish(&comparison->flawed, RANK_BY_TOTAL);
 	return list_contrasts(&judge, exhibit_count) ? 0 : error_no_memory(err);
 }

@@ -60,6 +60,13 @@ struct exhibit {
 	struct column columns[METHOD_COUNT];
 };
 
+enum unwind_flaw {
+	FLAW_NONE,
+	FLAW_MISSING,
+	FLAW_FALSE,
+	FLAW_UNKNOWN, /* one of the two, but its binary cannot be had */
+};
+
 struct comparison {
 	const struct view *view;
 	uint64_t samples; /* those that have a user stack */
@@ -68,6 +75,10 @@ struct comparison {
 	struct method_score scores[METHOD_COUNT];
 	/* What breaks frame-pointer walks: the catalog's functions, and its modules. */
 	struct ranking breakers, breaker_modules;
+	/* The steps by analysis that the LBR could judge, each with its stack's weight. */
+	uint64_t code_agrees, code_contradicts;
+	struct ranking flawed;		  /* the catalog's functions */
+	ARRAY(uint8_t) flaws;		  /* an enum unwind_flaw for each of those */
 	ARRAY(struct contrast) contrasts; /* heaviest first */
 	ARRAY(struct exhibit) exhibits;	  /* the heaviest of those that disagree */
 };

@@ -22,6 +22,8 @@ enum lone_method {
 	LONE_LBR,
 	LONE_FP,
 	LONE_CFI,
+	LONE_CODE, /* analysis of the code where unwind data fails, as a machine with no LBR has it
+		    */
 	LONE_METHOD_COUNT
 };
 

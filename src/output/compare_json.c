@@ -6,10 +6,8 @@
 #define FORMAT_VERSION 1
 
 static const char *const method_ids[METHOD_COUNT] = {
-	[LONE_LBR] = "lbr",
-	[LONE_FP] = "fp",
-	[LONE_CFI] = "cfi",
-	[METHOD_MERGED] = "merged",
+	[LONE_LBR] = "lbr",   [LONE_FP] = "fp",		  [LONE_CFI] = "cfi",
+	[LONE_CODE] = "code", [METHOD_MERGED] = "merged",
 };
 
 static const char *const verdict_ids[VERDICT_COUNT] = {
@@ -36,22 +34,45 @@ static json_t *describe_score(const struct comparison *comparison, const struct 
 	return object;
 }
 
+static json_t *describe_function(const struct view *view, const struct rank *rank)
+{
+	const struct function *function = catalog_function(view->catalog, rank->id);
+
+	return json_pack("{so so so}", "name",
+			 json_text(catalog_string(view->catalog, function->name)), "library",
+			 json_text(catalog_module_name(view->catalog, function->module)), "weight",
+			 json_weight(view, rank->total));
+}
+
+static json_t *describe_flaws(const struct comparison *comparison)
+{
+	static const char *const ids[] = {
+		[FLAW_MISSING] = "missing", [FLAW_FALSE] = "false", [FLAW_UNKNOWN] = "either"
+	};
+	json_t *functions = json_array();
+
+	array_for_each(rank, &comparison->flawed.ranks)
+		functions = json_append(
+			functions, json_put(describe_function(comparison->view, rank), "flaw",
+					    json_string(ids[comparison->flaws.items[rank->id]])));
+	return functions;
+}
+
+static json_t *describe_referee(const struct comparison *comparison)
+{
+	return json_pack("{so so}", "agrees",
+			 json_weight(comparison->view, comparison->code_agrees), "contradicts",
+			 json_weight(comparison->view, comparison->code_contradicts));
+}
+
 static json_t *describe_breakers(const struct comparison *comparison)
 {
 	const struct view *view = comparison->view;
 	const struct catalog *catalog = view->catalog;
 	json_t *functions = json_array(), *libraries = json_array();
 
-	array_for_each(rank, &comparison->breakers.ranks) {
-		const struct function *function = catalog_function(catalog, rank->id);
-
-		functions = json_append(
-			functions,
-			json_pack("{so so so}", "name",
-				  json_text(catalog_string(catalog, function->name)), "library",
-				  json_text(catalog_module_name(catalog, function->module)),
-				  "weight", json_weight(view, rank->total)));
-	}
+	array_for_each(rank, &comparison->breakers.ranks)
+		functions = json_append(functions, describe_function(view, rank));
 	array_for_each(rank, &comparison->breaker_modules.ranks)
 		libraries = json_append(
 			libraries,
@@ -107,14 +128,16 @@ int comparison_write_json(FILE *file, const struct comparison *comparison, struc
 		methods = json_put(methods, method_ids[method],
 				   describe_score(comparison, &comparison->scores[method]));
 	json_stream_open(&stream,
-			 json_pack("{si so so so ss so so so so}", "version", FORMAT_VERSION,
+			 json_pack("{si so so so ss so so so so so so}", "version", FORMAT_VERSION,
 				   "samples", json_count(comparison->samples), "lost",
 				   json_count(run_lost_samples(view->profile->run)), "lbr_depth",
 				   json_count(view->profile->run->lbr_depth), "unit",
 				   weight_unit_name(view->unit), "weight",
 				   json_weight(view, comparison->weight), "with_main",
 				   json_weight(view, comparison->with_main), "methods", methods,
-				   "breakers", describe_breakers(comparison)));
+				   "breakers", describe_breakers(comparison), "code_against_lbr",
+				   describe_referee(comparison), "unwind_flaws",
+				   describe_flaws(comparison)));
 	fputs(",\n\"stacks\": [", file);
 	for (size_t i = 0; i < comparison->contrasts.count; i++) {
 		json_stream_item(&stream, i);

@@ -9,10 +9,8 @@
 #define MAX_EXHIBIT_ROWS 40
 
 static const char *const method_titles[METHOD_COUNT] = {
-	[LONE_LBR] = "LBR alone",
-	[LONE_FP] = "Frame pointers alone",
-	[LONE_CFI] = "CFI alone",
-	[METHOD_MERGED] = "Merged",
+	[LONE_LBR] = "LBR alone",     [LONE_FP] = "Frame pointers alone", [LONE_CFI] = "CFI alone",
+	[LONE_CODE] = "CFI and code", [METHOD_MERGED] = "Merged",
 };
 
 /* Rounded down, so that 100% means all. */
@@ -55,6 +53,55 @@ static void write_scores(FILE *stream, const struct comparison *comparison)
 	}
 }
 
+static void write_referee(FILE *stream, const struct comparison *comparison)
+{
+	const uint64_t judged = comparison->code_agrees + comparison->code_contradicts;
+
+	if (!judged)
+		return;
+	fputs("\nThe LBR agrees with ", stream);
+	write_share(stream, 1, comparison->code_agrees, judged);
+	fputs(" of the steps by code analysis that lie within its reach.\n", stream);
+}
+
+static void write_function(FILE *stream, const struct comparison *comparison,
+			   const struct rank *rank, const char *remark)
+{
+	const struct catalog *catalog = comparison->view->catalog;
+	const struct function *function = catalog_function(catalog, rank->id);
+
+	fprintf(stream, "%7.2f%%  %s", 100.0 * (double)rank->total / (double)comparison->weight,
+		remark);
+	write_label(stream, &(struct label){ catalog_string(catalog, function->name),
+					     catalog_module_name(catalog, function->module) });
+	fputc('\n', stream);
+}
+
+static void write_rest(FILE *stream, size_t count, size_t limit)
+{
+	if (limit < count)
+		fprintf(stream, "%10s... and %zu more (--limit 0 lists all)\n", "", count - limit);
+}
+
+static void write_flaws(FILE *stream, const struct comparison *comparison, size_t limit)
+{
+	static const char *const remarks[] = { [FLAW_MISSING] = "missing  ",
+					       [FLAW_FALSE] = "false    ",
+					       [FLAW_UNKNOWN] = "either   " };
+	const size_t count = comparison->flawed.ranks.count;
+
+	if (count)
+		fputs("\nFunctions whose unwind data is missing or false (add or mend their .cfi directives)\n",
+		      stream);
+	for (size_t i = 0; i < MIN(count, limit); i++) {
+		const struct rank *rank = &comparison->flawed.ranks.items[i];
+
+		write_function(stream, comparison, rank,
+			       remarks[comparison->flaws.items[rank->id]]);
+	}
+	write_rest(stream, count, limit);
+}
+
 static void write_breakers(FILE *stream, const struct comparison *comparison, size_t limit)
 {
 	const struct catalog *catalog = comparison->view->catalog;
@@ -79,20 +126,9 @@ static void write_breakers(FILE *stream, const struct comparison *comparison, si
 		fputc('\n', stream);
 	}
 	fputs("\nFunctions that break them\n", stream);
-	for (size_t i = 0; i < MIN(functions, limit); i++) {
-		const struct rank *rank = &comparison->breakers.ranks.items[i];
-		const struct function *function = catalog_function(catalog, rank->id);
-
-		fprintf(stream, "%7.2f%%  ",
-			100.0 * (double)rank->total / (double)comparison->weight);
-		write_label(stream,
-			    &(struct label){ catalog_string(catalog, function->name),
-					     catalog_module_name(catalog, function->module) });
-		fputc('\n', stream);
-	}
-	if (limit < functions)
-		fprintf(stream, "%10s... and %zu more (--limit 0 lists all)\n", "",
-			functions - limit);
+	for (size_t i = 0; i < MIN(functions, limit); i++)
+		write_function(stream, comparison, &comparison->breakers.ranks.items[i], "");
+	write_rest(stream, functions, limit);
 }
 
 /* Names that share a prefix, such as a library's unnamed functions, differ at their ends. */
@@ -134,6 +170,12 @@ static int method_at(int position)
 	return (position + METHOD_MERGED) % METHOD_COUNT;
 }
 
+/* That of analysis would only repeat the merged stack. */
+static bool has_column(const struct comparison *comparison, int method)
+{
+	return comparison->scores[method].is_available && method != LONE_CODE;
+}
+
 static void write_row(FILE *stream, const struct comparison *comparison,
 		      const struct exhibit *exhibit, size_t row)
 {
@@ -142,7 +184,7 @@ static void write_row(FILE *stream, const struct comparison *comparison,
 	for (int position = 0; position < METHOD_COUNT; position++) {
 		const struct column *column = &exhibit->columns[method_at(position)];
 
-		if (!comparison->scores[method_at(position)].is_available)
+		if (!has_column(comparison, method_at(position)))
 			continue;
 		if (row < column->cells.count && column->cells.items[row].kind != CELL_ABSENT) {
 			fprintf(stream, "%*s", padding, "");
@@ -172,7 +214,7 @@ static void write_exhibit(FILE *stream, const struct comparison *comparison,
 	for (int position = 0; position < METHOD_COUNT; position++) {
 		const int method = method_at(position);
 
-		if (!comparison->scores[method].is_available)
+		if (!has_column(comparison, method))
 			continue;
 		fprintf(stream, "%*s  %s", padding, "", method_titles[method]);
 		padding = COLUMN_WIDTH - 2 - (int)strlen(method_titles[method]);
@@ -193,7 +235,9 @@ void comparison_write_text(FILE *stream, const struct comparison *comparison, si
 		return;
 	}
 	write_scores(stream, comparison);
+	write_referee(stream, comparison);
 	write_breakers(stream, comparison, limit ? limit : SIZE_MAX);
+	write_flaws(stream, comparison, limit ? limit : SIZE_MAX);
 	if (comparison->exhibits.count)
 		fputs("\nHeaviest disagreements, leaf first (! is a false frame, and ? cannot be told)\n",
 		      stream);

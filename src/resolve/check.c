@@ -331,6 +331,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 			frame_list_add(list, verdict.tail_caller, source, REASON_NONE);
 		frame_list_add(list, verdict.location, source, REASON_NONE);
 		list->frames[list->count - 1].step = step_count;
+		list->frames[list->count - 1].was_searched = kind == STEP_SEARCH;
 		is_constant &= !verdict.is_generated;
 		step.newer = step.word;
 		newer = verdict;

@@ -38,6 +38,24 @@ static uint32_t finish(const struct stack_scope *scope, const struct frame_list 
 	return stack;
 }
 
+/* In a walked stack, an LBR frame that was not searched for lay in the slot that analysis named. */
+static void add_by_code(const struct stack_scope *scope, const struct frame_list *merged,
+			struct frame_list *lone)
+{
+	for (uint32_t i = 1; i < merged->count; i++) {
+		const struct listed_frame *frame = &merged->frames[i];
+		const bool is_in_slot =
+			frame->source == SOURCE_LBR && frame->step && !frame->was_searched;
+
+		if (catalog_location(scope->catalog, frame->location)->precision == IN_FUNCTION)
+			continue;
+		if (frame->source != SOURCE_CFI && frame->source != SOURCE_CODE && !is_in_slot)
+			return;
+		frame_list_add(lone, frame->location, is_in_slot ? SOURCE_CODE : frame->source,
+			       REASON_NONE);
+	}
+}
+
 void lone_stacks_add(const struct stack_scope *scope, const struct raw_sample *raw,
 		     struct address_list chain, const struct frame_list *merged,
 		     struct frame_list *scratch, uint32_t stacks[LONE_METHOD_COUNT])
@@ -64,4 +82,7 @@ void lone_stacks_add(const struct stack_scope *scope, const struct raw_sample *r
 			frame_list_add(scratch, merged->frames[i].location, SOURCE_CFI,
 				       REASON_NONE);
 	stacks[LONE_CFI] = finish(scope, merged, scratch, REASON_NO_UNWIND_INFO);
+
+	add_by_code(scope, merged, scratch);
+	stacks[LONE_CODE] = finish(scope, merged, scratch, REASON_NO_UNWIND_INFO);
 }

@@ -155,22 +155,22 @@ static bool is_malformed(const struct recording_reader *reader)
 static int read_samples(struct recording_reader *reader, const struct sample_sink *sink,
 			struct error *err)
 {
-	struct cursor *columns = &reader->sections[SECTION_TIME];
 	uint8_t present[COLUMN_COUNT];
 	size_t present_count = 0;
 	struct sample sample = { 0 };
 
 	for (int column = 0; column < COLUMN_COUNT; column++)
-		if (columns[column].left)
+		if (reader->sections[column_section(column)].left)
 			present[present_count++] = column;
 	for (uint64_t i = 0; i < reader->place.record_count; i++) {
 		bool is_whole = true;
 
 		for (size_t j = 0; j < present_count; j++) {
-			is_whole &=
-				entry_reader_decode(&reader->entries, &sample_columns[present[j]],
-						    &columns[present[j]], &sample);
-			is_whole &= !columns[present[j]].failed;
+			struct cursor *column = &reader->sections[column_section(present[j])];
+
+			is_whole &= entry_reader_decode(
+				&reader->entries, &sample_columns[present[j]], column, &sample);
+			is_whole &= !column->failed;
 		}
 		if (reader->entries.catalog->out_of_memory)
 			return error_no_memory(err);

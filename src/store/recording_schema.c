@@ -71,6 +71,7 @@ const struct field sample_columns[COLUMN_COUNT] = {
 	REFERENCE(sample, lone_stacks[LONE_CFI], ENTRY_FRAME),
 	NUMBER(sample, state, STATE_PREEMPTED),
 	NUMBER(sample, flags, UINT8_MAX),
+	REFERENCE(sample, lone_stacks[LONE_CODE], ENTRY_FRAME),
 };
 
 const struct field branch_fields[BRANCH_FIELD_COUNT] = {

@@ -38,13 +38,19 @@ enum section_type {
 	SECTION_LONE_CFI,
 	SECTION_STATE,
 	SECTION_FLAGS,
-	SECTION_BRANCHES, /* optional */
+	SECTION_BRANCHES,  /* optional */
+	SECTION_LONE_CODE, /* the last column */
 	SECTION_COUNT
 };
 
 #define SECTION_IS_REQUIRED 1
-#define COLUMN_COUNT (SECTION_FLAGS + 1 - SECTION_TIME)
+#define COLUMN_COUNT (SECTION_FLAGS + 2 - SECTION_TIME)
 #define BRANCH_FIELD_COUNT 11
+
+static inline int column_section(int column)
+{
+	return column < COLUMN_COUNT - 1 ? SECTION_TIME + column : SECTION_LONE_CODE;
+}
 
 /* An entry refers only to those of earlier kinds, except that a frame refers to its caller. */
 enum entry_kind {

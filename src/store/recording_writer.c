@@ -112,8 +112,8 @@ static size_t pending_size(const struct recording_writer *writer)
 static void drop_empty_columns(struct recording_writer *writer)
 {
 	/* The times stay, so that each sample is paid for by at least one byte. */
-	for (int type = SECTION_TIME + 1; type < SECTION_TIME + COLUMN_COUNT; type++) {
-		struct byte_buffer *column = &writer->sections[type];
+	for (int i = 1; i < COLUMN_COUNT; i++) {
+		struct byte_buffer *column = &writer->sections[column_section(i)];
 
 		if (column->count && !column->items[0] &&
 		    memcmp(column->items, column->items + 1, column->count - 1) == 0)
@@ -188,7 +188,7 @@ int recording_writer_add(struct recording_writer *writer, const struct sample *s
 			 struct error *err)
 {
 	for (int column = 0; column < COLUMN_COUNT; column++)
-		put_uleb(&writer->sections[SECTION_TIME + column],
+		put_uleb(&writer->sections[column_section(column)],
 			 entry_writer_encode(&writer->entries, &sample_columns[column], sample,
 					     &writer->previous));
 	writer->previous = *sample;

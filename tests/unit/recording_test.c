@@ -115,7 +115,8 @@ static uint64_t digest_sample(const struct catalog *catalog, const struct sample
 				   digest_stack(catalog, sample->waker_stack),
 				   digest_stack(catalog, sample->lone_stacks[LONE_LBR]),
 				   digest_stack(catalog, sample->lone_stacks[LONE_FP]),
-				   digest_stack(catalog, sample->lone_stacks[LONE_CFI]) };
+				   digest_stack(catalog, sample->lone_stacks[LONE_CFI]),
+				   digest_stack(catalog, sample->lone_stacks[LONE_CODE]) };
 
 	return hash_bytes(parts, sizeof(parts));
 }
