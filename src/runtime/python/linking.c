@@ -40,6 +40,7 @@ struct address_range python_find_blank_cframe(struct image *image, uint64_t eval
 bool python_is_linking(const struct runtime_host *host, const struct runtime_item *newest,
 		       uint64_t address)
 {
+	const struct address_range evaluator = host->setup.evaluator[0];
 	struct instruction instruction;
 	struct python_layout layout;
 
@@ -47,6 +48,9 @@ bool python_is_linking(const struct runtime_host *host, const struct runtime_ite
 	/* A frame that has begun to run is linked. A frame object is linked when it is made. */
 	if (layout.frames == PYTHON_FRAME_OBJECTS ||
 	    (newest->position && newest->position != POSITION_UNKNOWN))
+		return false;
+	/* Other functions fill in other objects at that offset. */
+	if (address < evaluator.start || address >= evaluator.end)
 		return false;
 	for (int i = 0; i < MAX_LINKING_INSTRUCTIONS &&
 			instruction_decode(host->code->binary->image, address, &instruction);
