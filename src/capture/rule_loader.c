@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/scope.h"
+#include "process/generated_code.h"
 
 #define MAX_RETIRED_PAGES 1024
 /* A process with more mappings than this is loaded again only after a pause for each of them. */
@@ -27,11 +28,13 @@ struct code_entry {
 
 struct process_entry {
 	uint32_t pid;
-	uint32_t version, ready_count, correction_count;
+	uint32_t version, ready_count, correction_count, generated_version;
 	bool has_rootless_stacks;
 	uint64_t next_load;
-	struct loaded_table table;
+	table_list tables; /* of its mappings, and of its generated functions */
 };
+
+typedef ARRAY(struct loaded_mapping) mapping_list;
 
 void rule_loader_init(struct rule_loader *loader, const struct programs *programs)
 {
@@ -45,6 +48,8 @@ void rule_loader_init(struct rule_loader *loader, const struct programs *program
 void rule_loader_deinit(struct rule_loader *loader)
 {
 	table_deinit(&loader->codes);
+	table_for_each(struct process_entry, entry, &loader->processes)
+		array_deinit(&entry->tables);
 	table_deinit(&loader->processes);
 	array_deinit(&loader->retired);
 }
@@ -75,6 +80,13 @@ static void retire(struct rule_loader *loader, struct loaded_table table)
 	loader->newly_retired_pages += table.page_count;
 	if (table.id && !array_push(&loader->retired, table))
 		delete_table(loader, table);
+}
+
+static void retire_all(struct rule_loader *loader, table_list *tables)
+{
+	array_for_each(table, tables)
+		retire(loader, *table);
+	array_deinit(tables);
 }
 
 /* BPF's allocator refills in the background, so it can fail for a moment. */
@@ -227,43 +239,106 @@ static struct loaded_mapping describe(struct rule_loader *loader, const struct m
 	return loaded;
 }
 
+static bool load_listed_table(struct rule_loader *loader, table_list *tables, const void *words,
+			      size_t word_count)
+{
+	return array_reserve(tables, 1) &&
+	       array_push(tables, load_table(loader, words, word_count)) && array_last(tables)->id;
+}
+
+static bool add_pending(mapping_list *list, uint64_t start, uint64_t end)
+{
+	return start >= end ||
+	       array_push(list, (struct loaded_mapping){ start, end, .kind = RULE_PENDING });
+}
+
+/* Each generated function that has been sampled is a mapping of its own, with its own witness. */
+static bool describe_generated(struct rule_loader *loader, const struct generated_code *generated,
+			       const struct mapping *mapping, mapping_list *list,
+			       table_list *tables)
+{
+	uint64_t start = mapping->start;
+
+	array_for_each(known, &generated->known) {
+		const struct generated_function *function = &known->function;
+		const struct address_range range = function->rules.code;
+
+		if (!known->was_sampled || function->keeps_frame_pointer || range.start < start ||
+		    range.end > mapping->end)
+			continue;
+		if (!add_pending(list, start, range.start) ||
+		    !load_listed_table(loader, tables, function->rules.words,
+				       function->rules.word_count) ||
+		    !array_push(list, (struct loaded_mapping){ range.start, range.end, range.start,
+							       array_last(tables)->id,
+							       .witness_address =
+								       function->witness_address,
+							       .witness = function->witness }))
+			return false;
+		start = range.end;
+	}
+	return add_pending(list, start, mapping->end);
+}
+
+/* Returns how many mappings it has loaded, in the last of the tables. 0 after a failure. */
+static size_t load_mappings(struct rule_loader *loader, const struct process *process,
+			    table_list *tables)
+{
+	AUTO_ARRAY mapping_list list = { 0 };
+
+	array_for_each(mapping, &process->mappings) {
+		const bool is_read = mapping->code->binary->kind == MODULE_JIT &&
+				     generated_code_wants_copies(process->generated);
+
+		if (is_read ? !describe_generated(loader, process->generated, mapping, &list,
+						  tables)
+			    : !array_push(&list, describe(loader, mapping)))
+			return 0;
+	}
+	return load_listed_table(loader, tables, list.items, list.count * MAPPING_WORDS)
+		       ? list.count
+		       : 0;
+}
+
+static bool is_up_to_date(const struct process_entry *entry, const struct process_entry *fresh)
+{
+	return fresh->version == entry->version && fresh->ready_count == entry->ready_count &&
+	       fresh->correction_count == entry->correction_count &&
+	       fresh->generated_version == entry->generated_version &&
+	       fresh->has_rootless_stacks == entry->has_rootless_stacks;
+}
+
 void rule_loader_load(struct rule_loader *loader, const struct process *process,
 		      bool has_rootless_stacks)
 {
 	struct process_entry *entry = table_add(&loader->processes, &process->pid, NULL);
-	const size_t count = process->mappings.count;
 	struct process_entry fresh = { process->pid, process->version,
 				       .correction_count = loader->correction_count };
 
 	array_for_each(mapping, &process->mappings)
 		fresh.ready_count += mapping->code->has_rules && (!mapping->code->rules.words ||
 								  table_of(loader, mapping->code));
-	if (!entry || !count || (entry->next_load && clock_now() < entry->next_load))
+	if (!entry || !process->mappings.count ||
+	    (entry->next_load && clock_now() < entry->next_load))
 		return;
-	if (count > MANY_MAPPINGS)
-		fresh.next_load = clock_now() + count * PAUSE_PER_MAPPING;
+	if (generated_code_wants_copies(process->generated))
+		fresh.generated_version = process->generated->version + 1;
 	fresh.has_rootless_stacks = has_rootless_stacks || entry->has_rootless_stacks;
-	if (fresh.version == entry->version && fresh.ready_count == entry->ready_count &&
-	    fresh.correction_count == entry->correction_count &&
-	    fresh.has_rootless_stacks == entry->has_rootless_stacks)
+	if (is_up_to_date(entry, &fresh))
 		return;
 
-	AUTO_FREE struct loaded_mapping *mappings = calloc(count, sizeof(*mappings));
+	const size_t count = load_mappings(loader, process, &fresh.tables);
 
-	if (!mappings)
-		return;
-	for (size_t i = 0; i < count; i++)
-		mappings[i] = describe(loader, &process->mappings.items[i]);
-	fresh.table = load_table(loader, mappings, count * MAPPING_WORDS);
-
-	const struct loaded_process loaded = { fresh.version, fresh.table.id, count,
-					       fresh.has_rootless_stacks };
-
-	if (fresh.table.id && store(loader, loader->processes_fd, &process->pid, &loaded)) {
-		retire(loader, entry->table);
+	if (count > MANY_MAPPINGS)
+		fresh.next_load =
+			clock_now() + (count + 8 * fresh.tables.count) * PAUSE_PER_MAPPING;
+	if (count && store(loader, loader->processes_fd, &process->pid,
+			   &(struct loaded_process){ fresh.version, array_last(&fresh.tables)->id,
+						     count, fresh.has_rootless_stacks })) {
+		retire_all(loader, &entry->tables);
 		*entry = fresh;
 	} else {
-		delete_table(loader, fresh.table);
+		retire_all(loader, &fresh.tables);
 	}
 }
 
@@ -303,7 +378,7 @@ void rule_loader_unload(struct rule_loader *loader, uint32_t pid)
 	if (!entry)
 		return;
 	bpf_map_delete_elem(loader->processes_fd, &pid);
-	retire(loader, entry->table);
+	retire_all(loader, &entry->tables);
 	table_remove(&loader->processes, entry);
 }
 

@@ -8,12 +8,14 @@ struct loaded_table {
 	uint32_t id, page_count;
 };
 
+typedef ARRAY(struct loaded_table) table_list;
+
 struct rule_loader {
 	int pages_fd, processes_fd, files_fd;
 	uint32_t last_table_id, correction_count;
 	struct table codes, processes;
 	/* A walk may still be reading these, and a freed page is used again at once. */
-	ARRAY(struct loaded_table) retired;
+	table_list retired;
 	size_t old_retired_count, newly_retired_pages;
 	bool has_warned;
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/sorted.h"
+#include "process/generated_code.h"
 
 struct process_entry {
 	uint32_t pid;
@@ -22,6 +23,8 @@ static void unmap_all(struct process_table *table, struct process *process)
 	array_for_each(mapping, &process->mappings)
 		table->count_user(mapping->code, -1);
 	array_deinit(&process->mappings);
+	generated_code_free(process->generated);
+	process->generated = NULL;
 	process->has_framed_jit = process->has_frameless_jit = false;
 	process->version = ++table->last_version;
 }
@@ -107,6 +110,9 @@ static bool inherit(struct process_table *table, struct process *child,
 		child->mappings.items[child->mappings.count++] = *mapping;
 	}
 	child->version = parent->version;
+	if (parent->generated &&
+	    !generated_code_watch(&child->generated, parent->generated->is_left_to_walker))
+		return false;
 	child->doubted_until = parent->doubted_until;
 	child->settled_time = parent->settled_time;
 	child->may_have_execed = parent->may_have_execed;

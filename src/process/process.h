@@ -9,6 +9,8 @@
 /* A mapping's binary. Here it is only counted. */
 struct code;
 
+struct generated_code;
+
 struct mapping {
 	uint64_t start, end;
 	uint64_t address; /* the module's address for `start` */
@@ -29,6 +31,7 @@ struct process {
 	bool lacks_unproven;   /* this is a view from proven_mappings.h */
 	char comm[COMM_SIZE];
 	struct address_range replaced_text; /* where anonymous code last took a file's place */
+	struct generated_code *generated;   /* NULL unless it has some that can be read */
 	char *cgroup;			    /* NULL until it is looked up */
 	bool is_live;			    /* its memory can be read */
 	bool has_framed_jit;	/* it has a runtime whose generated code keeps rbp, unless: */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/generated_code.h"
 #include "process/procfs.h"
 #include "resolve/proven_mappings.h"
 #include "resolve/sleeps.h"
@@ -251,12 +252,23 @@ const struct code *resolver_prepare_file(struct resolver *resolver, const char *
 		find_code(resolver, 0, &(struct mapping_event){ .path = path }, &address);
 
 	if (code) {
-		code_rules(code);
-		code_function(code, 0);
+		code_prepare(code);
 		runtime_hosts_note_mapping(&resolver->hosts, NULL, 0,
 					   &(struct mapping){ .code = code });
 	}
 	return code;
+}
+
+/* A runtime knows best how its generated code is walked. False when memory runs out. */
+static bool watch_generated_code(const struct resolver *resolver, struct process *process,
+				 const struct runtime_host *host)
+{
+	if (!(resolver->context.run->sources & USE_CODE) ||
+	    (host && (host->runtime->walks_itself || host->setup.has_frameless_jit))) {
+		generated_code_free(take_pointer(process->generated));
+		return true;
+	}
+	return generated_code_watch(&process->generated, host);
 }
 
 static bool take_mapping(struct resolver *resolver, const struct event *event)
@@ -288,7 +300,8 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 		runtime_hosts_find(&resolver->hosts, event->pid, event->tid);
 
 	task->process->has_frameless_jit = host && host->setup.has_frameless_jit;
-	return true;
+	return mapping.code->binary->kind != MODULE_JIT ||
+	       watch_generated_code(resolver, task->process, host);
 }
 
 /* The copy may not be filled in yet, but then it is reported again when it loses write access. */

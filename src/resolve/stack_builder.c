@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "process/generated_code.h"
 #include "resolve/branch_history.h"
 #include "resolve/check.h"
 #include "resolve/interleave.h"
@@ -119,6 +120,31 @@ static uint32_t add_jit_location(void *self, const struct location *location)
 					       builder->event->pid, builder->event->time, location);
 }
 
+/* The context of find_rule_for_copy. */
+struct copy_source {
+	const struct process *process;
+	const struct event *event;
+};
+
+/* Generated code is read from the process, while that lives. */
+static struct rule find_rule_for_copy(const void *context, uint64_t address)
+{
+	const struct copy_source *source = context;
+	const struct raw_sample *raw = &source->event->sample;
+	const struct rule rule = process_find_rule(source->process, address);
+
+	if (rule.kind != RULE_JIT || !source->process->generated)
+		return rule;
+	return generated_code_rule(
+		source->process->generated,
+		&(struct generated_place){
+			source->process,
+			process_find_mapping(source->process, address)->code->advisor,
+			source->event->tid, address,
+			address == raw->registers[DWARF_RIP] ? (const uint64_t *)raw->code
+							     : NULL });
+}
+
 /* Without the memory for a history, stacks merely stay unjoined. */
 static struct walked_stack walk_copy(struct stack_builder *builder, const struct process *process,
 				     struct stitch_base **base)
@@ -133,7 +159,8 @@ static struct walked_stack walk_copy(struct stack_builder *builder, const struct
 		history->copy_trail = calloc(1, sizeof(struct trail));
 	*base = history ? &history->of_copies : NULL;
 	return walker_walk(builder->walker,
-			   &(struct walker_input){ raw, sources, process_find_rule, process,
+			   &(struct walker_input){ raw, sources, find_rule_for_copy,
+						   &(struct copy_source){ process, builder->event },
 						   history ? history->copy_trail : NULL });
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/dotnet/dotnet.h"
 #include "runtime/go/go.h"
 #include "runtime/hotspot/java.h"
+#include "runtime/luajit/luajit.h"
 #include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
 
@@ -32,7 +33,8 @@ static bool keeps_frame_pointer(const char *symbol)
 	return false;
 }
 
-const struct rule_advisor runtime_advisor = { add_rows, keeps_frame_pointer };
+const struct rule_advisor runtime_advisor = { add_rows, keeps_frame_pointer,
+					      luajit_find_trace_style };
 
 uint32_t runtime_row(const struct runtime *runtime)
 {

@@ -306,17 +306,30 @@ static bool read_around(struct reading *reading, uint64_t address, bool may_sear
 	return settle(reading, &whole, 1);
 }
 
+static bool has_edges(struct rule_table *table, struct image *image)
+{
+	if (table->bare_size > MAX_QUICK_READ && !table->has_edges)
+		table->has_edges = function_edges_are_clear(image, table->code);
+	return table->has_edges;
+}
+
+bool bare_code_is_read_at_once(struct rule_table *table, struct image *image)
+{
+	return table->bare_size <= MAX_READ_AT_ONCE && !has_edges(table, image);
+}
+
 bool bare_code_read(struct rule_table *table, struct image *image,
 		    const struct rule_advisor *advisor, uint64_t address)
 {
 	AUTO(reading_deinit) struct reading reading = { table, image, advisor };
-	const bool has_edges =
-		table->bare_size > MAX_QUICK_READ && function_edges_are_clear(image, table->code);
 
-	if (!has_edges && table->bare_size <= MAX_READ_AT_ONCE)
+	if (bare_code_is_read_at_once(table, image))
 		return read_all(&reading);
+
+	const bool by_edges = has_edges(table, image);
+
 	reading.listing.is_partial = true;
-	return (has_edges && read_between_edges(&reading, address)) ||
+	return (by_edges && read_between_edges(&reading, address)) ||
 	       read_around(&reading, address,
-			   !has_edges && table->code.end - table->code.start <= MAX_SEARCHED_SIZE);
+			   !by_edges && table->code.end - table->code.start <= MAX_SEARCHED_SIZE);
 }

@@ -13,3 +13,6 @@
  */
 bool bare_code_read(struct rule_table *table, struct image *image,
 		    const struct rule_advisor *advisor, uint64_t address);
+
+/* Whether bare_code_read reads all of it, whatever the address. */
+bool bare_code_is_read_at_once(struct rule_table *table, struct image *image);

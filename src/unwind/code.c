@@ -143,6 +143,14 @@ const struct rule_table *code_rules(struct code *code)
 	return &code->rules;
 }
 
+void code_prepare(struct code *code)
+{
+	if (code_rules(code)->bare_size &&
+	    bare_code_is_read_at_once(&code->rules, code->binary->image))
+		read_bare_code(code, 0);
+	stated_bounds(code);
+}
+
 struct rule code_rule(struct code *code, uint64_t address)
 {
 	if (code->binary->kind == MODULE_JIT)

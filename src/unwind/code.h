@@ -43,6 +43,9 @@ uint32_t code_module(struct code *code, struct catalog *catalog);
 /* Builds the rules if need be. Without the memory for them, the table stays empty. */
 const struct rule_table *code_rules(struct code *code);
 
+/* Does now what a first stack would wait for, as far as that does not depend on the stack. */
+void code_prepare(struct code *code);
+
 /* Reads the code there if it has no unwind data. For a return address, pass that minus one. */
 struct rule code_rule(struct code *code, uint64_t address);
 

@@ -114,7 +114,6 @@ static uint32_t fill_gaps(struct image *image, struct rule_rows *rows)
 		rule_rows_add(rows, *range, &(struct rule){ .kind = RULE_PENDING });
 		size += range->end - range->start;
 	}
-	rule_rows_sort(rows);
 	return size;
 }
 
@@ -173,10 +172,14 @@ static void write_directory(uint64_t *words, uint32_t first_row, uint32_t row_en
 	}
 }
 
-static bool lay_out(struct rule_table *table, const struct rule_rows *rows)
+bool rule_table_lay_out(struct rule_table *table, struct rule_rows *rows)
 {
 	const uint32_t first_row = granule_count(rows->code);
 
+	rule_rows_sort(rows);
+	if (rows->out_of_memory)
+		return false;
+	table->code = rows->code;
 	table->row_count = write_rows(rows, NULL, 0);
 	table->rule_count = rows->rules.count;
 
@@ -207,7 +210,7 @@ bool rule_table_build(struct rule_table *table, struct image *image,
 	fde_visit_image(image, add_fde, &builder);
 	table->bare_size = fill_gaps(image, rows);
 
-	const bool is_built = !rows->out_of_memory && lay_out(table, rows);
+	const bool is_built = rule_table_lay_out(table, rows);
 
 	rule_rows_deinit(rows);
 	return is_built;

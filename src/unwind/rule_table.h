@@ -16,11 +16,18 @@ struct rule_table {
 	struct address_range advised; /* the code whose rules come from its runtime */
 
 	uint32_t correction_count; /* functions whose unwind data has proved false */
+	bool has_edges; /* its bare code is known to be padded so that functions stand apart */
 	size_t word_capacity;
 	ARRAY(uint32_t) amended; /* each word of the directory that has changed, in that order */
 };
 
 struct rule_rows;
+
+/* A tracing JIT's code has no prologues and no returns. */
+struct trace_style {
+	struct rule frame; /* at the head of a trace that the interpreter enters */
+	size_t (*head_length)(const uint8_t *bytes, size_t size); /* 0 if no head is there */
+};
 
 /* What runtimes know of their own binaries, beyond unwind data. */
 struct rule_advisor {
@@ -28,6 +35,8 @@ struct rule_advisor {
 	struct address_range (*add_rows)(struct image *image, struct rule_rows *rows);
 	/* Whether the function is to be walked by rbp, even if it builds no frame of its own. */
 	bool (*keeps_frame_pointer)(const char *symbol);
+	/* NULL unless an area of generated code holds a runtime's traces. */
+	const struct trace_style *(*find_trace_style)(const uint8_t *bytes, size_t size);
 };
 
 /* The addresses that a table for the image covers. */
@@ -36,6 +45,8 @@ struct address_range rule_table_span(const struct image *image);
 /* Damaged unwind data gives fewer rules. False when memory runs out. */
 bool rule_table_build(struct rule_table *table, struct image *image,
 		      const struct rule_advisor *advisor);
+/* Makes a zeroed table of the rows. False when memory runs out. */
+bool rule_table_lay_out(struct rule_table *table, struct rule_rows *rows);
 void rule_table_deinit(struct rule_table *table);
 
 /* RULE_UNMAPPED outside the binary's code. For a return address, pass that minus one. */

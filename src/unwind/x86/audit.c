@@ -25,6 +25,7 @@ static bool may_move_rsp(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_POPFQ:
 	case ZYDIS_MNEMONIC_LEAVE:
 	case ZYDIS_MNEMONIC_ENTER:
+	case ZYDIS_MNEMONIC_RET:
 		return true;
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
@@ -52,6 +53,9 @@ static bool is_described(const struct rule_table *table, uint64_t address, const
 	if (!is_stated_by_rsp(&before) || !frame_shape_of_rule(&before, &shape) ||
 	    !instruction_decode_bytes(bytes, size, address, &instruction))
 		return true;
+
+	if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_RET)
+		return before.offset == ENTRY_HEIGHT;
 
 	const struct rule after = rule_table_find(table, instruction.next);
 	const struct op op = op_of(&instruction);
@@ -119,8 +123,9 @@ static void trace_blocks(struct function_flow *flow, const struct rule_table *ta
 		}
 		if (ops[i].kind != OP_FILLER &&
 		    (!i || !op_goes_on(&ops[i - 1]) || ops[i - 1].kind == OP_FILLER || is_sequel) &&
-		    frame_shape_of_rule(&stated, &shape))
-			trace_from(flow, i, &shape, i > 0);
+		    frame_shape_of_rule(&stated, &shape) && !trace_from(flow, i, &shape, i > 0))
+			trace_from(flow, i, &entry,
+				   true); /* as the helpers inside LuaJIT's interpreter */
 	}
 }
 

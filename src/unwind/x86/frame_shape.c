@@ -222,7 +222,7 @@ bool frame_shape_meet(struct frame_shape *shape, const struct frame_shape *other
 	return has_changed;
 }
 
-static bool has_frame_pointer(const struct frame_shape *shape)
+bool frame_shape_has_pointer(const struct frame_shape *shape)
 {
 	return shape->rbp_slot.base && is_same(shape->rbp_slot, shape->registers[DWARF_RBP]);
 }
@@ -233,7 +233,7 @@ void frame_shape_keep_frame(struct frame_shape *shape)
 
 	for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
 		if (i != DWARF_RSP && i != rule.base_register && is_on_stack(shape->registers[i]) &&
-		    !(i == DWARF_RBP && has_frame_pointer(shape)))
+		    !(i == DWARF_RBP && frame_shape_has_pointer(shape)))
 			shape->registers[i] = UNKNOWN;
 }
 
@@ -262,10 +262,10 @@ static bool locate_by_copy(const struct frame_shape *shape, unsigned number, str
 /* The walker knows rsp, rbp and rbx in every frame, and so those come first. */
 static bool locate_cfa(const struct frame_shape *shape, struct rule *rule)
 {
-	if ((has_frame_pointer(shape) && locate_by_register(shape, DWARF_RBP, rule)) ||
+	if ((frame_shape_has_pointer(shape) && locate_by_register(shape, DWARF_RBP, rule)) ||
 	    locate_by_register(shape, DWARF_RSP, rule) ||
 	    locate_by_register(shape, DWARF_RBP, rule) ||
-	    (has_frame_pointer(shape) && locate_by_copy(shape, DWARF_RBP, rule)) ||
+	    (frame_shape_has_pointer(shape) && locate_by_copy(shape, DWARF_RBP, rule)) ||
 	    locate_by_copy(shape, DWARF_RSP, rule) || locate_by_register(shape, DWARF_RBX, rule))
 		return true;
 	for (unsigned number = GENERAL_REGISTERS; number-- > 0;)

@@ -41,6 +41,9 @@ void frame_shape_equate(struct frame_shape *shape, const struct op *compare);
 /* Keeps what holds in both. Returns whether the shape has changed. */
 bool frame_shape_meet(struct frame_shape *shape, const struct frame_shape *other);
 
+/* Whether rbp points at the caller's saved rbp. */
+bool frame_shape_has_pointer(const struct frame_shape *shape);
+
 /* Keeps only what lasts through a function's body: the frame and its saved registers. */
 void frame_shape_keep_frame(struct frame_shape *shape);
 

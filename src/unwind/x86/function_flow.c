@@ -66,6 +66,7 @@ static void leave_function(struct tracer *tracer, const struct path *path)
 {
 	const int32_t height = frame_shape_height(&path->shape);
 
+	tracer->trace.loses_rbp |= path->shape.registers[DWARF_RBP].base != BASE_CALLERS_RBP;
 	if (height == HEIGHT_UNKNOWN)
 		tracer->trace.has_strayed = true;
 	else if (height != ENTRY_HEIGHT)
@@ -167,6 +168,8 @@ static void reach(struct tracer *tracer, const struct path *path, uint32_t index
 		(marks & MARK_CALLED) ||
 		((marks & MARK_SYMBOL) && frame_shape_height(&path->shape) == ENTRY_HEIGHT);
 
+	if (tracer->flow->listing->ops.items[index].kind == OP_EXIT)
+		return;
 	tracer->trace.loops_to_start |=
 		path->at >= index &&
 		index == listing_skip_filler(tracer->flow->listing, tracer->start);
@@ -269,13 +272,22 @@ static bool note_call(struct tracer *tracer, const struct path *path)
 	return !(marks & MARK_MAY_NOT_RETURN) || tracer->mode == MODE_ALL_CALLS_RETURN;
 }
 
-/* A thunk that is part of the function runs in its frame, under one more word. */
+/* A thunk or helper that is part of the function runs in its frame, under one more word. */
 static void enter_inline_thunk(struct tracer *tracer, struct path path, uint32_t thunk)
 {
 	frame_shape_apply(&path.shape,
 			  &(struct op){ .kind = OP_PUSH, .reg = NO_REGISTER, .base = NO_REGISTER },
 			  path.at);
 	reach(tracer, &path, thunk);
+}
+
+/* Just after a prologue, which may have realigned the stack first. */
+static bool has_built_frame(const struct frame_shape *shape)
+{
+	const int32_t height = frame_shape_height(shape);
+
+	return frame_shape_has_pointer(shape) &&
+	       (height == ENTRY_HEIGHT + 8 || height == HEIGHT_UNKNOWN);
 }
 
 /* Returns whether the next op can follow. */
@@ -295,8 +307,7 @@ static bool run_op(struct tracer *tracer, struct path *path)
 	frame_shape_apply(&path->shape, op, path->at);
 	tracer->trace.has_strayed |= path->shape.has_popped_return;
 	tracer->trace.builds_frame |=
-		op->kind == OP_SUM && op->reg == DWARF_RBP && op->base == DWARF_RSP &&
-		frame_shape_height(&path->shape) == ENTRY_HEIGHT + 8 && path->shape.rbp_slot.base;
+		op->kind == OP_SUM && op->reg == DWARF_RBP && has_built_frame(&path->shape);
 	if (op_jumps(op))
 		jump(tracer, path);
 	if (op->kind == OP_BRANCH_IF_UNEQUAL && path->at && op[-1].kind == OP_COMPARE &&
@@ -336,7 +347,7 @@ static void run_block(struct tracer *tracer, uint32_t first)
 			return;
 		}
 		if ((op[1].marks & MARKS_OF_LABELS) || points[path.at + 1].state == POINT_KEPT ||
-		    path.at + 1 == tracer->start) {
+		    path.at + 1 == tracer->start || op[1].kind == OP_EXIT) {
 			reach(tracer, &path, path.at + 1);
 			return;
 		}
@@ -395,7 +406,7 @@ struct trace function_flow_trace(struct function_flow *flow, const struct assump
 		trace = trace_once(flow, assumption, MODE_USUAL);
 	}
 	/* A table may have been misread. */
-	if (trace.has_cases && (trace.is_refuted || trace.has_disagreement)) {
+	if (trace.has_cases && (trace.is_refuted || trace.has_disagreement || trace.has_strayed)) {
 		function_flow_undo(flow);
 		trace = trace_once(flow, assumption, MODE_WITHOUT_CASES);
 	}

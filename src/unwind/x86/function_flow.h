@@ -34,6 +34,7 @@ struct trace {
 	bool has_aligned_call, has_misaligned_call;
 	bool breaks_abi;   /* it calls another binary with the stack misaligned */
 	bool builds_frame; /* it makes rbp a frame pointer, just under its return address */
+	bool loses_rbp;	   /* it leaves without its caller's rbp */
 	bool jumps_away;   /* to code of which nothing is known */
 	bool has_cases, loops_to_start;
 	uint32_t fault;	 /* the op that refuted it, or NO_OP */

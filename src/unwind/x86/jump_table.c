@@ -120,6 +120,22 @@ static void read_cases(struct reader *reader, struct op *jump, uint64_t table, b
 	jump->amount = (int32_t)first;
 }
 
+static bool reads_addresses(const struct op *op)
+{
+	return (op->marks & MARK_READS_TABLE) && op->base == NO_REGISTER;
+}
+
+/* How many entries fit before the next datum. */
+static uint32_t room_after(const struct reader *reader, uint64_t table, unsigned entry_size)
+{
+	const size_t next =
+		sorted_count_up_to(reader->data.items, reader->data.count, address, table);
+
+	return next < reader->data.count
+		       ? MIN((reader->data.items[next].address - table) / entry_size, MAX_CASES)
+		       : MAX_CASES;
+}
+
 static void read_table(struct reader *reader, uint32_t jump)
 {
 	struct op *ops = reader->listing->ops.items;
@@ -130,10 +146,12 @@ static void read_table(struct reader *reader, uint32_t jump)
 
 	const uint32_t bound = find_bound(reader->listing, read);
 
-	/* Nothing marks the end of a table of plain addresses. */
-	if (ops[read].base == NO_REGISTER) {
-		read_cases(reader, &ops[jump], (uint32_t)ops[read].amount, false,
-			   MIN(bound, MAX_CASES), true);
+	/* A table of plain addresses may run on into other pointers, so it needs a bound. */
+	if (reads_addresses(&ops[read])) {
+		const uint32_t table = ops[read].amount;
+
+		read_cases(reader, &ops[jump], table, false,
+			   MIN(bound, room_after(reader, table, 8)), true);
 		return;
 	}
 
@@ -141,26 +159,22 @@ static void read_table(struct reader *reader, uint32_t jump)
 
 	if (!table)
 		return;
-
-	const size_t next =
-		sorted_count_up_to(reader->data.items, reader->data.count, address, table->address);
-	const uint64_t room = next < reader->data.count
-				      ? (reader->data.items[next].address - table->address) / 4
-				      : MAX_CASES;
-
 	table->is_table = true;
 	read_cases(reader, &ops[jump], table->address, true,
-		   MIN(MIN(room, MAX_CASES), bound ?: MAX_CASES), bound);
+		   MIN(room_after(reader, table->address, 4), bound ?: MAX_CASES), bound);
 }
 
 void jump_tables_read(struct listing *listing, struct image *image)
 {
 	struct reader reader = { listing, image };
 
-	array_for_each(op, &listing->ops)
-		if (points_at_data(op) &&
-		    !array_push(&reader.data, (struct datum){ op_target_address(op) }))
+	array_for_each(op, &listing->ops) {
+		const struct datum datum = { points_at_data(op) ? op_target_address(op)
+								: (uint32_t)op->amount };
+
+		if ((points_at_data(op) || reads_addresses(op)) && !array_push(&reader.data, datum))
 			listing->out_of_memory = true;
+	}
 	array_sort(&reader.data, compare_data);
 	for (uint32_t i = 0; i < listing->ops.count && !listing->out_of_memory &&
 			     listing->cases.count < MAX_CASES + CASES_PER_OP * listing->ops.count;

@@ -115,6 +115,12 @@ static bool calls_inline_thunk(const struct op *call, const struct op *target)
 	       (call->marks & MARK_JUMPED_TO);
 }
 
+/* A helper of PCRE2's runs in its caller's frame, and pushes the address again to return. */
+static bool pops_return_address(const struct op *first)
+{
+	return first[op_is_landing_mark(first)].kind == OP_POP;
+}
+
 static void link_op(struct listing *listing, struct op *op)
 {
 	const uint64_t address = op_target_address(op);
@@ -134,10 +140,11 @@ static void link_op(struct listing *listing, struct op *op)
 			target->marks |= MARK_OVERLAPPED;
 	} else if (op->kind == OP_OTHER) {
 		target->marks |= MARK_POINTED_AT;
+	} else if (op->kind == OP_CALL && !calls_inline_thunk(op, target) &&
+		   !(listing->is_generated && pops_return_address(target))) {
+		target->marks |= MARK_CALLED;
 	} else {
-		target->marks |= op->kind == OP_CALL && !calls_inline_thunk(op, target)
-					 ? MARK_CALLED
-					 : MARK_JUMPED_TO;
+		target->marks |= MARK_JUMPED_TO | (op_goes_on(op) ? MARK_BRANCHED_TO : 0);
 	}
 }
 

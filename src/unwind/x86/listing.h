@@ -8,6 +8,7 @@ struct listing {
 	ARRAY(struct op) ops;  /* by address */
 	ARRAY(uint32_t) cases; /* the ops that each switch leads to, ended by NO_OP */
 	bool is_partial;       /* code that is not listed may jump into it */
+	bool is_generated;     /* no compiler's habits can be counted on */
 	bool out_of_memory;
 };
 

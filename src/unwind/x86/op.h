@@ -27,6 +27,7 @@ enum op_kind {
 	OP_POP_AND_JUMP,  /* a `ret` to an address that has just been put on the stack */
 	OP_RETURN,
 	OP_TRAP,
+	OP_EXIT, /* code with many frames, which gets no rule */
 	OP_INVALID,
 };
 
@@ -52,7 +53,8 @@ enum op_mark {
 	MARK_SWITCH = 1 << 14, /* `amount` is the index of its first case in the listing */
 
 	MARK_SET_APART = 1 << 15,   /* it is aligned by int3, which is put only between functions */
-	MARK_NO_FUNCTION = 1 << 16, /* the survey has found that none starts here */
+	MARK_BRANCHED_TO = 1 << 16, /* by a conditional jump */
+	MARK_NO_FUNCTION = 1 << 17, /* the survey has found that none starts here */
 };
 
 #define MARKS_OF_FUNCTIONS (MARK_SYMBOL | MARK_CALLED)
@@ -83,6 +85,12 @@ static inline uint64_t op_target_address(const struct op *op)
 static inline bool op_jumps(const struct op *op)
 {
 	return op->kind >= OP_BRANCH && op->kind <= OP_POP_AND_JUMP;
+}
+
+/* Whether it could be an endbr64 before the next op. */
+static inline bool op_is_landing_mark(const struct op *op)
+{
+	return op->kind == OP_OTHER && !op->clobbers && op->length == 4 && !(op->marks & MARK_LAST);
 }
 
 /* push %rbp; mov %rsp, %rbp. `op` is the first of the two. */

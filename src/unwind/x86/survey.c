@@ -5,6 +5,7 @@
 /* Compilers probe the stack for a frame that is larger than this. */
 #define PROBED_SIZE 2048
 #define MAX_RETRACTIONS 8
+#define MAX_TRACE_PREAMBLE 256
 
 /* How much the code must do for an assumption. Each round takes what the last has left. */
 enum demand {
@@ -154,9 +155,9 @@ static void survey_known_function(struct survey *survey, uint32_t start)
 	const bool is_called = op_at(survey, start)->marks & MARK_CALLED;
 	const struct trace trace =
 		is_called ? trace_sure_function(survey, start) : trace_function(survey, start);
+	const bool fits = !trace.has_misaligned_call && !survey->flow.listing->is_generated;
 
-	settle(survey, !trace.is_refuted &&
-			       (is_called || trace.is_confirmed || !trace.has_misaligned_call));
+	settle(survey, !trace.is_refuted && (is_called || trace.is_confirmed || fits));
 }
 
 static void survey_known_functions(struct survey *survey, uint32_t mark)
@@ -240,8 +241,7 @@ static bool is_landing_pad(const struct survey *survey, uint32_t index)
 {
 	const struct op *op = op_at(survey, index);
 
-	if (op->kind == OP_OTHER && !op->clobbers && !(op->marks & MARK_LAST))
-		op++; /* endbr64 */
+	op += op_is_landing_mark(op);
 	return (op->kind == OP_SUM && op->base == DWARF_RAX && !op->amount) ||
 	       (op->kind == OP_STORE && op->reg == DWARF_RAX);
 }
@@ -304,7 +304,7 @@ static bool try_as_function(struct survey *survey, const struct orphan *orphan, 
 	struct op *first = &survey->flow.listing->ops.items[orphan->start];
 
 	*clash = NO_OP;
-	if (first->marks & MARK_NO_FUNCTION)
+	if ((first->marks & MARK_NO_FUNCTION) || survey->flow.listing->is_generated)
 		return false;
 
 	const struct trace trace = may_start_function(first) && saves_registers(first)
@@ -325,6 +325,9 @@ static bool try_like(struct survey *survey, const struct orphan *orphan, uint32_
 
 	const struct trace trace = trace_like(survey, orphan->start, model);
 
+	/* Another function may have a frame of the same size, but seldom the same layout. */
+	if (trace.loses_rbp)
+		return settle(survey, false);
 	return settle(survey,
 		      is_proven(&trace) ||
 			      (!needs_proof && fits_calls(&trace) &&
@@ -368,7 +371,8 @@ static bool adopt(struct survey *survey, const struct orphan *orphan)
 		return try_as_function(survey, orphan, &clash);
 	if (try_as_sequel(survey, orphan))
 		return true;
-	if (is_label && orphan->demand == DEMAND_PROOF)
+	if (is_label && orphan->demand == DEMAND_PROOF &&
+	    !saves_registers(op_at(survey, orphan->start)))
 		return false;
 	return try_as_function(survey, orphan, &clash) ||
 	       try_as_part(survey, orphan, clash, true) ||
@@ -399,6 +403,9 @@ static void adopt_orphans(struct survey *survey, enum demand demand)
 				orphan.after = next_kept(survey, i);
 			if (adopt(survey, &orphan))
 				orphan.after = 0;
+			else if (op->address % FUNCTION_ALIGNMENT == 0 && saves_registers(op))
+				orphan.before =
+					NO_OP; /* what follows is no part of the last function */
 		}
 		if (is_code && points[i].state == POINT_KEPT)
 			orphan.before = i;
@@ -416,7 +423,8 @@ static void survey_frames(struct survey *survey)
 {
 	for (uint32_t i = 0; i < survey->flow.listing->ops.count && survey->flow.work_left; i++)
 		if (survey->flow.points[i].state == POINT_UNREACHED &&
-		    op_starts_frame(op_at(survey, i)))
+		    op_starts_frame(op_at(survey, i)) &&
+		    (!i || op_at(survey, i - 1)->kind != OP_PUSH))
 			settle(survey, !function_flow_trace_frame(&survey->flow, i).is_refuted);
 }
 
@@ -430,9 +438,50 @@ bool survey_init(struct survey *survey, struct listing *listing, const struct ru
 		return false;
 	survey_known_functions(survey, MARK_CALLED);
 	survey_known_functions(survey, MARK_SYMBOL);
-	for (size_t i = 0; i < COUNT_OF(rounds); i++)
+	for (size_t i = 0;
+	     i < COUNT_OF(rounds) && (rounds[i] < DEMAND_FIT || !listing->is_generated); i++)
 		adopt_orphans(survey, rounds[i]);
-	survey_frames(survey);
+	if (!listing->is_generated)
+		survey_frames(survey);
+	return !survey->flow.out_of_memory && !listing->out_of_memory;
+}
+
+/* A side trace is branched to, at or shortly before its head, and inherits its parent's frame. */
+static bool may_start_root_trace(const struct survey *survey, uint32_t index)
+{
+	const struct op *head = op_at(survey, index);
+
+	if (survey->flow.points[index].state != POINT_UNREACHED || !(head->marks & MARK_POINTED_AT))
+		return false;
+	for (const struct op *op = head; head->address - op->address < MAX_TRACE_PREAMBLE; op--) {
+		if (op->marks & (MARK_BRANCHED_TO | MARK_OVERLAPPED))
+			return false;
+		if (op == op_at(survey, 0) || (!op_goes_on(op - 1) && op[-1].kind != OP_INVALID))
+			break;
+	}
+	return true;
+}
+
+/* New traces are put below old ones, so one that goes on from another is reached before it is seen.
+ */
+bool survey_init_traces(struct survey *survey, struct listing *listing,
+			const struct rule_table *outside, const struct rule *frame)
+{
+	struct assumption assumption;
+
+	survey->functions = TABLE_OF(struct surveyed_function, start);
+	if (!function_flow_init(&survey->flow, listing, outside) ||
+	    !frame_shape_of_rule(frame, &assumption.shape))
+		return false;
+	for (uint32_t i = listing->ops.count; i-- > 0;) {
+		if (!may_start_root_trace(survey, i))
+			continue;
+		assumption.start = assumption.function = i;
+
+		const struct trace trace = function_flow_trace(&survey->flow, &assumption);
+
+		settle(survey, fits_calls(&trace));
+	}
 	return !survey->flow.out_of_memory && !listing->out_of_memory;
 }
 

@@ -21,6 +21,9 @@ struct survey {
 
 /* The listing is linked, and its calls are marked. False when memory runs out. */
 bool survey_init(struct survey *survey, struct listing *listing, const struct rule_table *outside);
+/* The same for a JIT's traces, whose heads have MARK_POINTED_AT and are entered with one frame. */
+bool survey_init_traces(struct survey *survey, struct listing *listing,
+			const struct rule_table *outside, const struct rule *frame);
 void survey_deinit(struct survey *survey);
 
 /* The function that a kept op belongs to. */
