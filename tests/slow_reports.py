@@ -52,7 +52,7 @@ def postgres():
         with subprocess.Popen([*AS_NOBODY, programs / "postgres", "-D", "db", "-k", folder, *address], cwd=folder) as server:
             try:
                 wait_until(lambda: subprocess.run([programs / "pg_isready", *address]).returncode == 0)
-                yield server.pid, [programs / "pgbench", *address, "-U", "postgres"]
+                yield server.pid, [programs / "pgbench", *address, "-U", "postgres", "postgres"]
             finally:
                 server.terminate()
 
