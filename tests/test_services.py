@@ -91,3 +91,11 @@ def test_unnamed_code_is_one_row_until_a_late_map_names_it(lbrstack, compile_pro
         assert "late_name" not in lbrstack.folded()
     finally:
         perf_map.unlink()
+
+
+def test_text_with_a_limit_agrees_with_text_without(lbrstack):
+    """With a limit, the report saves memory by building no tree of all the stacks."""
+    made = make_recording(lbrstack.folder)
+    for options in ([], ["--group-by", "thread"], ["--function", "step_2_1"]):
+        limited, whole = (lbrstack.run("report", made, "--limit", limit, *options).stdout for limit in (100_000, 0))
+        assert sorted(limited.splitlines()) == sorted(whole.splitlines())

@@ -219,6 +219,15 @@ def test_a_recording_of_wall_time_shows_its_states(tmp_path, lbrstack):
         terminal.expect("Save as: selection.data")
 
 
+def test_a_library_leads_to_its_functions(tmp_path, folded):
+    with top(tmp_path, folded) as terminal:
+        terminal.expect("lex")
+        terminal.press("8")
+        terminal.expect(r"70.0+% +100.0+% .* \[unknown\]\n +30.0+% +30.0+% .* \[kernel\]")
+        terminal.press("Down", "Enter")
+        terminal.expect(r"\[kernel\] +write", without="lex")
+
+
 def test_suspending_gives_the_shell_its_terminal(tmp_path, folded):
     with Terminal("HISTFILE= bash --norc -i", tmp_path) as terminal:
         terminal.press(f"{TOP} {folded}", "Enter")

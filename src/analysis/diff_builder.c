@@ -134,6 +134,8 @@ static bool merge_side(struct diff *diff, enum side side, uint32_t *labels, bool
 {
 	if (!labels || !merge_labels(diff, side, labels))
 		return false;
+	if (diff->sides[side]->has_no_tree)
+		return true;
 	return from_leaf ? merge_from_leaf(diff, side, labels)
 			 : merge_from_root(diff, side, labels);
 }

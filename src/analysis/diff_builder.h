@@ -8,7 +8,8 @@ struct diff_options {
 	bool is_absolute; /* compare amounts, rather than shares */
 };
 
-/* The diff must be zeroed. The views must merge libraries, and outlive it. */
+/* The diff must be zeroed. The views must merge libraries, and outlive it. If they have no trees,
+ * neither has the shape. */
 int diff_build(struct diff *diff, const struct view *before, const struct view *after,
 	       const struct diff_options *options, struct error *err);
 void diff_deinit(struct diff *diff);

@@ -105,6 +105,13 @@ bool expander_restart(struct expander *expander)
 	return !expander->out_of_memory;
 }
 
+void expander_forget_nodes(struct expander *expander)
+{
+	table_clear(&expander->view->nodes);
+	if (!table_add(&expander->view->nodes, &(struct view_node){ 0 }, NULL))
+		expander->out_of_memory = true;
+}
+
 void expander_deinit(struct expander *expander)
 {
 	table_deinit(&expander->view->labels);
@@ -137,7 +144,8 @@ bool expander_catch_up(struct expander *expander)
 
 	expander->namings_seen = catalog->namings.count;
 	return array_extend(&expander->locations, catalog->locations.count) &&
-	       array_extend(&expander->placed, catalog->frames.count) &&
+	       (expander->view->has_no_tree ||
+		array_extend(&expander->placed, catalog->frames.count)) &&
 	       array_extend(&expander->group_nodes, catalog->threads.count);
 }
 
@@ -301,6 +309,7 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 	const struct catalog *catalog = expander->view->catalog;
 	struct placed_frame *placed = expander->placed.items;
 	const struct frame *leaf = catalog_frame(catalog, stack);
+	const bool remembers = !expander->view->has_no_tree;
 	size_t count = 0;
 
 	if (!array_reserve(&expander->pending, leaf->depth)) {
@@ -310,7 +319,7 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 
 	uint32_t *pending = expander->pending.items;
 
-	for (; stack && (placed[stack].group_node != group_node + 1 ||
+	for (; stack && (!remembers || placed[stack].group_node != group_node + 1 ||
 			 !is_placed_for_all(expander->view, catalog_frame(catalog, stack), leaf));
 	     stack = catalog_frame(catalog, stack)->caller)
 		pending[count++] = stack;
@@ -321,7 +330,8 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 		const uint32_t frame = pending[--count];
 
 		node = place_frame(expander, node, catalog_frame(catalog, frame), leaf);
-		if (is_placed_for_all(expander->view, catalog_frame(catalog, frame), leaf))
+		if (remembers &&
+		    is_placed_for_all(expander->view, catalog_frame(catalog, frame), leaf))
 			placed[frame] = (struct placed_frame){ group_node + 1, node };
 	}
 	return node;
@@ -332,7 +342,7 @@ uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t sta
 {
 	uint32_t *group_node = &expander->group_nodes.items[thread];
 
-	if (!*group_node)
+	if (!*group_node || expander->view->has_no_tree)
 		*group_node =
 			1 + place_groups(expander, catalog_thread(expander->view->catalog, thread));
 

@@ -40,6 +40,9 @@ void expander_deinit(struct expander *expander);
 /* Forgets all labels and nodes but the root. False when memory runs out. */
 bool expander_restart(struct expander *expander);
 
+/* For a view with no tree: keeps the labels and the root. */
+void expander_forget_nodes(struct expander *expander);
+
 /* Whether a location that it has expanded has had a new name since. */
 bool expander_is_stale(const struct expander *expander);
 

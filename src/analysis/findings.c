@@ -1,5 +1,7 @@
 #include "analysis/findings.h"
 
+#include "base/hash.h"
+
 /* These sort stably, by falling weight. */
 #define DEFINE_HEAVIEST_FIRST(type, tie)                                      \
 	static int compare_##type##s(const void *left, const void *right)     \
@@ -23,10 +25,14 @@ static int compare_wakers(const void *left, const void *right)
 				      : COMPARE(a->thread, b->thread);
 }
 
+struct path {
+	uint64_t hash;
+};
+
 struct gatherer {
 	struct view *view;
 	struct findings *findings;
-	struct table stacks, wakers, breaks;
+	struct table stacks, wakers, breaks, paths;
 	bool sums_wakers_by_name;
 	ARRAY(size_t) last_unnamed, last_missing; /* by module: the last stack counted, plus one */
 };
@@ -36,6 +42,7 @@ static void gatherer_deinit(struct gatherer *gatherer)
 	table_deinit(&gatherer->stacks);
 	table_deinit(&gatherer->wakers);
 	table_deinit(&gatherer->breaks);
+	table_deinit(&gatherer->paths);
 	array_deinit(&gatherer->last_unnamed);
 	array_deinit(&gatherer->last_missing);
 }
@@ -64,16 +71,38 @@ static int note_waker(struct gatherer *gatherer, const struct view_stack *stack,
 	return 0;
 }
 
+/* A number for the stacks that look alike: their leaf node or, with no tree, their place in
+ * `paths`. */
+static bool identify_stack(struct gatherer *gatherer, const struct view_stack *stack, uint32_t *id)
+{
+	const struct view *view = gatherer->view;
+
+	if (!view_visit(view, stack, id))
+		return false;
+	if (!view->has_no_tree)
+		return true;
+
+	const struct path key = { hash_bytes(view->nodes.entries,
+					     view->nodes.count * sizeof(struct view_node)) };
+	const struct path *path = table_add(&gatherer->paths, &key, NULL);
+
+	*id = path ? table_index(&gatherer->paths, path) : 0;
+	return path;
+}
+
 static int note_stack(struct gatherer *gatherer, const struct view_stack *stack, struct error *err)
 {
 	const struct profile_entry *entry = view_entry(gatherer->view, stack);
-	const struct stack_finding key = { stack->node, entry->state, entry->event_type };
+	struct stack_finding key = { .state = entry->state, .event_type = entry->event_type };
 	bool added;
-	struct stack_finding *finding = table_add(&gatherer->stacks, &key, &added);
+	struct stack_finding *finding = identify_stack(gatherer, stack, &key.node)
+						? table_add(&gatherer->stacks, &key, &added)
+						: NULL;
 
 	if (!finding)
 		return error_no_memory(err);
 	finding->thread = entry->thread;
+	finding->stack = entry->stack;
 	finding->weight += stack->weight;
 	finding->samples += entry->samples;
 	finding->unchecked += entry->flags & SAMPLE_UNCHECKED ? entry->samples : 0;
@@ -86,7 +115,7 @@ static int note_stack(struct gatherer *gatherer, const struct view_stack *stack,
 			entry->precise_location !=
 			catalog_frame(gatherer->view->catalog, entry->stack)->location;
 	}
-	return entry->waker
+	return entry->waker && !gatherer->view->has_no_tree
 		       ? note_waker(gatherer, stack, table_index(&gatherer->stacks, finding), err)
 		       : 0;
 }
@@ -193,6 +222,19 @@ static void put_in_order(struct gatherer *gatherer)
 	ranking_finish(&findings->missing, RANK_BY_TOTAL);
 }
 
+static int place_shown_stacks(struct findings *findings, struct view *view, size_t count,
+			      struct error *err)
+{
+	for (size_t i = 0; i < findings->stacks.count; i++) {
+		struct stack_finding *stack = &findings->stacks.items[i];
+
+		stack->node = 0;
+		if (i < count && view_place(view, stack->thread, stack->stack, &stack->node, err))
+			return err->code;
+	}
+	return 0;
+}
+
 int findings_gather(struct findings *findings, struct view *view, struct findings_options options,
 		    struct error *err)
 {
@@ -203,12 +245,14 @@ int findings_gather(struct findings *findings, struct view *view, struct finding
 		.sums_wakers_by_name = options.sums_wakers_by_name,
 		.stacks = TABLE_OF(struct stack_finding, event_type),
 		.wakers = TABLE_OF(struct waker_finding, node),
+		.paths = TABLE_OF(struct path, hash),
 		.breaks = TABLE_OF(struct break_finding, reason),
 	};
 
 	if (!start_rankings(&gatherer) || !activity_measure(&findings->activity, view))
 		return error_no_memory(err);
-	if (view->by_state[STATE_RUNNING] < view->total && !waits_gather(&findings->waits, view))
+	if (!view->has_no_tree && view->by_state[STATE_RUNNING] < view->total &&
+	    !waits_gather(&findings->waits, view))
 		return error_no_memory(err);
 	for (size_t i = 0; i < view->stacks.count; i++) {
 		if (note_stack(&gatherer, &view->stacks.items[i], err))
@@ -219,6 +263,8 @@ int findings_gather(struct findings *findings, struct view *view, struct finding
 	put_in_order(&gatherer);
 	if (rank_functions(view, options.order, &findings->functions, err) ||
 	    rank_libraries(view, &findings->libraries, err))
+		return err->code;
+	if (view->has_no_tree && place_shown_stacks(findings, view, options.shown_stacks, err))
 		return err->code;
 	return rank_threads(view, &findings->threads, err);
 }

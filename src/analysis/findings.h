@@ -10,7 +10,7 @@
 struct stack_finding {
 	uint32_t node, state, event_type;
 
-	uint32_t thread; /* one of those that had it */
+	uint32_t thread, stack; /* of one of its samples */
 	uint64_t weight, samples, unchecked;
 	bool is_complete;
 	uint32_t first_waker, waker_count; /* in `wakers` */
@@ -62,8 +62,10 @@ const char *unnamed_remedy(const struct module *module);
 struct findings_options {
 	enum rank_order order; /* of the functions */
 	bool sums_wakers_by_name;
+	size_t shown_stacks; /* if the view has no tree, only so many of the heaviest get a node */
 };
 
-/* The findings must be zeroed. The view gains the nodes of the wakers' stacks. */
+/* The findings must be zeroed. Only a view with a tree has waits and wakers, whose nodes it gains.
+ */
 int findings_gather(struct findings *findings, struct view *view, struct findings_options options,
 		    struct error *err);

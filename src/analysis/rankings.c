@@ -1,5 +1,6 @@
 #include "analysis/rankings.h"
 
+#include "analysis/view_builder.h"
 #include "base/scope.h"
 
 static int compare_by_total(const void *left, const void *right)
@@ -130,6 +131,15 @@ static bool enters_library(const struct view *view, const uint32_t *library_of_l
 	return true;
 }
 
+static void count_library(const struct view *view, const uint32_t *libraries, uint32_t node,
+			  uint64_t weight, struct ranking *ranking)
+{
+	const uint32_t library = libraries[view_node(view, node)->label];
+
+	if (library && enters_library(view, libraries, node))
+		ranking->ranks.items[library].total += weight;
+}
+
 int rank_libraries(const struct view *view, struct ranking *ranking, struct error *err)
 {
 	AUTO_FREE uint32_t *libraries = calloc(view->labels.count, sizeof(*libraries));
@@ -139,11 +149,15 @@ int rank_libraries(const struct view *view, struct ranking *ranking, struct erro
 		return error_no_memory(err);
 	for (uint32_t id = 1; id < view->labels.count; id++)
 		ranking->ranks.items[libraries[id]].self += view_label(view, id)->self;
-	for (uint32_t id = 1; id < view->nodes.count; id++) {
-		const uint32_t library = libraries[view_node(view, id)->label];
+	for (uint32_t id = 1; !view->has_no_tree && id < view->nodes.count; id++)
+		count_library(view, libraries, id, view->node_totals.items[id], ranking);
+	for (size_t i = 0; view->has_no_tree && i < view->stacks.count; i++) {
+		uint32_t id;
 
-		if (library && enters_library(view, libraries, id))
-			ranking->ranks.items[library].total += view->node_totals.items[id];
+		if (!view_visit(view, &view->stacks.items[i], &id))
+			return error_no_memory(err);
+		for (; id; id = view_node(view, id)->parent)
+			count_library(view, libraries, id, view->stacks.items[i].weight, ranking);
 	}
 	ranking_finish(ranking, RANK_BY_SELF);
 	return 0;

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "analysis/view_builder.h"
 #include "base/scope.h"
 
 #define FALSE_ALARM_RATE 0.01
@@ -63,15 +64,20 @@ static void add_evidence(struct evidence *evidence, double weight, double square
 	evidence->squares += squares;
 }
 
-static void add_stack(const struct judge *judge, enum side side, const struct view_stack *stack,
+static bool add_stack(const struct judge *judge, enum side side, const struct view_stack *stack,
 		      const uint32_t *labels)
 {
 	const struct view *view = judge->diff->sides[side];
 	const double weight = (double)stack->weight;
 	const double squares =
 		view->unit == WEIGHT_IN_SAMPLES ? weight : view_entry(view, stack)->period_squares;
-	const struct view_node *node = view_node(view, stack->node);
 	struct subject *subjects = judge->subjects;
+	uint32_t leaf;
+
+	if (!view_visit(view, stack, &leaf))
+		return false;
+
+	const struct view_node *node = view_node(view, leaf);
 
 	if (view_label(view, node->label)->kind == LABEL_STATE)
 		node = view_node(view, node->parent);
@@ -81,10 +87,11 @@ static void add_stack(const struct judge *judge, enum side side, const struct vi
 			add_evidence(&subjects[labels[node->label]].measures[TOTAL][side], weight,
 				     squares);
 	add_evidence(&subjects[0].measures[TOTAL][side], weight, squares);
+	return true;
 }
 
 /* Files are read in turn, so the stacks of each lie together. */
-static void gather_evidence(const struct judge *judge, enum side side, const uint32_t *labels)
+static bool gather_evidence(const struct judge *judge, enum side side, const uint32_t *labels)
 {
 	const struct view *view = judge->diff->sides[side];
 	uint32_t run = 0;
@@ -93,9 +100,11 @@ static void gather_evidence(const struct judge *judge, enum side side, const uin
 		if (view_entry(view, stack)->input != run)
 			end_run(judge, side);
 		run = view_entry(view, stack)->input;
-		add_stack(judge, side, stack, labels);
+		if (!add_stack(judge, side, stack, labels))
+			return false;
 	}
 	end_run(judge, side);
+	return true;
 }
 
 /* The weight of a typical sample. A few long sleeps tell less than many short ones. */
@@ -254,7 +263,8 @@ bool judge_changes(struct diff *diff, uint32_t *const merged_labels[SIDE_COUNT])
 	if (!subjects)
 		return false;
 	for (int side = 0; side < SIDE_COUNT; side++)
-		gather_evidence(&judge, side, merged_labels[side]);
+		if (!gather_evidence(&judge, side, merged_labels[side]))
+			return false;
 	array_for_each(label, &diff->ranked) {
 		struct change *change = &diff->changes.items[*label];
 

@@ -16,6 +16,9 @@ struct view_builder {
 	struct expander expander;
 	uint32_t profile_resets;
 	uint32_t marked_nodes; /* those below it know whether they are outermost */
+	/* By label: the last chain of nodes that holds it, or lies below it. */
+	ARRAY(uint64_t) chains;
+	uint64_t chain_count;
 	ARRAY(struct placed_entry) entries;
 	ARRAY(bool) wanted_threads, wanted_locations, wanted_stacks;
 };
@@ -37,6 +40,7 @@ void view_free(struct view *view)
 	if (!view)
 		return;
 	expander_deinit(&builder->expander);
+	array_deinit(&builder->chains);
 	array_deinit(&builder->entries);
 	array_deinit(&builder->wanted_threads);
 	array_deinit(&builder->wanted_locations);
@@ -54,6 +58,7 @@ static bool can_reuse(const struct view_builder *builder, const struct catalog *
 
 	return !expander->out_of_memory && builder->view.catalog == catalog &&
 	       builder->view.profile == profile && builder->profile_resets == profile->resets &&
+	       builder->view.has_no_tree == options->has_no_tree &&
 	       builder->view.frames == options->filter.frames &&
 	       memcmp(&builder->view.display, &options->display, sizeof(options->display)) == 0 &&
 	       !expander_is_stale(expander);
@@ -66,6 +71,7 @@ static bool start_afresh(struct view_builder *builder, const struct catalog *cat
 	builder->view.profile = profile;
 	builder->view.display = options->display;
 	builder->view.frames = options->filter.frames;
+	builder->view.has_no_tree = options->has_no_tree;
 	builder->profile_resets = profile->resets;
 	builder->entries.count = 0;
 	builder->marked_nodes = 1;
@@ -118,6 +124,12 @@ static bool passes(const struct view_builder *builder, const struct filter *filt
 	       (!filter->function || builder->wanted_stacks.items[entry->stack]);
 }
 
+static void forget_nodes(struct view_builder *builder)
+{
+	expander_forget_nodes(&builder->expander);
+	builder->marked_nodes = 1;
+}
+
 static uint32_t place_entry(struct view_builder *builder, uint32_t index)
 {
 	const struct view *view = &builder->view;
@@ -126,6 +138,8 @@ static uint32_t place_entry(struct view_builder *builder, uint32_t index)
 
 	if (placed->node)
 		return placed->node;
+	if (view->has_no_tree)
+		forget_nodes(builder);
 	placed->node =
 		expander_place(&builder->expander, entry->thread, entry->stack, entry->state);
 	if (placed->node == NODE_HIDDEN)
@@ -197,7 +211,8 @@ static void weigh_stacks(struct view_builder *builder, bool event_was_chosen)
 		view->total += weight;
 		view->complete += sources & MARK_SOURCES ? 0 : weight;
 		view->by_state[entry->state] += weight;
-		view->node_totals.items[stack->node] += weight;
+		if (!view->has_no_tree)
+			view->node_totals.items[stack->node] += weight;
 		labels[builder->entries.items[stack->entry].leaf_label].self += weight;
 		view->stacks.items[kept++] =
 			(struct view_stack){ stack->node, stack->entry, weight };
@@ -221,15 +236,16 @@ static bool mark_outermost_nodes(struct view_builder *builder)
 {
 	const struct view *view = &builder->view;
 	struct view_node *nodes = (struct view_node *)view->nodes.entries;
-	/* By label: the last chain that holds it, or lies below it. A chain is its first node. */
-	AUTO_FREE uint32_t *chains = calloc(view->labels.count, sizeof(*chains));
-	uint32_t chain = 0;
+	uint64_t chain = 0;
 
-	if (!chains)
+	if (!array_extend(&builder->chains, view->labels.count))
 		return false;
+
+	uint64_t *chains = builder->chains.items;
+
 	for (uint32_t id = builder->marked_nodes; id < view->nodes.count; id++) {
 		if (!chain || nodes[id].parent != id - 1) {
-			chain = id;
+			chain = ++builder->chain_count;
 			for (uint32_t above = nodes[id].parent; above; above = nodes[above].parent)
 				chains[nodes[above].label] = chain;
 		}
@@ -252,6 +268,36 @@ static void sum_towards_root(struct view *view)
 		labels[node->label].total += node->is_outermost ? totals[id] : 0;
 	}
 	labels[0].total = view->total;
+}
+
+bool view_visit(const struct view *view, const struct view_stack *stack, uint32_t *leaf)
+{
+	struct view_builder *builder = (struct view_builder *)view;
+	const struct profile_entry *entry = view_entry(view, stack);
+
+	*leaf = stack->node;
+	if (!view->has_no_tree)
+		return true;
+	forget_nodes(builder);
+	*leaf = expander_place(&builder->expander, entry->thread, entry->stack, entry->state);
+	return !builder->expander.out_of_memory && mark_outermost_nodes(builder);
+}
+
+static bool sum_each_stack(struct view *view)
+{
+	array_for_each(stack, &view->stacks) {
+		uint32_t id;
+
+		if (!view_visit(view, stack, &id))
+			return false;
+		for (; id; id = view_node(view, id)->parent) {
+			struct label *label = table_at(&view->labels, view_node(view, id)->label);
+
+			label->total += view_node(view, id)->is_outermost ? stack->weight : 0;
+		}
+	}
+	((struct label *)view->labels.entries)->total = view->total;
+	return true;
 }
 
 static void measure_time(struct view *view)
@@ -284,7 +330,10 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 		return error_no_memory(err);
 	choose_events(view, options->filter.event, options->weighing);
 	weigh_stacks(builder, options->filter.event);
-	sum_towards_root(view);
+	if (!view->has_no_tree)
+		sum_towards_root(view);
+	else if (!sum_each_stack(view))
+		return error_no_memory(err);
 	measure_time(view);
 	return 0;
 }

@@ -16,6 +16,7 @@ struct view_options {
 	struct filter filter;
 	struct display_options display;
 	enum weighing weighing;
+	bool has_no_tree; /* for a caller that needs only the labels, and view_visit */
 };
 
 /* NULL means no memory. */
@@ -41,3 +42,9 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
  */
 int view_place(struct view *view, uint32_t thread, uint32_t stack, uint32_t *node,
 	       struct error *err);
+
+/*
+ * Gives the leaf node of one of the view's stacks. A view with no tree has its nodes as scratch
+ * space, in which this expands the stack anew, in place of all others. False when memory runs out.
+ */
+bool view_visit(const struct view *view, const struct view_stack *stack, uint32_t *leaf);

@@ -33,6 +33,7 @@ static int make_views(struct view *const views[SIDE_COUNT],
 	/* A library's file name may change with its version, and folded text has none. */
 	options.display.merge_libraries = true;
 	options.display.merge_unnamed = true;
+	options.has_no_tree = report->format == FORMAT_TEXT || report->format == FORMAT_JSON;
 	if (!options.display.frame_set && report->format != FORMAT_JSON)
 		options.display.frame_set = FRAME_SET_MIXED;
 	options.display.states |= before == MODE_WALL || after == MODE_WALL;

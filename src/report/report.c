@@ -42,6 +42,8 @@ static struct view_options suit_view(const struct report_options *options, enum 
 	if (!view.display.groups)
 		view.display.groups = GROUP_COMM;
 	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
+	/* On the CPU, text shows only a few stacks. */
+	view.has_no_tree = format == FORMAT_TEXT && mode == MODE_ON_CPU && options->limit;
 	view.display.merge_libraries = format == FORMAT_FOLDED;
 	/* Formats for programs keep each address, and each frame. */
 	view.display.merge_unnamed = !is_for_programs;
@@ -172,7 +174,8 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 	if (findings_gather(&findings, view,
 			    (struct findings_options){ by_total ? RANK_BY_TOTAL : RANK_BY_SELF,
 						       .sums_wakers_by_name =
-							       options->format == FORMAT_TEXT },
+							       options->format == FORMAT_TEXT,
+						       .shown_stacks = options->limit },
 			    err))
 		return err->code;
 	if (options->format == FORMAT_JSON)

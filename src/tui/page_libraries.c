@@ -44,6 +44,7 @@ static bool press(struct screen *screen, struct key key)
 const struct page libraries_page = {
 	.title = "Libraries",
 	.self_heading = "Self",
+	.place_heading = "",
 	.name_heading = "Library",
 	.orders = { ORDER_SELF, ORDER_TOTAL, ORDER_NAME },
 	.build = build,
