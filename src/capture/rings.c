@@ -14,6 +14,8 @@
 #include "bpf/abi.h"
 
 #define QUEUE_CAP (24 << 20)
+/* Copied stacks are large, and come just while the reader is busy building their rules. */
+#define MAX_ROOM_FOR_COPIES (104 << 20)
 #define MIN_RING_SIZE (64 << 10)
 #define MAX_RECORD (UINT16_MAX + 1)
 #define MAX_MAPPING_RECORD (PATH_MAX + 256)
@@ -38,6 +40,7 @@ struct rings {
 	pthread_mutex_t lock; /* guards the rings' tails and the rest of this */
 	struct event_queue *queue;
 	uint64_t unqueued;
+	size_t room_for_copies; /* since the reader last caught up */
 	uint64_t wrapped[MAX_RECORD / sizeof(uint64_t)];
 };
 
@@ -192,6 +195,20 @@ struct emptying {
 	uint64_t last_time; /* of the last record before which there was room for any */
 };
 
+static void set_room_for_copies(struct rings *rings, size_t room)
+{
+	rings->room_for_copies = MIN(room, MAX_ROOM_FOR_COPIES);
+	event_queue_set_cap(rings->queue, QUEUE_CAP + rings->room_for_copies);
+}
+
+static bool is_stack_piece(const void *record)
+{
+	struct record_head head;
+
+	memcpy(&head, record, sizeof(head));
+	return head.kind == RECORD_STACK_PIECE;
+}
+
 static void enqueue(void *context, const struct perf_event_header *header)
 {
 	struct emptying *emptying = context;
@@ -206,6 +223,9 @@ static void enqueue(void *context, const struct perf_event_header *header)
 		record.bytes = (const char *)header + BPF_RECORD_OFFSET;
 		record.size -= BPF_RECORD_OFFSET;
 		memcpy(&record.time, record.bytes, sizeof(record.time));
+		if (is_stack_piece(record.bytes))
+			set_room_for_copies(emptying->rings,
+					    emptying->rings->room_for_copies + record.size);
 	} else {
 		return; /* a count of losses, which BPF keeps better itself */
 	}
@@ -313,12 +333,24 @@ uint64_t rings_collect(struct rings *rings)
 	return unqueued;
 }
 
+/* Once the queue fits its usual cap again. */
+static void give_back_room(struct rings *rings)
+{
+	const size_t room = rings->room_for_copies;
+
+	set_room_for_copies(rings, 0);
+	if (event_queue_is_over_cap(rings->queue))
+		set_room_for_copies(rings, room);
+}
+
 bool rings_pop(struct rings *rings, uint64_t until, struct queued_record *record)
 {
 	pthread_mutex_lock(&rings->lock);
 
 	const bool has_record = event_queue_pop(rings->queue, until, record);
 
+	if (!has_record)
+		give_back_room(rings);
 	pthread_mutex_unlock(&rings->lock);
 	return has_record;
 }

@@ -43,8 +43,13 @@ struct event_queue *event_queue_new(size_t byte_cap)
 	struct event_queue *queue = calloc(1, sizeof(*queue));
 
 	if (queue)
-		queue->byte_cap = MAX(byte_cap, 2 * BLOCK_SIZE);
+		event_queue_set_cap(queue, byte_cap);
 	return queue;
+}
+
+void event_queue_set_cap(struct event_queue *queue, size_t byte_cap)
+{
+	queue->byte_cap = MAX(byte_cap, 2 * BLOCK_SIZE);
 }
 
 void event_queue_free(struct event_queue *queue)

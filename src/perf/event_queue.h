@@ -35,4 +35,5 @@ bool event_queue_push(struct event_queue *queue, const struct queued_record *rec
  */
 bool event_queue_pop(struct event_queue *queue, uint64_t until, struct queued_record *record);
 
+void event_queue_set_cap(struct event_queue *queue, size_t byte_cap);
 bool event_queue_is_over_cap(const struct event_queue *queue);
