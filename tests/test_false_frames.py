@@ -71,19 +71,25 @@ def test_a_wrapper_does_not_show_a_go_function_twice(lbrstack, tmp_path):
 
 
 def paths_in_generated_code(lbrstack):
-    """From main on, with generated frames as their offsets in the page."""
-    paths = [";".join(frames[frames.index("main") :]) for frames, _ in user_stacks(lbrstack) if "main" in frames]
+    """From start_task on, with generated frames as their offsets in the page."""
+    paths = [";".join(frames[frames.index("start_task") :]) for frames, _ in user_stacks(lbrstack) if "start_task" in frames]
     return {re.sub(r"\[jit\]\+0x\w+(\w{3})", r"\1", path) for path in paths}
 
 
 def test_generated_code_has_a_gap_where_it_is_not_shown_to_keep_rbp(lbrstack, compile_program):
-    lbrstack.record("--", compile_program("trampolined.c"))
+    lbrstack.record("--unwind", "fp,cfi", "--", compile_program("trampolined.c"))
     paths = paths_in_generated_code(lbrstack)
-    assert {"main;008;119", "main;[gap];105"} <= paths and "main;105" not in paths
+    assert {"start_task;008;119", "start_task;[gap];105"} <= paths and "start_task;105" not in paths
+
+
+def test_a_task_with_no_root_keeps_the_function_that_started_it(lbrstack, compile_program):
+    lbrstack.record("--", compile_program("trampolined.c"), "task")
+    paths = paths_in_generated_code(lbrstack)
+    assert "start_task;008;119" in paths and "start_task;105" not in paths
 
 
 def test_generated_code_in_perf_data_has_a_gap(lbrstack, compile_program):
     program = compile_program("trampolined.c", "-fno-omit-frame-pointer")
     subprocess.run(["perf", "record", "-qgN", "-e", "cpu-clock:u", "-o", "lbrstack.data", program], cwd=lbrstack.folder, check=True)
     paths = paths_in_generated_code(lbrstack)
-    assert "main;[gap];105" in paths and "main;105" not in paths
+    assert "start_task;[gap];105" in paths and "start_task;105" not in paths

@@ -20,7 +20,7 @@ struct verdict {
 	uint32_t location;
 	uint32_t tail_caller; /* a location, or 0 */
 	uint8_t rejection;    /* an enum break_reason, if the frame is not believed */
-	bool follows_gap;
+	bool follows_gap, may_be_stale;
 	bool needs_caller; /* it is believed only if the walk gets out of it too */
 	bool is_generated;
 	bool is_root;	  /* by its code: the walk did not know, and went on */
@@ -83,6 +83,7 @@ static void judge_step(const struct stack_scope *scope, const struct step *step,
 
 	verdict->rejection = said.rejection;
 	verdict->follows_gap = said.follows_gap;
+	verdict->may_be_stale = said.may_be_stale;
 	if (said.shows_target)
 		verdict->tail_caller = scope_add_location(scope, called, IN_FUNCTION);
 	/* It may be a pointer to that function, which the last call of another happens to precede.
@@ -322,7 +323,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		if (rejection)
 			break;
 		before_newer = list->count;
-		if (kind == STEP_JIT && !verdict.is_generated)
+		if (verdict.may_be_stale && !verdict.is_generated)
 			up_to_generated = list->count;
 		if (verdict.follows_gap)
 			frame_list_add(list, 0, SOURCE_GAP,

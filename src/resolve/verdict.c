@@ -64,10 +64,17 @@ static struct step_verdict judge_guess(const struct step_claim *claim, struct co
 }
 
 /* Generated code may have no frame, and then rbp leads past its caller. */
-static bool is_shown_to_keep_rbp(const struct process *process, const struct step_claim *claim)
+static struct step_verdict judge_step_out_of_jit(const struct process *process,
+						 const struct step_claim *claim)
 {
-	return claim->is_in_lbr || process->has_framed_jit ||
-	       (process->is_live && generated_frame_is_built(process, claim->newer));
+	if (claim->fit == FIT_NONE)
+		return (struct step_verdict){ .follows_gap = true, .may_be_stale = true };
+	if (claim->is_in_lbr || process->has_framed_jit)
+		return (struct step_verdict){ .may_be_stale = true };
+
+	const bool has_frame = process->is_live && generated_frame_is_built(process, claim->newer);
+
+	return (struct step_verdict){ .follows_gap = !has_frame, .may_be_stale = !has_frame };
 }
 
 struct step_verdict verdict_on_step(const struct stack_scope *scope, const struct step_claim *claim)
@@ -80,8 +87,7 @@ struct step_verdict verdict_on_step(const struct stack_scope *scope, const struc
 	if (kind == STEP_GUESS)
 		verdict = judge_guess(claim, newer);
 	else if (kind == STEP_JIT)
-		verdict.follows_gap =
-			fit == FIT_NONE || !is_shown_to_keep_rbp(scope->process, claim);
+		verdict = judge_step_out_of_jit(scope->process, claim);
 	else if (kind == STEP_SEARCH && (fit == FIT_TAIL || fit >= FIT_DOUBTFUL))
 		verdict.rejection = REASON_DEAD_ENTRY;
 	else if (fit == FIT_NONE)

@@ -20,6 +20,7 @@ struct step_claim {
 struct step_verdict {
 	uint8_t rejection; /* an enum break_reason, if the caller is not believed */
 	bool follows_gap;
+	bool may_be_stale; /* rbp is not proven to be a frame pointer, so a dead end refutes it */
 	bool shows_target; /* the function at `target` was live, between the two frames */
 };
 

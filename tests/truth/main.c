@@ -46,7 +46,12 @@ static void stay_on_this_cpu(void)
 
 static int watch(struct tracer *tracer, size_t max_stops, struct sightings *seen, struct error *err)
 {
-	static struct capture_options capture = { .mode = MODE_OFF_CPU, .buffer_size = 8 << 20 };
+	/* The shadow stack has no interpreted frames, and single steps stop the LBR. */
+	static struct capture_options capture = { .mode = MODE_OFF_CPU,
+						  .sources = SOURCE_BIT(SOURCE_FP) |
+							     SOURCE_BIT(SOURCE_CFI) |
+							     SOURCE_BIT(SOURCE_CODE),
+						  .buffer_size = 8 << 20 };
 	static const struct symbolizer_options symbols;
 	const struct sample_sink sink = { take_sample, seen };
 
