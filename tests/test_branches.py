@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import TESTS
 from harness.branches import counts, disassemble, ends
 from harness.perf_data import ANY_BRANCH, BRANCH_STACK, BUILD_IDS, PID, PUBLIC_FILES, PerfData, padded, record, words
 from harness.product import BINARY
@@ -57,6 +58,13 @@ def test_public_files_count_as_perf_script_does(lbrstack, tmp_path, name):
             found[key(*ends(branch)), member] += branch[member]
     assert found == expected
     assert "Cycles" not in lbrstack.run("report", "--format", "branches", path).stdout
+
+
+def test_a_kept_recording_gives_the_same_branches(lbrstack):
+    path = TESTS / "recordings" / "v1-branches.data"
+    report = lbrstack.json(path, "--function", "choose")
+    lines = [f"{row['from']['address']} {row['to']['address']} {row['kind']} {row['count']}" for row in report["branches"]]
+    assert lines == path.with_suffix(".branches").read_text().splitlines()
 
 
 @dataclass
