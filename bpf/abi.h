@@ -34,6 +34,9 @@ struct settings {
 	uint64_t comm[TASK_NAME_SIZE / 8];
 	int64_t lbr_state_offset; /* from a CPU's run queue to its cpu_hw_events; 0 if unknown */
 	bool keeps_lone_stacks, keeps_waker_stacks, is_urgent;
+	bool sends_arguments, only_futexes;
+	uint32_t sample_bytes;		       /* of --memory: the mean distance between samples */
+	uint64_t slower_than;		       /* nanoseconds */
 	uint16_t syscall_events[MAX_SYSCALLS]; /* an event's index plus one */
 	uint16_t tracepoint_events[MAX_TRACEPOINTS];
 };
@@ -95,6 +98,8 @@ enum record_kind {
 	RECORD_BRANCHES, /* a piece_record of LBR entries, before the sample with the same time */
 	RECORD_RUNTIME_FRAMES, /* these two are in runtime/abi.h */
 	RECORD_RUNTIME_NOTE,
+	RECORD_CALL, /* these two are in calls/abi.h */
+	RECORD_FREE,
 };
 
 enum record_form {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The entry points. Each is loaded only if a capture needs it. */
-#include "bpf/take_stack.h"
+#include "bpf/calls/futex.h"
+#include "bpf/calls/memory.h"
+#include "bpf/calls/timed.h"
 #include "bpf/waking_context.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -91,7 +93,7 @@ int on_waking(uint64_t *args)
 {
 	struct task_struct *woken = (void *)args[0], *task = bpf_get_current_task_btf();
 
-	if (!target_pid(woken))
+	if (!sleeper_pid(woken))
 		return 0;
 
 	struct waker_slot *slot = &wakers[(uint32_t)woken->pid % WAKER_SLOTS];
@@ -119,7 +121,8 @@ int on_waking(uint64_t *args)
 	w->record.has_tracer_frames = true;
 	if (pid)
 		take_snapshot(w, task);
-	finish_stack(args, w, KERNEL_PART | (pid ? USER_PART : 0), &next_waking);
+	finish_stack(args, w, (settings.only_futexes ? 0 : KERNEL_PART) | (pid ? USER_PART : 0),
+		     &next_waking);
 	return 0;
 }
 
@@ -145,15 +148,15 @@ SEC("?tp_btf/sched_switch")
 int on_switch(uint64_t *args)
 {
 	struct task_struct *previous = (void *)args[1], *next = (void *)args[2];
-	const uint32_t state = args[3], next_pid = target_pid(next);
+	const uint32_t state = args[3], next_pid = sleeper_pid(next);
 	const bool is_preempted = (bool)args[0] || !state;
 
 	if (next_pid && is_running)
 		send_switch_in(args, next, next_pid);
-	if (state & TASK_DEAD)
+	if ((state & TASK_DEAD) || (settings.only_futexes && is_preempted))
 		return 0;
 
-	struct walker *w = begin_stack(previous, target_pid(previous), RECORD_SWITCH_OUT, 0);
+	struct walker *w = begin_stack(previous, sleeper_pid(previous), RECORD_SWITCH_OUT, 0);
 
 	if (!w)
 		return 0;
@@ -161,19 +164,28 @@ int on_switch(uint64_t *args)
 	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
-	finish_stack(args, w, USER_PART | CACHED_KERNEL_PART, &next_switch);
+	if (settings.only_futexes)
+		send_arguments(args, w, user_state(previous), CONVENTION_SYSCALL);
+	finish_stack(args, w, USER_PART | (settings.only_futexes ? 0 : CACHED_KERNEL_PART),
+		     &next_switch);
 	return 0;
 }
 
-static __always_inline int take_hit(void *ctx, uint32_t event, unsigned parts, void *next_programs)
+static __always_inline int take_hit(void *ctx, uint32_t event, enum call_convention convention,
+				    unsigned parts, void *next_programs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walker *w = begin_stack(task, target_pid(task), RECORD_SAMPLE, event);
 
 	if (!w)
 		return 0;
-	w->record.has_tracer_frames = true;
+	const bool is_kprobe = next_programs == &next_kprobe;
+
+	/* A kprobe's kernel stack starts at its own registers. */
+	w->record.has_tracer_frames = !is_kprobe;
 	take_snapshot(w, task);
+	if (settings.sends_arguments && convention != CONVENTION_UNKNOWN)
+		send_arguments(ctx, w, is_kprobe ? ctx : user_state(task), convention);
 	finish_stack(ctx, w, parts, next_programs);
 	return 0;
 }
@@ -181,7 +193,16 @@ static __always_inline int take_hit(void *ctx, uint32_t event, unsigned parts, v
 SEC("?uprobe")
 int on_uprobe(void *ctx)
 {
-	return take_hit(ctx, bpf_get_attach_cookie(ctx), USER_PART, &next_uprobe);
+	const union site_role role = { bpf_get_attach_cookie(ctx) };
+
+	return take_hit(ctx, role.event, role.convention, USER_PART, &next_uprobe);
+}
+
+SEC("?kprobe")
+int on_kprobe(void *ctx)
+{
+	return take_hit(ctx, (uint16_t)bpf_get_attach_cookie(ctx), CONVENTION_C,
+			USER_PART | KERNEL_PART, &next_kprobe);
 }
 
 /*
@@ -206,16 +227,16 @@ int on_syscall(uint64_t *args)
 	/* A 32-bit process numbers its system calls differently. */
 	if (!event || (uint16_t)user_state(bpf_get_current_task_btf())->cs != USER_CS_64)
 		return 0;
-	return take_hit(args, event - 1, USER_PART, &next_syscall);
+	return take_hit(args, event - 1, CONVENTION_SYSCALL, USER_PART, &next_syscall);
 }
 
 /* Raw tracepoints need no tracefs, but take no cookie before Linux 6.10: hence a program each. */
-#define TRACEPOINT(index)                                                                        \
-	SEC("?raw_tp")                                                                           \
-	int on_tracepoint_##index(void *ctx)                                                     \
-	{                                                                                        \
-		return take_hit(ctx, settings.tracepoint_events[index], USER_PART | KERNEL_PART, \
-				&next_tracepoint);                                               \
+#define TRACEPOINT(index)                                                                   \
+	SEC("?raw_tp")                                                                      \
+	int on_tracepoint_##index(void *ctx)                                                \
+	{                                                                                   \
+		return take_hit(ctx, settings.tracepoint_events[index], CONVENTION_UNKNOWN, \
+				USER_PART | KERNEL_PART, &next_tracepoint);                 \
 	}
 #define FOUR_TRACEPOINTS(a, b, c, d) TRACEPOINT(a) TRACEPOINT(b) TRACEPOINT(c) TRACEPOINT(d)
 
@@ -233,7 +254,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 
 	if (!task || is_on_cpu(task) || task->exit_state)
 		return 0;
-	sleeper.pid = target_pid(task);
+	sleeper.pid = sleeper_pid(task);
 	if (!sleeper.pid)
 		return 0;
 
@@ -251,7 +272,8 @@ int list_sleepers(struct bpf_iter__task *ctx)
 
 	const long size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
 
-	sleeper.kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
+	sleeper.kernel_count =
+		size > 0 && !settings.only_futexes ? (uint64_t)size / sizeof(uint64_t) : 0;
 	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
 	return 0;
 }

@@ -13,6 +13,8 @@
 	X(waking, "tp_btf/sched_waking") \
 	X(switch, "tp_btf/sched_switch") \
 	X(uprobe, "uprobe")              \
+	X(kprobe, "kprobe")              \
+	X(sysret, "tp_btf/sys_exit")     \
 	X(syscall, "tp_btf/sys_enter")   \
 	X(tracepoint, "raw_tp")
 

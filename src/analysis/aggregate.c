@@ -95,7 +95,8 @@ static bool keep_time(struct profile *profile, uint32_t entry, const struct samp
 	const struct profile_moment moment = { sample->time, sample->period, entry,
 					       MIN(sample_count(sample), UINT32_MAX) };
 
-	if (profile->keeps_moments && !array_push(&profile->moments, moment))
+	if ((profile->keeps_moments || (sample->flags & SAMPLE_IS_SPAN)) &&
+	    !array_push(&profile->moments, moment))
 		return false;
 	/* Folded text has no times. */
 	return !profile->timeline.options.max_slices || !sample->time ||

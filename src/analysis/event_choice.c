@@ -33,7 +33,7 @@ static bool can_add_up(const struct view *view, uint32_t first, uint32_t second)
 
 	if (unit != catalog_event_type(view->catalog, second)->unit)
 		return false;
-	if (unit == UNIT_HITS ||
+	if (unit == UNIT_HITS || unit == UNIT_CALL_TIME ||
 	    (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU))
 		return true;
 
@@ -60,7 +60,10 @@ static enum weight_unit choose_unit(const struct view *view, enum event_unit uni
 		return WEIGHT_IN_SAMPLES;
 	if (unit == UNIT_HITS)
 		return WEIGHT_IN_HITS;
-	if (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU)
+	if (unit == UNIT_BYTES)
+		return WEIGHT_IN_BYTES;
+	if (unit_is_duration(unit) ||
+	    (unit == UNIT_NANOSECONDS && view->profile->run->mode != MODE_ON_CPU))
 		return WEIGHT_IN_MICROSECONDS;
 	if (weighing == WEIGH_PLAIN || (weighing == WEIGH_AUTO && !period_varies))
 		return WEIGHT_IN_SAMPLES;
@@ -79,7 +82,9 @@ static uint32_t find_leader(const struct view *view, const char *pattern)
 	uint32_t leader = UINT32_MAX;
 
 	for (uint32_t id = 0; id < view->events.count; id++) {
-		if (!is_wanted(view, pattern, id))
+		/* Idle waits would pass for locks, if no lock was waited for. */
+		if (!is_wanted(view, pattern, id) ||
+		    (!pattern && catalog_event_type(view->catalog, id)->unit == UNIT_IDLE_TIME))
 			continue;
 		if (!pattern || strcmp(pattern, catalog_event_name(view->catalog, id)) == 0)
 			return id;

@@ -251,8 +251,10 @@ int findings_gather(struct findings *findings, struct view *view, struct finding
 
 	if (!start_rankings(&gatherer) || !activity_measure(&findings->activity, view))
 		return error_no_memory(err);
+	if (!view->has_no_tree && spans_gather(&findings->spans, view, err))
+		return err->code;
 	if (!view->has_no_tree && view->by_state[STATE_RUNNING] < view->total &&
-	    !waits_gather(&findings->waits, view))
+	    !findings->spans.groups.count && !waits_gather(&findings->waits, view))
 		return error_no_memory(err);
 	for (size_t i = 0; i < view->stacks.count; i++) {
 		if (note_stack(&gatherer, &view->stacks.items[i], err))
@@ -272,6 +274,7 @@ int findings_gather(struct findings *findings, struct view *view, struct finding
 void findings_deinit(struct findings *findings)
 {
 	activity_deinit(&findings->activity);
+	spans_deinit(&findings->spans);
 	waits_deinit(&findings->waits);
 	ranking_deinit(&findings->functions);
 	ranking_deinit(&findings->libraries);

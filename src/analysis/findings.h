@@ -3,6 +3,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/rankings.h"
+#include "analysis/spans.h"
 #include "analysis/view_builder.h"
 #include "analysis/waits.h"
 
@@ -39,6 +40,7 @@ struct break_finding {
 struct findings {
 	struct activity activity;
 	struct waits waits; /* of time off the CPU */
+	struct spans spans; /* of locks and timed calls */
 	struct ranking functions;
 	struct ranking libraries;
 	struct ranking threads;

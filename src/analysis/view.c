@@ -13,6 +13,19 @@ bool view_path_trace(struct view_path *path, const struct view *view, uint32_t n
 	return true;
 }
 
+uint64_t view_live_bytes(const struct view *view, const struct profile_entry *entry)
+{
+	struct profile_entry key = *entry;
+
+	key.event_type = view->freed_event;
+
+	const struct profile_entry *freed =
+		view->freed_event ? table_find(&view->profile->entries, &key) : NULL;
+
+	/* Within a range of time, more can be freed than allocated. */
+	return entry->period - MIN(entry->period, freed ? freed->period : 0);
+}
+
 uint64_t view_amount(const struct view *view, uint64_t weight)
 {
 	if (view->unit != WEIGHT_IN_MICROSECONDS || !weight)
@@ -51,6 +64,7 @@ const char *weight_unit_name(enum weight_unit unit)
 		[WEIGHT_IN_EVENTS] = "events",
 		[WEIGHT_IN_NANOSECONDS] = "nanoseconds",
 		[WEIGHT_IN_MICROSECONDS] = "microseconds",
+		[WEIGHT_IN_BYTES] = "bytes",
 	};
 
 	return names[unit];
@@ -90,10 +104,19 @@ const char *explain_emptiness(const struct view *view)
 
 	if (view->stacks.count)
 		return NULL;
+	if (view->weighs_live_bytes && view->freed_event && !view->is_filtered)
+		return "all that was allocated has been freed; try --weight allocated";
+	if (!view->is_filtered && (catalog_has_unit(view->catalog, UNIT_LOCK_TIME) ||
+				   catalog_has_unit(view->catalog, UNIT_IDLE_TIME)))
+		return "no thread slept on a lock; --only-event other-waits has the other waits in a futex";
 	if (has_samples(profile) || profile->rejected)
 		return "no sample passes the filters; try with fewer";
 	if (run_lost_samples(profile->run))
 		return "every sample was lost; record at a lower rate";
+	if (catalog_has_unit(view->catalog, UNIT_CALL_TIME))
+		return "no call returned, or none was slow enough; lower --slower-than, or record for longer";
+	if (catalog_has_unit(view->catalog, UNIT_BYTES))
+		return "the target allocated too little; lower -c, or record for longer";
 	if (has_only_probes(view->catalog))
 		return "the target never reached the probe; check its name, or record for longer";
 	if (profile->run->mode != MODE_ON_CPU)

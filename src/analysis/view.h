@@ -79,6 +79,7 @@ enum weight_unit {
 	WEIGHT_IN_EVENTS,
 	WEIGHT_IN_NANOSECONDS,	/* the period of a clock event */
 	WEIGHT_IN_MICROSECONDS, /* off-CPU and wall time: held as nanoseconds until view_amount */
+	WEIGHT_IN_BYTES,
 };
 
 /* What passed the filter of one event type. */
@@ -108,6 +109,8 @@ struct view {
 	uint64_t skipped_time,
 		duration;  /* nanoseconds of the run: before the time range, and in it */
 	bool mixes_events; /* those shown have nothing in common but that they are samples */
+	bool weighs_live_bytes;
+	uint32_t freed_event; /* the event type of frees, or 0 */
 	enum weight_unit unit;
 	uint64_t total, complete, by_state[THREAD_STATE_COUNT]; /* weights */
 	struct tally tally; /* what passed the filter, with the events that are not shown */
@@ -164,6 +167,9 @@ static inline void view_path_deinit(struct view_path *path)
 {
 	array_deinit(&path->nodes);
 }
+
+/* The bytes of an entry of allocations that were not freed again. */
+uint64_t view_live_bytes(const struct view *view, const struct profile_entry *entry);
 
 /* A weight in the view's unit. Only nothing is rounded to 0. */
 uint64_t view_amount(const struct view *view, uint64_t weight);

@@ -169,7 +169,7 @@ static bool gather_stacks(struct view_builder *builder, const struct filter *fil
 	struct view *view = &builder->view;
 	const uint32_t count = view->profile->entries.count;
 
-	view->stacks.count = view->events.count = 0;
+	view->stacks.count = view->events.count = view->freed_event = 0;
 	view->is_filtered = view->profile->rejected;
 	if (!array_extend(&builder->entries, count) || !array_reserve(&view->stacks, count) ||
 	    !array_extend(&view->events, view->catalog->event_types.count) ||
@@ -178,6 +178,12 @@ static bool gather_stacks(struct view_builder *builder, const struct filter *fil
 		return false;
 	for (uint32_t index = 0; index < count; index++) {
 		const struct profile_entry *entry = profile_entry(view->profile, index);
+		if (catalog_event_type(view->catalog, entry->event_type)->unit ==
+		    UNIT_FREED_BYTES) {
+			view->freed_event = entry->event_type;
+			continue;
+		}
+
 		const bool is_kept = passes(builder, filter, entry);
 		const uint32_t node = is_kept ? place_entry(builder, index) : NODE_HIDDEN;
 
@@ -202,11 +208,13 @@ static void weigh_stacks(struct view_builder *builder, bool event_was_chosen)
 		const struct profile_entry *entry = view_entry(view, stack);
 		const unsigned sources = catalog_frame(view->catalog, entry->stack)->sources;
 		const bool is_shown = view->events.items[entry->event_type].is_shown;
-		const uint64_t weight = counts_samples ? entry->samples : entry->period;
+		const uint64_t period =
+			view->weighs_live_bytes ? view_live_bytes(view, entry) : entry->period;
+		const uint64_t weight = counts_samples ? entry->samples : period;
 
 		if (is_shown || !event_was_chosen)
 			tally_add_many(&view->tally, sources, entry->flags, entry->samples);
-		if (!is_shown)
+		if (!is_shown || (view->weighs_live_bytes && !weight))
 			continue;
 		view->total += weight;
 		view->complete += sources & MARK_SOURCES ? 0 : weight;
@@ -329,6 +337,7 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 	    !mark_outermost_nodes(builder) || !clear_weights(view))
 		return error_no_memory(err);
 	choose_events(view, options->filter.event, options->weighing);
+	view->weighs_live_bytes = options->weighing == WEIGH_LIVE && view->unit == WEIGHT_IN_BYTES;
 	weigh_stacks(builder, options->filter.event);
 	if (!view->has_no_tree)
 		sum_towards_root(view);

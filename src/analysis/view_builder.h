@@ -10,6 +10,7 @@ enum weighing {
 	WEIGH_PLAIN, /* time off the CPU; else samples */
 	WEIGH_SAMPLES,
 	WEIGH_PERIOD,
+	WEIGH_LIVE, /* of allocations, only the bytes that were not freed; else as WEIGH_PERIOD */
 };
 
 struct view_options {

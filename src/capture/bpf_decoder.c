@@ -122,6 +122,8 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 	decode_user_part(decoder, record, sample);
 	if (decoder->runtime && is_owner(&decoder->runtime->head, &record->head))
 		decode_runtime_part(decoder->runtime, sample);
+	if (is_owner(&decoder->call.head, &record->head))
+		sample->call = &decoder->call.values;
 	if (is_owner(&decoder->branch_owner, &record->head))
 		sample->history =
 			(struct branch_history){ decoder->branches, decoder->branch_count };
@@ -152,6 +154,10 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 		keep_runtime_frames(decoder, record->bytes);
 		return false;
 	}
+	if (head->kind == RECORD_CALL) {
+		decoder->call = *(const struct call_record *)record->bytes;
+		return false;
+	}
 	event->kind = EVENT_SAMPLE;
 	event->pid = head->pid;
 	event->tid = head->tid;
@@ -160,6 +166,11 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 	event->comm = event->other.comm = NULL;
 	if (head->kind == RECORD_RUNTIME_NOTE) {
 		decode_note(record->bytes, event);
+		return true;
+	}
+	if (head->kind == RECORD_FREE) {
+		event->kind = EVENT_FREE;
+		event->freed_block = ((const struct call_record *)record->bytes)->values.result;
 		return true;
 	}
 	if (head->kind != RECORD_SWITCH_IN) {

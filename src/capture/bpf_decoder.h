@@ -1,6 +1,7 @@
 /* Turns the records of bpf/abi.h into events. */
 #pragma once
 
+#include "bpf/calls/abi.h"
 #include "bpf/runtime/abi.h"
 #include "model/event.h"
 #include "perf/event_queue.h"
@@ -14,6 +15,7 @@ struct bpf_decoder {
 	struct record_head branch_owner;
 	struct taken_branch branches[MAX_BRANCHES];
 	uint32_t branch_count;
+	struct call_record call;	/* the last one */
 	struct runtime_record *runtime; /* the last one; NULL until there is one */
 	char comm[TASK_NAME_SIZE + 1];
 };

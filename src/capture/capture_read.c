@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "capture/capture_calls.h"
 #include "capture/capture_watch.h"
 
 /* Sideband from whole CPUs tells of every process. A fork is reported before BPF hears of it. */
@@ -55,7 +56,8 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 			return error_no_memory(err);
 	if (!bpf_decode(&capture->decoders.items[cpu], queued, &event) || capture->awaits_exec)
 		return 0;
-	if (event.kind != EVENT_SWITCH_IN && event.kind != EVENT_RUNTIME_NOTE) {
+	if (event.kind != EVENT_SWITCH_IN && event.kind != EVENT_RUNTIME_NOTE &&
+	    event.kind != EVENT_FREE) {
 		if (event.sample.event_type >= capture->event_types.count ||
 		    (capture->options->target.cpus && event.kind != EVENT_WAKING &&
 		     !id_list_has(&capture->targets.chosen_cpus, cpu)))
@@ -145,6 +147,7 @@ int capture_read(struct capture *capture, int timeout_ms, const volatile sig_ato
 
 	watch_cpus(capture);
 	plan_follow_rate_limit(&capture->plan);
+	calls_settle(capture);
 	event_set_settle_losses(&capture->events, capture->run->losses);
 	event_set_stop_sampling(&capture->events);
 	return result;

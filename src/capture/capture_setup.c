@@ -8,6 +8,7 @@
 #include "capture/cpu_model.h"
 #include "capture/inheritance.h"
 #include "capture/kernel_btf.h"
+#include "capture/probe_allocator.h"
 #include "capture/sizing.h"
 #include "capture/sleepers.h"
 
@@ -42,15 +43,27 @@ static bool has_probe(const struct capture *capture, const char *text)
 	return false;
 }
 
+static enum probe_measure measure_of(const struct capture_options *options)
+{
+	if (!options->is_timed)
+		return MEASURE_HITS;
+	return options->reads_values ? MEASURE_TIME_AND_VALUES : MEASURE_TIME;
+}
+
 static int find_probes(struct capture *capture, struct error *err)
 {
 	const id_list no_pids = { 0 };
 
-	if (!array_reserve(&capture->probes, capture->options->probes.count))
+	if (!array_reserve(&capture->probes, capture->options->probes.count + 1))
 		return error_no_memory(err);
+	if (capture->options->memory)
+		return probe_init_allocators(&capture->probes.items[capture->probes.count++],
+					     &capture->targets, capture->options->target.command,
+					     err);
 	array_for_each(text, &capture->options->probes)
 		if (!has_probe(capture, *text) &&
 		    probe_init(&capture->probes.items[capture->probes.count++], *text,
+			       measure_of(capture->options),
 			       capture->targets.command.pid ? &no_pids : &capture->targets.pids,
 			       err) < 0)
 			return err->code;
@@ -64,6 +77,8 @@ static const char *option_needing_bpf(const struct capture *capture)
 		[TARGET_ALL] = "-a", [TARGET_COMM] = "--comm", [TARGET_CGROUP] = "--cgroup"
 	};
 
+	if (capture->options->locks || capture->options->memory)
+		return capture->options->locks ? "--locks" : "--memory";
 	if (capture->options->mode != MODE_ON_CPU)
 		return capture->options->mode == MODE_WALL ? "--wall" : "--off-cpu";
 	return capture->probes.count ? "--probe" : targets[capture->targets.kind];
@@ -79,6 +94,10 @@ static struct programs_options choose_programs(struct capture *capture)
 			      .cgroup_id = capture->targets.cgroup_id,
 			      .keeps_lone_stacks = options->lone_stacks,
 			      .keeps_waker_stacks = options->waker_stacks,
+			      .sends_arguments = options->reads_values,
+			      .only_futexes = options->locks,
+			      .sample_bytes = options->period ?: DEFAULT_SAMPLE_BYTES,
+			      .slower_than = options->slower_than,
 			      .is_urgent = options->is_urgent },
 		.takes_samples = capture->plan.events.count,
 		.takes_switches = options->mode != MODE_ON_CPU,
@@ -267,6 +286,10 @@ bool capture_use_catalog(struct capture *capture, struct catalog *catalog)
 	bool is_added = true;
 
 	capture->event_types.count = 0;
+	if (capture->options->locks)
+		return add_event_type(capture, catalog, "locks", UNIT_LOCK_TIME);
+	if (capture->options->memory)
+		return add_event_type(capture, catalog, "allocated", UNIT_BYTES);
 	if (mode != MODE_ON_CPU)
 		return add_event_type(capture, catalog,
 				      mode == MODE_WALL ? "wall-clock" : "off-cpu",
@@ -274,7 +297,8 @@ bool capture_use_catalog(struct capture *capture, struct catalog *catalog)
 	array_for_each(event, &capture->plan.events)
 		is_added &= add_event_type(capture, catalog, event->name, event->unit);
 	array_for_each(probe, &capture->probes)
-		is_added &= add_event_type(capture, catalog, probe->text, UNIT_HITS);
+		is_added &= add_event_type(capture, catalog, probe->text,
+					   capture->options->is_timed ? UNIT_CALL_TIME : UNIT_HITS);
 	return is_added;
 }
 
@@ -298,7 +322,7 @@ bool capture_samples_kernel(const struct capture *capture)
 	array_for_each(event, &capture->plan.events)
 		if (!event->attr.exclude_kernel)
 			return true;
-	return capture->options->mode != MODE_ON_CPU;
+	return capture->options->mode != MODE_ON_CPU && !capture->options->locks;
 }
 
 void capture_list_files(const struct capture *capture,

@@ -29,18 +29,24 @@ struct capture {
 	uint64_t next_check;
 	struct counters counted;
 	uint64_t counted_unqueued;
+	uint64_t forgotten_blocks; /* those of ended processes */
+	bool has_new_exits;
 	struct {
 		uint32_t tid;
 		uint64_t time;
 	} recent_forks[RECENT_FORKS];
 };
 
-/* Whether uprobes go into each target process, rather than into every process. */
+/*
+ * Whether uprobes go into each target process, rather than into every process. Probes on malloc
+ * would slow the whole machine.
+ */
 static inline bool probes_each_process(const struct capture *capture)
 {
 	bool has_uprobes = false;
 
 	array_for_each(probe, &capture->probes)
 		has_uprobes |= probe->kind == PROBE_USER;
-	return has_uprobes && capture->targets.kind == TARGET_PIDS && !capture->targets.command.pid;
+	return has_uprobes && capture->targets.kind == TARGET_PIDS &&
+	       (!capture->targets.command.pid || capture->options->memory);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "capture/capture_calls.h"
 
 #define CHECKS_PER_CPU_CHECK 10
 /* A thread that lives for fewer periods than this loses a tenth of its samples or more. */
@@ -47,7 +48,8 @@ static void probe_child(struct capture *capture, const struct event *event)
 	programs_attach_uprobes(capture->programs, (int)event->pid, &gone);
 	if (!capture->has_warned_of_children)
 		log_notice(
-			"with -p, a child gets its uprobes a moment after it starts, and its first hits are not counted");
+			"with %s, a child gets its uprobes a moment after it starts, and its first hits are not counted",
+			capture->options->memory ? "--memory" : "-p");
 	capture->has_warned_of_children = true;
 }
 
@@ -58,6 +60,7 @@ int watch_birth_or_death(struct capture *capture, const struct event *event, str
 	if (event->pid == event->tid && event->kind == EVENT_EXIT &&
 	    !capture->events.hears_cpu_wide)
 		capture->recent_exits[event->pid % RECENT_FORKS] = event->pid;
+	capture->has_new_exits |= event->pid == event->tid && event->kind == EVENT_EXIT;
 	return watch_lifetimes(capture, event, err);
 }
 
@@ -104,6 +107,7 @@ int watch_health(struct capture *capture, struct error *err)
 		return 0;
 	capture->next_check = capture->run->end_time + WATCH_INTERVAL;
 	rule_loader_tidy(&capture->loader);
+	calls_tidy(capture);
 	if (capture->check_count++ % CHECKS_PER_CPU_CHECK == 0) {
 		watch_cpus(capture);
 		plan_follow_rate_limit(&capture->plan);

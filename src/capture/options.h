@@ -4,6 +4,7 @@
 #include "model/run.h"
 
 #define DEFAULT_FREQUENCY 999
+#define DEFAULT_SAMPLE_BYTES 1024
 
 struct target_options {
 	char *const *command; /* ends in NULL. With `all`, it only sets how long the run lasts. */
@@ -27,12 +28,17 @@ struct capture_options {
 	enum run_mode mode;
 	ARRAY(const char *) events, probes;
 	uint64_t frequency, period;
-	uint32_t sources;     /* SOURCE_BITs that must be had; 0 takes all that can be */
-	bool no_stacks;	      /* only the sampled address, to measure what sampling itself costs */
-	bool lone_stacks;     /* keep what each method gives alone */
-	bool waker_stacks;    /* off the CPU, keep the stack of the thread that ended each sleep */
-	bool branches;	      /* the LBR records taken branches, and so gives no stacks */
-	bool is_urgent;	      /* wake the reader for every sample */
+	uint32_t sources;  /* SOURCE_BITs that must be had; 0 takes all that can be */
+	bool no_stacks;	   /* only the sampled address, to measure what sampling itself costs */
+	bool lone_stacks;  /* keep what each method gives alone */
+	bool waker_stacks; /* off the CPU, keep the stack of the thread that ended each sleep */
+	bool branches;	   /* the LBR records taken branches, and so gives no stacks */
+	bool is_urgent;	   /* wake the reader for every sample */
+	bool reads_values; /* of each probed call: its arguments, and its result if it is timed */
+	bool is_timed;	   /* a probe's sample weighs the time from entry to return */
+	bool memory;	   /* allocations are sampled, one in `period` bytes */
+	bool locks;	   /* off the CPU, only waits in a futex count */
+	uint64_t slower_than; /* nanoseconds: faster calls are dropped */
 	uint64_t min_sleep;   /* nanoseconds */
 	uint32_t buffer_size; /* bytes for each CPU */
 };

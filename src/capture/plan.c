@@ -156,7 +156,8 @@ static int add_events(struct plan *plan, const struct capture_options *options, 
 		    add_event(plan, options, event, err) < 0)
 			return err->code;
 	}
-	if (options->mode == MODE_OFF_CPU || options->events.count || options->probes.count)
+	if (options->mode == MODE_OFF_CPU || options->events.count || options->probes.count ||
+	    options->memory)
 		return 0;
 	cycles.codes = pmu_set_generic_codes(&plan->pmus, &cycles.attr);
 	if (add_event(plan, options, cycles, err) == 0)

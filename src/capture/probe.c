@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/kernel_btf.h"
+#include "capture/pmu.h"
 #include "capture/probe_site.h"
 
 static const char *const syscall_names[] = {
@@ -52,6 +53,28 @@ static int find_tracepoint(struct probe *probe, const char *name, struct error *
 	return 0;
 }
 
+static int find_kernel_function(struct probe *probe, const char *name, struct error *err)
+{
+	probe->kind = PROBE_KERNEL;
+	probe->kernel_function = name;
+	if (access(PMU_FOLDER "/kprobe", F_OK) == 0)
+		return 0;
+	return error_set(
+		err, -ENODEV,
+		"this kernel has no kprobes (CONFIG_KPROBE_EVENTS), which %s needs; try syscall: or tracepoint:",
+		probe->text);
+}
+
+static int refuse_timing(const struct probe *probe, struct error *err)
+{
+	if (probe->measure == MEASURE_HITS)
+		return 0;
+	return error_usage(
+		err,
+		"%s marks a moment, which has no duration; time a uprobe:, kprobe: or syscall:",
+		probe->text);
+}
+
 /* Whether it has at least this many fields, none of them empty. */
 static bool has_form(const char *text, const char *kind, int field_count)
 {
@@ -65,21 +88,27 @@ static bool has_form(const char *text, const char *kind, int field_count)
 	return true;
 }
 
-int probe_init(struct probe *probe, const char *text, const id_list *pids, struct error *err)
+int probe_init(struct probe *probe, const char *text, enum probe_measure measure,
+	       const id_list *pids, struct error *err)
 {
-	*probe = (struct probe){ .text = text };
+	*probe = (struct probe){ .text = text, .measure = measure };
+	if (has_form(text, "kprobe", 1))
+		return find_kernel_function(probe, strchr(text, ':') + 1, err);
 	if (has_form(text, "syscall", 1))
 		return find_syscall(probe, strchr(text, ':') + 1, err);
 	if (has_form(text, "tracepoint", 2))
-		return find_tracepoint(probe, strchr(text, ':') + 1, err);
+		return find_tracepoint(probe, strchr(text, ':') + 1, err)
+			       ?: (probe->kind == PROBE_TRACEPOINT ? refuse_timing(probe, err) : 0);
 
 	const bool is_usdt = has_form(text, "usdt", 3);
 
 	if (!is_usdt && !has_form(text, "uprobe", 2))
 		return error_usage(
 			err,
-			"\"%s\" is no probe; give uprobe:BINARY:SYMBOL, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME",
+			"\"%s\" is no probe; give uprobe:BINARY:SYMBOL, kprobe:FUNCTION, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME",
 			text);
+	if (is_usdt && refuse_timing(probe, err) < 0)
+		return err->code;
 
 	const char *binary_start = strchr(text, ':') + 1, *name = strchr(binary_start, ':') + 1;
 	AUTO_FREE char *binary = strndup(binary_start, name - 1 - binary_start);
@@ -87,11 +116,14 @@ int probe_init(struct probe *probe, const char *text, const id_list *pids, struc
 	if (!binary)
 		return error_no_memory(err);
 	return probe_find_binary(probe, binary, pids, err)
-		       ?: probe_find_sites(probe, name, is_usdt, err);
+		       ?: probe_find_sites(probe, name, is_usdt, pids, err);
 }
 
 void probe_deinit(struct probe *probe)
 {
 	free(probe->path);
+	array_for_each(path, &probe->other_paths)
+		free(*path);
+	array_deinit(&probe->other_paths);
 	array_deinit(&probe->sites);
 }

@@ -93,13 +93,11 @@ static uint64_t instruction_around(const struct survey *survey, uint64_t address
 }
 
 /*
- * No path shows the cases of a switch. They count if the whole function reads as one run of
- * instructions that all its jumps agree with, and nothing in it looks like a use of data.
+ * No path shows the cases of a switch, or a catch. They count if the whole function reads as one
+ * run of instructions that all its jumps agree with, and nothing in it looks like a use of data.
  */
-static bool add_switch_cases(struct survey *survey)
+static bool add_rest(struct survey *survey)
 {
-	if (!survey->has_indirect_jump)
-		return false;
 	for (uint64_t at = survey->function.start; at != survey->function.end;
 	     at += *length_at(survey, at)) {
 		if (!is_inside(survey, at))
@@ -181,7 +179,8 @@ int probe_address_check(struct image *image, const char *path, uint64_t address,
 	follow_paths(&survey, survey.function.start);
 
 	const bool is_known = *length_at(&survey, address) ||
-			      instruction_around(&survey, address) || add_switch_cases(&survey);
+			      instruction_around(&survey, address) ||
+			      (survey.has_indirect_jump && add_rest(&survey));
 	const uint64_t around = instruction_around(&survey, address);
 
 	if (survey.out_of_memory)
@@ -195,4 +194,37 @@ int probe_address_check(struct image *image, const char *path, uint64_t address,
 			" lies inside an instruction of %s, where a probe would corrupt the program; probe its start, 0x%" PRIx64,
 			address, text_file_name(path), around);
 	return 0;
+}
+
+bool probe_code_read(struct probe_code *code, struct image *image, const char *path,
+		     uint64_t address)
+{
+	AUTO(survey_deinit) struct survey survey = { image };
+
+	*code = (struct probe_code){ 0 };
+	if (!find_function(image, path, address, &survey.function))
+		return false;
+
+	const uint64_t size = survey.function.end - survey.function.start;
+
+	if (!is_inside(&survey, address) || size > FUNCTION_SIZE_MAX ||
+	    gelf_getclass(image_elf(image)) != ELFCLASS64)
+		return true;
+	survey.lengths = calloc(size, 1);
+	if (!survey.lengths)
+		return false;
+	follow_paths(&survey, survey.function.start);
+	code->is_whole = add_rest(&survey);
+	if (!code->is_whole) {
+		memset(survey.lengths, 0, size);
+		follow_paths(&survey, survey.function.start);
+		follow_paths(&survey, address);
+	}
+	/* A jump may lead into the middle of an instruction, past its prefix. */
+	for (uint64_t at = survey.function.end; at-- > survey.function.start;)
+		if (instruction_around(&survey, at))
+			*length_at(&survey, at) = 0;
+	code->function = survey.function;
+	code->lengths = take_pointer(survey.lengths);
+	return !survey.out_of_memory;
 }

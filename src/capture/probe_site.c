@@ -12,7 +12,8 @@
 #include "binary/image.h"
 #include "capture/command.h"
 #include "capture/probe_address.h"
-#include "capture/probe_function.h"
+#include "capture/probe_flow.h"
+#include "capture/probe_timed.h"
 #include "unwind/x86/instruction.h"
 
 struct binary_search {
@@ -88,40 +89,52 @@ static uint64_t file_offset_of(const struct image *image, uint64_t address, uint
 	return 0;
 }
 
-static int add_site(struct probe *probe, const struct image *image, uint64_t address,
-		    uint64_t semaphore, struct error *err)
+int probe_add_site(struct probe *probe, const struct image *image, uint64_t address,
+		   struct probe_site site, struct error *err)
 {
-	const struct probe_site site = { file_offset_of(image, address, PF_X),
-					 semaphore ? file_offset_of(image, semaphore, PF_W) : 0 };
-
+	site.file_offset = file_offset_of(image, address, PF_X);
 	if (!site.file_offset)
 		return error_set(err, -EINVAL, "%s does not lie in the code of %s", probe->text,
-				 probe->path);
+				 site.path);
 	return array_push(&probe->sites, site) ? 0 : error_no_memory(err);
 }
 
+static int find_address(const struct probe *probe, struct image *image, const char *path,
+			const char *name, entry_list *entries, struct error *err)
+{
+	char *end;
+	const uint64_t address = strtoull(name, &end, 16);
+
+	if (*end)
+		return error_usage(err, "\"%s\" is no address; give one such as 0x1a40", name);
+	if (!file_offset_of(image, address, PF_X))
+		return error_set(err, -EINVAL, "%s does not lie in the code of %s", probe->text,
+				 probe->path);
+	if (probe_address_check(image, path, address, err) < 0)
+		return err->code;
+	return array_push(entries, address) ? 0 : error_no_memory(err);
+}
+
 static int find_function(struct probe *probe, struct image *image, const char *name,
-			 struct error *err)
+			 const id_list *pids, struct error *err)
 {
 	AUTO_ARRAY entry_list entries = { 0 };
 	AUTO_FREE char *whole_path = realpath(probe->path, NULL);
 	const char *path = whole_path ?: probe->path;
 
-	if (text_starts_with(name, "0x")) {
-		char *end;
-		const uint64_t address = strtoull(name, &end, 16);
-
-		if (*end)
-			return error_usage(err, "\"%s\" is no address; give one such as 0x1a40",
-					   name);
-		return add_site(probe, image, address, 0, err)
-			       ?: probe_address_check(image, path, address, err);
-	}
-	if (probe_function_find(image, path, name, &entries, err) < 0)
+	if (text_starts_with(name, "0x") ? find_address(probe, image, path, name, &entries, err)
+					 : probe_function_find(image, path, name, &entries, err))
 		return err->code;
-	array_for_each(entry, &entries)
-		if (add_site(probe, image, *entry, 0, err) < 0)
+	if (probe->measure != MEASURE_HITS)
+		return probe_time_functions(probe, image, path, &entries, pids, err);
+	array_for_each(entry, &entries) {
+		const struct probe_site site = { .path = probe->path,
+						 .role.convention =
+							 probe_convention(image, *entry) };
+
+		if (probe_add_site(probe, image, *entry, site, err) < 0)
 			return err->code;
+	}
 	return 0;
 }
 
@@ -147,7 +160,12 @@ static int add_marker(struct probe *probe, struct image *image, uint64_t address
 			err, -EINVAL,
 			"%s is not where the notes of %s say, so a probe could corrupt the program; rebuild it",
 			probe->text, probe->path);
-	return add_site(probe, image, address, semaphore, err);
+	return probe_add_site(
+		probe, image, address,
+		(struct probe_site){ .semaphore_offset =
+					     semaphore ? file_offset_of(image, semaphore, PF_W) : 0,
+				     .path = probe->path },
+		err);
 }
 
 /* A marker that was inlined has a note for each copy. */
@@ -188,15 +206,24 @@ static int find_markers(struct probe *probe, struct image *image, const char *wa
 			 *near_match_hint(&names) ? names.text : "; `readelf -n` lists them");
 }
 
-int probe_find_sites(struct probe *probe, const char *name, bool is_usdt, struct error *err)
+int probe_open_image(const char *path, struct image **image, struct error *err)
 {
-	const int fd = open(probe->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	AUTO(image_release) struct image *image = NULL;
+	const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	if (fd < 0)
-		return error_system(err, -errno, "cannot open %s", probe->path);
-	if (image_open(fd, &image, err) < 0)
-		return error_set(err, err->code, "cannot probe %s: %s", probe->path, err->message);
+		return error_system(err, -errno, "cannot open %s", path);
+	if (image_open(fd, image, err) < 0)
+		return error_set(err, err->code, "cannot probe %s: %s", path, err->message);
+	return 0;
+}
+
+int probe_find_sites(struct probe *probe, const char *name, bool is_usdt, const id_list *pids,
+		     struct error *err)
+{
+	AUTO(image_release) struct image *image = NULL;
+
+	if (probe_open_image(probe->path, &image, err) < 0)
+		return err->code;
 	return is_usdt ? find_markers(probe, image, name, err)
-		       : find_function(probe, image, name, err);
+		       : find_function(probe, image, name, pids, err);
 }

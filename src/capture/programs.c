@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "capture/kernel_version.h"
 #include "capture/perf_open.h"
+#include "capture/programs_calls.h"
 #include "capture/programs_state.h"
 #include "capture/sizing.h"
 
@@ -31,14 +32,13 @@ static int choose_probe_programs(struct programs *programs, struct settings *set
 
 	for (size_t i = 0; i < options->probe_count; i++) {
 		const struct probe *probe = &options->probes[i];
-		struct bpf_program *program = programs->skeleton->progs.on_uprobe;
+		struct bpf_program *program = programs_choose_for_probe(programs, probe);
 
 		if (probe->kind == PROBE_SYSCALL) {
 			if (settings->syscall_events[probe->syscall_number])
 				return error_usage(err, "%s is given twice", probe->text);
 			settings->syscall_events[probe->syscall_number] =
 				options->first_probe_event + i + 1;
-			program = programs->skeleton->progs.on_syscall;
 		} else if (probe->kind == PROBE_TRACEPOINT) {
 			if (tracepoint_count == MAX_TRACEPOINTS)
 				return error_usage(err,
@@ -112,7 +112,8 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 	const int result = choose_probe_programs(programs, settings, err);
 
 	bpf_program__set_autoload(skeleton->progs.after_uprobe_step,
-				  restarts_lbr && bpf_program__autoload(skeleton->progs.on_uprobe));
+				  restarts_lbr && programs_have_uprobes(programs));
+	programs_choose_call_tables(programs);
 	return result;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "capture/perf_open.h"
+#include "capture/programs_calls.h"
 #include "capture/programs_state.h"
 
 /* Takes the result of one of libbpf's attach functions. */
@@ -64,11 +65,52 @@ static int attach_delivery_hooks(struct programs *programs)
 			       0);
 }
 
+static int attach_kprobe(struct programs *programs, size_t index, bool is_return)
+{
+	const struct probe *probe = &programs->options.probes[index];
+	/* A return probe runs once the return address has been taken off the stack. */
+	const union site_role role = { .event = programs->options.first_probe_event + index,
+				       .height = is_return ? 0 : sizeof(uint64_t),
+				       .leaves = is_return };
+	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = role.cookie, .retprobe = is_return);
+
+	return keep(programs,
+		    bpf_program__attach_kprobe_opts(programs_of_probe(programs, probe),
+						    probe->kernel_function, &options),
+		    0);
+}
+
+static int attach_kprobes(struct programs *programs, struct error *err)
+{
+	for (size_t i = 0; i < programs->options.probe_count; i++) {
+		const struct probe *probe = &programs->options.probes[i];
+
+		if (probe->kind != PROBE_KERNEL)
+			continue;
+
+		const int result = attach_kprobe(programs, i, false)
+					   ?: (probe->measure != MEASURE_HITS
+						       ? attach_kprobe(programs, i, true)
+						       : 0);
+
+		if (result == -ENOENT || result == -EINVAL || result == -EADDRNOTAVAIL)
+			return error_set(
+				err, result,
+				"the kernel has no single function \"%s\" that may be probed; /proc/kallsyms lists its names",
+				probe->kernel_function);
+		if (result < 0)
+			return perf_open_error(err, result, probe->text);
+	}
+	return 0;
+}
+
 int programs_attach(struct programs *programs, struct error *err)
 {
 	const __auto_type all = &programs->skeleton->progs;
-	const struct bpf_program *const hooks[] = { all->on_fork, all->on_switch, all->on_waking,
-						    all->on_syscall };
+	const struct bpf_program *const hooks[] = { all->on_fork,	   all->on_switch,
+						    all->on_waking,	   all->on_syscall,
+						    all->on_sysret_timed,  all->open_syscall,
+						    all->on_sysret_memory, all->release_mapping };
 
 	for (size_t i = 0; i < COUNT_OF(hooks); i++) {
 		const int result = attach_if_loaded(programs, hooks[i]);
@@ -84,27 +126,29 @@ int programs_attach(struct programs *programs, struct error *err)
 		if (!programs->sleepers)
 			return perf_open_error(err, -errno, "the task iterator");
 	}
-	if ((programs->options.settings.sources & USE_LBR) &&
-	    bpf_program__autoload(all->on_uprobe) &&
+	if ((programs->options.settings.sources & USE_LBR) && programs_have_uprobes(programs) &&
 	    (!bpf_program__autoload(all->after_uprobe_step) ||
 	     attach_if_loaded(programs, all->after_uprobe_step) < 0))
 		log_notice(
 			"this kernel cannot restart the LBR after a uprobe: stacks there may lack LBR frames");
-	return attach_tracepoints(programs, err);
+	return attach_tracepoints(programs, err) ?: attach_kprobes(programs, err);
 }
 
 static int attach_site(struct programs *programs, size_t index, const struct probe_site *site,
 		       int pid)
 {
+	union site_role role = site->role;
+
+	role.event = programs->options.first_probe_event + index;
+
 	const struct bpf_uprobe_opts options = { .sz = offsetof(struct bpf_uprobe_opts, retprobe),
 						 .ref_ctr_offset = site->semaphore_offset,
-						 .bpf_cookie = programs->options.first_probe_event +
-							       index };
+						 .bpf_cookie = role.cookie };
 
 	return keep(programs,
-		    bpf_program__attach_uprobe_opts(programs->skeleton->progs.on_uprobe, pid,
-						    programs->options.probes[index].path,
-						    site->file_offset, &options),
+		    bpf_program__attach_uprobe_opts(
+			    programs_of_probe(programs, &programs->options.probes[index]), pid,
+			    site->path, site->file_offset, &options),
 		    MAX(pid, 0));
 }
 

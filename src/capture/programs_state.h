@@ -30,5 +30,13 @@ static inline struct bpf_program *tracepoint_program(const struct programs *prog
 	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
 }
 
+static inline bool programs_have_uprobes(const struct programs *programs)
+{
+	for (size_t i = 0; i < programs->options.probe_count; i++)
+		if (programs->options.probes[i].kind == PROBE_USER)
+			return true;
+	return false;
+}
+
 /* Says why loading failed with this negative errno. */
 int programs_load_error(struct error *err, int code);

@@ -68,11 +68,11 @@ static bool try_programs(struct diagnosis *diagnosis, const char *id, const char
 	options.probes = &probe;
 	options.probe_count = !!probe_text;
 
-	const bool is_ok =
-		(!probe_text || probe_init(&probe, probe_text, &(id_list){ 0 }, &err) == 0) &&
-		programs_load(&options, &programs, &err) == 0 &&
-		programs_attach(programs, &err) == 0 &&
-		programs_attach_uprobes(programs, getpid(), &err) == 0;
+	const bool is_ok = (!probe_text || probe_init(&probe, probe_text, MEASURE_HITS,
+						      &(id_list){ 0 }, &err) == 0) &&
+			   programs_load(&options, &programs, &err) == 0 &&
+			   programs_attach(programs, &err) == 0 &&
+			   programs_attach_uprobes(programs, getpid(), &err) == 0;
 
 	programs_free(programs);
 	probe_deinit(&probe);

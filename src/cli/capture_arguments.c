@@ -20,6 +20,10 @@ enum {
 	OPTION_OFF_CPU,
 	OPTION_WALL,
 	OPTION_PROBE,
+	OPTION_TIMED,
+	OPTION_SLOWER_THAN,
+	OPTION_LOCKS,
+	OPTION_MEMORY,
 	OPTION_MIN_SLEEP,
 	OPTION_WAKER_STACKS,
 	OPTION_BRANCHES,
@@ -40,7 +44,7 @@ static const struct argp_option option_list[] = {
 	{ "keep-root", OPTION_KEEP_ROOT, NULL, 0, "Under sudo, run COMMAND as root, not as you" },
 	{ NULL, 0, NULL, 0, "Capture:", 2 },
 	{ "frequency", 'F', "HZ", 0, "Samples a second (999)" },
-	{ "period", 'c', "PERIOD", 0, "One sample in this many events" },
+	{ "period", 'c', "PERIOD", 0, "One sample in this many events, or bytes of --memory" },
 	{ "event", 'e', "EVENT[,EVENT...]", 0,
 	  "Sample these events, by their libpfm4 names (repeatable)" },
 	{ "unwind", OPTION_UNWIND, "SOURCES", 0, "auto, or any of lbr,fp,cfi,stitch,code,runtime" },
@@ -50,7 +54,14 @@ static const struct argp_option option_list[] = {
 	  "Leave out shorter sleeps; a bare number is microseconds" },
 	{ "waker-stacks", OPTION_WAKER_STACKS, NULL, 0, "Keep the stack that ended each sleep" },
 	{ "probe", OPTION_PROBE, "PROBE", 0,
-	  "Take a stack at each uprobe:BINARY:SYMBOL, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
+	  "Take a stack at each uprobe:BINARY:SYMBOL, kprobe:FUNCTION, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
+	{ "timed", OPTION_TIMED, NULL, 0,
+	  "With --probe: time from each call's entry to its return" },
+	{ "slower-than", OPTION_SLOWER_THAN, "DURATION", 0,
+	  "The same, without faster calls; a bare number is microseconds" },
+	{ "locks", OPTION_LOCKS, NULL, 0, "Time spent waiting for locks, and who held them" },
+	{ "memory", OPTION_MEMORY, NULL, 0,
+	  "Allocations, sampled by bytes, and those never freed" },
 	{ "branches", OPTION_BRANCHES, NULL, 0,
 	  "Also count taken branches, for hot paths, BOLT and clang" },
 	{ "buffer", OPTION_BUFFER, "KB", 0, "The size of each CPU's buffer" },
@@ -164,6 +175,30 @@ static void set_mode(const struct argp_state *state, struct capture_options *opt
 	options->mode = mode;
 }
 
+static error_t parse_weight(int key, const char *text, const struct argp_state *state,
+			    struct capture_options *options)
+{
+	switch (key) {
+	case OPTION_SLOWER_THAN:
+		if (!parse_duration(text, NS_PER_US, &options->slower_than))
+			refuse(state,
+			       "--slower-than takes a time such as 500us or 10ms, not \"%s\"",
+			       text);
+		__attribute__((fallthrough));
+	case OPTION_TIMED:
+		options->is_timed = true;
+		return 0;
+	case OPTION_LOCKS:
+		options->locks = true;
+		return 0;
+	case OPTION_MEMORY:
+		options->memory = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
 static error_t parse_capture(int key, char *text, const struct argp_state *state,
 			     struct capture_options *options)
 {
@@ -216,7 +251,7 @@ static error_t parse_capture(int key, char *text, const struct argp_state *state
 		options->buffer_size = 1024 * parse_count(state, "--buffer", text, 1 << 20);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_weight(key, text, state, options);
 	}
 }
 
@@ -232,6 +267,28 @@ static void check_branches(const struct argp_state *state, const struct capture_
 	if (options->probes.count && !options->events.count)
 		refuse(state,
 		       "--branches takes none at a --probe; add a hardware event, such as -e cycles");
+}
+
+/* --locks is --off-cpu, narrowed to futexes. */
+static void settle_weights(const struct argp_state *state, struct capture_options *options)
+{
+	const bool has_other = options->mode != MODE_ON_CPU || options->events.count ||
+			       options->probes.count || options->branches || options->frequency;
+
+	if (options->is_timed && !options->probes.count)
+		refuse(state, "--timed and --slower-than need a --probe");
+	if (options->locks && (has_other || options->memory || options->period))
+		refuse(state,
+		       "--locks takes every wait, and goes with no other mode, event or rate");
+	if (options->memory && has_other)
+		refuse(state,
+		       "--memory goes with no other mode or event; -c sets the bytes between samples");
+	if (options->memory && options->period > INT32_MAX / 8)
+		refuse(state, "with --memory, -c takes at most %d bytes", INT32_MAX / 8);
+	if (options->locks) {
+		options->mode = MODE_OFF_CPU;
+		options->waker_stacks = true;
+	}
 }
 
 static void check_combination(const struct argp_state *state, const struct capture_options *options)
@@ -279,8 +336,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 	if (key == ARGP_KEY_ARG)
 		return take_word(state, arguments, text);
-	if (key == ARGP_KEY_END)
+	if (key == ARGP_KEY_END) {
+		settle_weights(state, &arguments->options);
 		check_combination(state, &arguments->options);
+	}
 	result = parse_target(key, text, state, &arguments->options.target);
 	if (result != ARGP_ERR_UNKNOWN) {
 		arguments->has_target = true;

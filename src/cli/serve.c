@@ -60,8 +60,8 @@ static void fill_in_defaults(struct serve_arguments *arguments)
 {
 	struct capture_options *capture = &arguments->capture.options;
 	struct display_options *display = &arguments->sampler.view.display;
-	const bool has_rate =
-		capture->mode != MODE_OFF_CPU && (capture->events.count || !capture->probes.count);
+	const bool has_rate = capture->mode != MODE_OFF_CPU && !capture->memory &&
+			      (capture->events.count || !capture->probes.count);
 
 	if (has_rate && !capture->frequency && !capture->period)
 		capture->frequency = ALWAYS_ON_FREQUENCY;

@@ -31,6 +31,7 @@ static const char help[] =
 	"Examples:\n"
 	"  lbrstack trace --probe syscall:fsync -p 1234\n"
 	"  lbrstack trace --probe uprobe:libc:getaddrinfo -a\n"
+	"  lbrstack trace --probe syscall:fsync --slower-than 10ms -a\n"
 	"  lbrstack trace --off-cpu --min-sleep 50ms -- ./server\n"
 	"  lbrstack trace --time 37.4-37.6 --thread worker lbrstack.data";
 
@@ -123,7 +124,8 @@ int command_trace(int argc, char **argv)
 						      { &symbol_argp, 0, "Names:", 13 },
 						      { 0 } };
 	const struct argp argp = { options, parse_option, "TARGET\nFILE...", help, children };
-	struct trace_arguments arguments = { .capture = { .options.is_urgent = true,
+	struct trace_arguments arguments = { .capture = { .options = { .is_urgent = true,
+								       .reads_values = true },
 							  .takes_no_files = true } };
 	struct error err;
 	const int result = argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments)

@@ -14,7 +14,8 @@ enum {
 static const struct argp_option options[] = {
 	{ "group-by", OPTION_GROUP_BY, "LIST", 0,
 	  "What stands above each stack: any of host, cgroup, process, thread and comm (the default)" },
-	{ "weight", OPTION_WEIGHT, "samples|period", 0, "Count samples, or add up their periods" },
+	{ "weight", OPTION_WEIGHT, "WEIGHT", 0,
+	  "Count samples, or add up each one's period; with --memory, allocated or live bytes" },
 	{ "sort", OPTION_SORT, "self|total", 0, "The order of the functions" },
 	{ "states", OPTION_STATES, NULL, 0,
 	  "End off-CPU stacks in [blocked] or [preempted], as --wall does" },
@@ -44,6 +45,19 @@ static bool is_first_of(const struct argp_state *state, const char *text, const 
 	return strcmp(text, first) == 0;
 }
 
+static enum weighing parse_weighing(const struct argp_state *state, const char *text)
+{
+	static const char *const names[] = { "samples", "period", "allocated", "live", NULL };
+	static const enum weighing weighings[] = { WEIGH_SAMPLES, WEIGH_PERIOD, WEIGH_PERIOD,
+						   WEIGH_LIVE };
+	const int index = word_index(names, text, strlen(text));
+
+	if (index < 0)
+		argp_error(state, "\"%s\" is neither samples nor period, nor allocated or live",
+			   text);
+	return weighings[MAX(index, 0)];
+}
+
 static error_t parse_shape(int key, char *text, struct argp_state *state)
 {
 	struct report_options *report = state->input;
@@ -59,9 +73,7 @@ static error_t parse_shape(int key, char *text, struct argp_state *state)
 			display->groups |= GROUP_COMM;
 		return 0;
 	case OPTION_WEIGHT:
-		report->view.weighing = is_first_of(state, text, "samples", "period")
-						? WEIGH_SAMPLES
-						: WEIGH_PERIOD;
+		report->view.weighing = parse_weighing(state, text);
 		return 0;
 	case OPTION_SORT:
 		report->order =

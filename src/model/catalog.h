@@ -107,7 +107,17 @@ enum event_unit {
 	UNIT_EVENTS,	  /* a sample's period counts cycles, misses or the like */
 	UNIT_NANOSECONDS, /* it is time on the CPU, or off it */
 	UNIT_HITS,	  /* every occurrence is a sample, with a period of 1 */
+	UNIT_CALL_TIME,	  /* nanoseconds from a call's entry to its return */
+	UNIT_LOCK_TIME,	  /* nanoseconds spent waiting for a lock */
+	UNIT_IDLE_TIME,	  /* nanoseconds in a futex that is no lock */
+	UNIT_BYTES,	  /* that were allocated */
+	UNIT_FREED_BYTES, /* the sample repeats that of their allocation */
 };
+
+static inline bool unit_is_duration(enum event_unit unit)
+{
+	return unit == UNIT_CALL_TIME || unit == UNIT_LOCK_TIME || unit == UNIT_IDLE_TIME;
+}
 
 /* What was sampled: "cycles", "off-cpu", "syscall:write". */
 struct event_type {
@@ -183,6 +193,14 @@ static inline uint32_t thread_process_name(const struct thread *thread)
 static inline const char *catalog_event_name(const struct catalog *catalog, uint32_t event_type)
 {
 	return catalog_string(catalog, catalog_event_type(catalog, event_type)->name);
+}
+
+static inline bool catalog_has_unit(const struct catalog *catalog, enum event_unit unit)
+{
+	for (uint32_t id = 1; id < catalog->event_types.count; id++)
+		if (catalog_event_type(catalog, id)->unit == unit)
+			return true;
+	return false;
 }
 
 /* Its size, in frames of about 40 bytes. Other entries cost about three times as much. */

@@ -73,6 +73,7 @@ struct raw_sample {
 	uint8_t first_step; /* an enum step_kind: how those frames led to the copy's first */
 	struct address_list
 		chain; /* an unchecked frame-pointer walk: the ip, then return addresses */
+	const struct call_values *call; /* NULL unless the probe has read them */
 	struct runtime_items runtime;
 	const struct branch *branches; /* an LBR call stack, newest first */
 	uint32_t branch_count;
@@ -105,6 +106,7 @@ enum event_kind {
 	EVENT_WAKING,	    /* sample: the waker's; other: the thread that it wakes */
 	EVENT_SWITCH_IN,    /* other: the waker, if known */
 	EVENT_RUNTIME_NOTE, /* note */
+	EVENT_FREE,	    /* freed_block */
 	EVENT_LOST,	    /* lost */
 };
 
@@ -121,6 +123,7 @@ struct event {
 	union {
 		struct raw_sample sample;
 		struct mapping_event mapping;
+		uint64_t freed_block;
 		struct {
 			uint32_t kind; /* an enum loss_kind */
 			uint64_t count;

@@ -24,11 +24,17 @@ void tally_add(struct tally *tally, const struct catalog *catalog, const struct 
 const char *loss_kind_name(enum loss_kind kind)
 {
 	static const char *const names[LOSS_KIND_COUNT] = {
-		[LOSS_BUFFER_FULL] = "buffer-full",	  [LOSS_BUSY] = "busy",
-		[LOSS_NO_MEMORY] = "no-memory",		  [LOSS_SIDEBAND] = "sideband",
-		[LOSS_THROTTLED] = "throttled",		  [LOSS_DAMAGED_CHUNK] = "damaged-chunk",
-		[LOSS_UNKNOWN_RECORD] = "unknown-record", [LOSS_UNREADABLE] = "unreadable",
+		[LOSS_BUFFER_FULL] = "buffer-full",
+		[LOSS_BUSY] = "busy",
+		[LOSS_NO_MEMORY] = "no-memory",
+		[LOSS_SIDEBAND] = "sideband",
+		[LOSS_THROTTLED] = "throttled",
+		[LOSS_DAMAGED_CHUNK] = "damaged-chunk",
+		[LOSS_UNKNOWN_RECORD] = "unknown-record",
+		[LOSS_UNREADABLE] = "unreadable",
 		[LOSS_SLEEP_END] = "sleep-end",
+		[LOSS_UNFINISHED_CALL] = "unfinished-call",
+		[LOSS_UNTRACKED_BLOCK] = "untracked-block",
 	};
 
 	return names[kind];

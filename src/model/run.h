@@ -19,7 +19,9 @@ enum loss_kind {
 	LOSS_THROTTLED, /* times that the kernel paused an event */
 	LOSS_DAMAGED_CHUNK,
 	LOSS_UNKNOWN_RECORD,
-	LOSS_SLEEP_END, /* a sleep whose end was not seen */
+	LOSS_SLEEP_END,	      /* a sleep whose end was not seen */
+	LOSS_UNFINISHED_CALL, /* a timed call that did not return */
+	LOSS_UNTRACKED_BLOCK, /* an allocation whose free could not be watched for */
 	LOSS_KIND_COUNT
 };
 

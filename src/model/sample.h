@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "bpf/calls/values.h"
 #include "model/catalog.h"
 
 /* Recordings hold the values of the enums in this file: append only. */
@@ -15,6 +16,7 @@ enum sample_flag {
 	SAMPLE_COPIED = 1 << 0,	     /* unwound in user space, from a copy of the stack */
 	SAMPLE_KERNEL_ONLY = 1 << 1, /* the thread had no user stack */
 	SAMPLE_UNCHECKED = 1 << 2,   /* it has LBR frames that no stack memory confirmed */
+	SAMPLE_IS_SPAN = 1 << 3,     /* one timed call, or one wait for a lock */
 };
 
 /* What one method gives alone, unchecked, as another profiler would show it. */
@@ -39,6 +41,7 @@ struct sample {
 	uint32_t lone_stacks[LONE_METHOD_COUNT]; /* user frames only; 0 unless kept for compare */
 	uint8_t state;
 	uint8_t flags;
+	const struct call_values *call; /* live only, and until the sink returns; or NULL */
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "output/branch_report.h"
 #include "output/clock_text.h"
 #include "output/json_stream.h"
+#include "output/span_report.h"
 #include "output/wording.h"
 
 #define FORMAT_VERSION 1
@@ -97,7 +98,14 @@ static json_t *describe_states(const struct view *view)
 static json_t *list_events(const struct view *view)
 {
 	static const char *const units[] = {
-		[UNIT_EVENTS] = "events", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_HITS] = "hits"
+		[UNIT_EVENTS] = "events",
+		[UNIT_NANOSECONDS] = "nanoseconds",
+		[UNIT_HITS] = "hits",
+		[UNIT_CALL_TIME] = "nanoseconds",
+		[UNIT_LOCK_TIME] = "nanoseconds",
+		[UNIT_IDLE_TIME] = "nanoseconds",
+		[UNIT_BYTES] = "bytes",
+		[UNIT_FREED_BYTES] = "bytes",
 	};
 	json_t *list = json_array();
 
@@ -395,6 +403,8 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	write_ranking(&writer, "precise", &findings->precise_locations, describe_precise_location);
 	write_timeline(&writer);
 	write_waits(&writer);
+	if (findings->spans.groups.count)
+		span_json_write(&writer.stream, view, &findings->spans);
 	if (branches->view)
 		branch_json_write(&writer.stream, branches);
 	fputs(",\n\"stacks\": [", file);

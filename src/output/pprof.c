@@ -175,7 +175,8 @@ static void write_sample(struct exporter *exporter, const struct profile_entry *
 	pprof_stream_write_sample(&exporter->stream,
 				  &(struct pprof_sample){ exporter->stack.items,
 							  exporter->stack.count, entry->samples,
-							  entry->period, &labels });
+							  entry->period, &labels,
+							  view_live_bytes(exporter->view, entry) });
 }
 
 static void write_mapping(struct exporter *exporter, uint32_t id)

@@ -29,6 +29,12 @@ static const char *period_type_name(const struct view *view, const struct event_
 		return "cpu";
 	if (event->unit == UNIT_NANOSECONDS)
 		return view->profile->run->mode == MODE_WALL ? "wall" : "off_cpu";
+	if (event->unit == UNIT_BYTES)
+		return "alloc_space";
+	if (event->unit == UNIT_CALL_TIME)
+		return "call_time";
+	if (event->unit == UNIT_LOCK_TIME)
+		return "delay";
 	snprintf(name, TYPE_NAME_SIZE, "%s",
 		 event->name ? catalog_string(view->catalog, event->name) : "events");
 	/* Collectors join types and units with colons, and Pyroscope refuses a dash as well. */
@@ -36,6 +42,13 @@ static const char *period_type_name(const struct view *view, const struct event_
 		if (*letter == ':' || (is_compact && !isalnum((unsigned char)*letter)))
 			*letter = '_';
 	return name;
+}
+
+static const char *period_unit_name(enum event_unit unit)
+{
+	if (unit == UNIT_NANOSECONDS || unit_is_duration(unit))
+		return "nanoseconds";
+	return unit == UNIT_BYTES ? "bytes" : "count";
 }
 
 static int64_t mean_period(const struct view *view)
@@ -57,20 +70,24 @@ void pprof_header_write(struct pprof_stream *stream, const struct view *view, bo
 	const uint64_t epoch_time = view->profile->run->start_epoch_time;
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
-	Pprof__ValueType *types[] = { &count, &period };
+	Pprof__ValueType live = PPROF__VALUE_TYPE__INIT, *types[] = { &count, &period, &live };
 	char summary[HEADLINE_SIZE], name[TYPE_NAME_SIZE];
 
 	count.type = pprof_stream_string(stream, counts_hits ? "hits" : "samples");
 	count.unit = pprof_stream_string(stream, "count");
 	period.type = pprof_stream_string(stream, period_type_name(view, event, is_compact, name));
-	period.unit = pprof_stream_string(stream, event->unit == UNIT_NANOSECONDS ? "nanoseconds"
-										  : "count");
+	period.unit = pprof_stream_string(stream, period_unit_name(event->unit));
 	header.sample_types = types;
 	header.n_sample_types = is_probe || view->mixes_events || period.type == count.type ? 1 : 2;
 	header.period_type = types[header.n_sample_types - 1];
 	header.period = header.n_sample_types == 2 ? mean_period(view) : 1;
 	header.default_sample_type =
 		view->unit == WEIGHT_IN_SAMPLES ? count.type : header.period_type->type;
+	if (event->unit == UNIT_BYTES && !is_compact && !view->mixes_events) {
+		live.type = pprof_stream_string(stream, "inuse_space");
+		live.unit = period.unit;
+		header.n_sample_types++;
+	}
 	header.time_nanos = epoch_time ? (int64_t)(epoch_time + view->skipped_time) : 0;
 	header.duration_nanos = (int64_t)view->duration;
 	run_summarize(view->profile->run, &view->tally, summary, sizeof(summary));

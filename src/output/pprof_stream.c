@@ -70,7 +70,8 @@ void pprof_stream_write_sample(struct pprof_stream *stream, const struct pprof_s
 	Pprof__Sample message = PPROF__SAMPLE__INIT;
 	Pprof__Label labels[MAX_PPROF_LABELS], *label_list[MAX_PPROF_LABELS];
 	int64_t values[] = { (int64_t)MIN(sample->count, INT64_MAX),
-			     (int64_t)MIN(sample->period, INT64_MAX) };
+			     (int64_t)MIN(sample->period, INT64_MAX),
+			     (int64_t)MIN(sample->live_bytes, INT64_MAX) };
 
 	for (size_t i = 0; i < sample->labels->count; i++) {
 		label_list[i] = &labels[i];

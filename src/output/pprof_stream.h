@@ -27,6 +27,7 @@ struct pprof_sample {
 	size_t depth;
 	uint64_t count, period;
 	const struct pprof_labels *labels;
+	uint64_t live_bytes; /* only a profile of allocations has this third value */
 };
 
 void pprof_stream_init(struct pprof_stream *stream, FILE *file);

@@ -5,6 +5,7 @@
 #include "analysis/unnamed.h"
 #include "base/text.h"
 #include "output/activity_chart.h"
+#include "output/span_report.h"
 #include "output/text_waits.h"
 #include "output/wording.h"
 
@@ -160,6 +161,12 @@ static void write_frames(const struct page *page, uint32_t leaf, int indent)
 			fprintf(page->stream, "  (%zu times)", length);
 		fputc('\n', page->stream);
 	}
+}
+
+void text_write_frames(FILE *stream, const struct view *view, uint32_t leaf, int indent)
+{
+	write_frames(&(struct page){ stream, view, NULL, DEFAULT_TEXT_LIMIT, FRAMES_AT_EACH_END },
+		     leaf, indent);
 }
 
 static void write_groups(const struct page *page, uint32_t node)
@@ -391,6 +398,8 @@ void text_report_write(FILE *stream, const struct view *view, const struct findi
 		return;
 	}
 	activity_chart_write(stream, view, &findings->activity);
+	if (findings->spans.groups.count)
+		span_text_write(stream, view, &findings->spans, limit ?: SIZE_MAX);
 	if (waits->total) {
 		text_write_wait_kinds(stream, view, waits);
 		text_write_wait_places(stream, view, waits, rows_for(&page, SIZE_MAX, 5));

@@ -13,3 +13,6 @@
  */
 void text_report_write(FILE *stream, const struct view *view, const struct findings *findings,
 		       size_t limit, bool may_be_brief);
+
+/* Writes a stack as the report does: leaf first, and without the middle of a very deep one. */
+void text_write_frames(FILE *stream, const struct view *view, uint32_t leaf, int indent);

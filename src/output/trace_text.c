@@ -1,5 +1,7 @@
 #include "output/trace_text.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/clock_text.h"
@@ -68,6 +70,38 @@ static void write_stack(const struct tracer *tracer, uint32_t stack)
 	}
 }
 
+/* Registers have no type. Small numbers are likely counts, and large ones addresses. */
+static void write_value(FILE *stream, uint64_t value)
+{
+	if (llabs((int64_t)value / 2) <= INT32_MAX / 2)
+		fprintf(stream, " %" PRId64, (int64_t)value);
+	else
+		fprintf(stream, " 0x%" PRIx64, value);
+}
+
+static void write_values(FILE *stream, const struct call_values *call)
+{
+	if (call->argument_count) {
+		fputs("  arguments:", stream);
+		for (uint32_t i = 0; i < call->argument_count; i++)
+			write_value(stream, call->arguments[i]);
+		fputc('\n', stream);
+	}
+	if (call->has_result) {
+		fputs("  returned:", stream);
+		write_value(stream, call->result);
+		fputc('\n', stream);
+	}
+}
+
+static void write_weight(FILE *stream, enum event_unit unit, uint64_t period)
+{
+	if (unit == UNIT_CALL_TIME)
+		fprintf(stream, ": took %.3f ms", (double)period / NS_PER_MS);
+	else if (unit == UNIT_BYTES || unit == UNIT_FREED_BYTES)
+		fprintf(stream, ": %" PRIu64 " bytes", period);
+}
+
 void trace_text_write(FILE *stream, const struct catalog *catalog, const struct run *run,
 		      const struct sample *sample, const struct trace_format *format)
 {
@@ -85,6 +119,7 @@ void trace_text_write(FILE *stream, const struct catalog *catalog, const struct 
 		fprintf(stream, " cpu%u", sample->cpu);
 	fputc(' ', stream);
 	write_string(&tracer, catalog_event_type(catalog, sample->event_type)->name);
+	write_weight(stream, catalog_event_type(catalog, sample->event_type)->unit, sample->period);
 	if (sample->state != STATE_RUNNING)
 		fprintf(stream, ": %s for %.3f ms",
 			sample->state == STATE_BLOCKED ? "blocked" : "preempted",
@@ -95,6 +130,8 @@ void trace_text_write(FILE *stream, const struct catalog *catalog, const struct 
 	}
 	fputc('\n', stream);
 	write_stack(&tracer, sample->stack);
+	if (sample->call)
+		write_values(stream, sample->call);
 	if (sample->waker_stack) {
 		fputs("  the waker:\n", stream);
 		write_stack(&tracer, sample->waker_stack);

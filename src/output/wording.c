@@ -45,6 +45,8 @@ const char *weight_heading(enum weight_unit unit)
 		return "Hits";
 	case WEIGHT_IN_EVENTS:
 		return "Events";
+	case WEIGHT_IN_BYTES:
+		return "Bytes";
 	default:
 		return "Time";
 	}
@@ -147,7 +149,7 @@ void view_headline(const struct view *view, char headline[HEADLINE_SIZE])
 		hides_events |= event->samples && !event->is_shown;
 		if (event->is_shown && *name) {
 			text_append(headline, HEADLINE_SIZE, "%s%s", has_details ? ", " : " (",
-				    name);
+				    view->weighs_live_bytes ? "live" : name);
 			has_details = true;
 		}
 	}

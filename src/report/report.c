@@ -32,7 +32,8 @@ struct timeline_options report_timeline(const struct report_options *options)
 	return (struct timeline_options){ 0 };
 }
 
-static struct view_options suit_view(const struct report_options *options, enum run_mode mode)
+static struct view_options suit_view(const struct report_options *options,
+				     const struct catalog *catalog, enum run_mode mode)
 {
 	struct view_options view = options->view;
 	const enum report_format format = options->format;
@@ -43,7 +44,8 @@ static struct view_options suit_view(const struct report_options *options, enum 
 		view.display.groups = GROUP_COMM;
 	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
 	/* On the CPU, text shows only a few stacks. */
-	view.has_no_tree = format == FORMAT_TEXT && mode == MODE_ON_CPU && options->limit;
+	view.has_no_tree = format == FORMAT_TEXT && mode == MODE_ON_CPU && options->limit &&
+			   !catalog_has_unit(catalog, UNIT_CALL_TIME);
 	view.display.merge_libraries = format == FORMAT_FOLDED;
 	/* Formats for programs keep each address, and each frame. */
 	view.display.merge_unnamed = !is_for_programs;
@@ -57,6 +59,9 @@ static struct view_options suit_view(const struct report_options *options, enum 
 	/* Text and json tell each stack's state in words. */
 	view.display.states = (view.display.states || mode == MODE_WALL) && format != FORMAT_TEXT &&
 			      format != FORMAT_JSON;
+	/* pprof holds both weights of allocations. */
+	if (format == FORMAT_PPROF && view.weighing == WEIGH_LIVE)
+		view.weighing = WEIGH_PERIOD;
 	if (format == FORMAT_FOLDED && view.weighing == WEIGH_AUTO)
 		view.weighing = WEIGH_PLAIN;
 	return view;
@@ -232,7 +237,7 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
 		 const struct report_options *options, struct error *err)
 {
 	AUTO(view_release) struct view *view = view_new();
-	const struct view_options suited = suit_view(options, profile->run->mode);
+	const struct view_options suited = suit_view(options, catalog, profile->run->mode);
 
 	if (!view)
 		return error_no_memory(err);

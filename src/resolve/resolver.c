@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "process/generated_code.h"
 #include "process/procfs.h"
+#include "resolve/blocks.h"
+#include "resolve/call_leaf.h"
+#include "resolve/locks.h"
 #include "resolve/proven_mappings.h"
 #include "resolve/sleeps.h"
 #include "runtime/hosts.h"
@@ -22,6 +25,8 @@ struct resolver {
 	struct stack_builder *builder;
 	struct proven_mappings proven;
 	struct sleeps sleeps;
+	struct blocks blocks;
+	struct locks locks;
 	uint64_t next_sweep, next_trim;
 	struct runtime_hosts hosts;
 	struct script_names script_names;
@@ -48,6 +53,8 @@ struct resolver *resolver_new(const struct resolver_options *options)
 		resolver->hosts.context = options->observer->context;
 	}
 	script_names_init(&resolver->script_names);
+	blocks_init(&resolver->blocks);
+	locks_init(&resolver->locks);
 	sleeps_init(&resolver->sleeps, options->min_sleep,
 		    &options->context.run->losses[LOSS_SLEEP_END]);
 	resolver->builder = stack_builder_new(&resolver->context, &resolver->script_names);
@@ -63,6 +70,8 @@ void resolver_free(struct resolver *resolver)
 		return;
 	stack_builder_free(resolver->builder);
 	proven_mappings_deinit(&resolver->proven);
+	blocks_deinit(&resolver->blocks);
+	locks_deinit(&resolver->locks);
 	sleeps_deinit(&resolver->sleeps);
 	script_names_deinit(&resolver->script_names);
 	runtime_hosts_deinit(&resolver->hosts);
@@ -81,6 +90,7 @@ static void forget_program(struct resolver *resolver, uint32_t pid)
 	const struct resolver_observer *observer = resolver->observer;
 
 	resolver->context.namer.note_exit(resolver->context.namer.self, pid);
+	blocks_forget_process(&resolver->blocks, pid);
 	runtime_hosts_forget(&resolver->hosts, pid);
 	if (observer)
 		observer->process_gone(observer->context, pid);
@@ -206,6 +216,39 @@ static int build_sample(struct resolver *resolver, const struct event *event, st
 	return observer->stack_lagged(observer->context, task->process, outcome, err);
 }
 
+static int take_sample(struct resolver *resolver, const struct event *event, struct sample *sample,
+		       const struct sample_sink *sink, struct error *err)
+{
+	struct catalog *catalog = resolver->context.catalog;
+	const enum event_unit unit = catalog_event_type(catalog, sample->event_type)->unit;
+
+	sample->call = event->sample.call;
+	sample->flags |= unit == UNIT_CALL_TIME ? SAMPLE_IS_SPAN : 0;
+	if (unit == UNIT_CALL_TIME || unit == UNIT_BYTES)
+		sample->stack = call_leaf_widen(
+			catalog, process_table_find(&resolver->processes, event->pid),
+			sample->stack);
+	if (catalog->out_of_memory)
+		return error_no_memory(err);
+	if (unit == UNIT_BYTES)
+		return blocks_allocate(&resolver->blocks, catalog, event, sample, sink, err);
+	return sink->take(sink->context, sample, err);
+}
+
+static int take_sleep(struct resolver *resolver, const struct event *event, struct sample *sample,
+		      const struct sample_sink *sink, struct error *err)
+{
+	const struct catalog *catalog = resolver->context.catalog;
+
+	if (catalog_event_type(catalog, sample->event_type)->unit == UNIT_LOCK_TIME)
+		locks_classify(&resolver->locks, &resolver->context,
+			       process_table_find(&resolver->processes, event->pid), &event->sample,
+			       sample);
+	if (catalog->out_of_memory)
+		return error_no_memory(err);
+	return sleeps_begin(&resolver->sleeps, event, sample, sink, err);
+}
+
 static int take_stack(struct resolver *resolver, const struct event *event,
 		      const struct sample_sink *sink, struct error *err)
 {
@@ -215,9 +258,9 @@ static int take_stack(struct resolver *resolver, const struct event *event,
 	if (result < 0)
 		return result;
 	if (event->kind == EVENT_SAMPLE)
-		return sink->take(sink->context, &sample, err);
+		return take_sample(resolver, event, &sample, sink, err);
 	if (event->kind == EVENT_SWITCH_OUT)
-		return sleeps_begin(&resolver->sleeps, event, &sample, sink, err);
+		return take_sleep(resolver, event, &sample, sink, err);
 
 	struct sample *sleep = sleeps_find(&resolver->sleeps, event->other.tid);
 
@@ -375,6 +418,8 @@ int resolver_take(struct resolver *resolver, const struct event *event,
 		return take_stack(resolver, event, sink, err);
 	case EVENT_SWITCH_IN:
 		return take_switch_in(resolver, event, sink, err);
+	case EVENT_FREE:
+		return blocks_free(&resolver->blocks, resolver->context.catalog, event, sink, err);
 	case EVENT_RUNTIME_NOTE:
 		return script_names_take_note(&resolver->script_names, event)
 			       ? 0
@@ -413,5 +458,6 @@ bool resolver_move(struct resolver *resolver, struct catalog_import *import, uin
 	resolver->context.kernel_module = kernel_module;
 	script_names_start_over(&resolver->script_names);
 	stack_builder_start_over(resolver->builder);
-	return sleeps_move(&resolver->sleeps, import);
+	locks_start_over(&resolver->locks);
+	return sleeps_move(&resolver->sleeps, import) && blocks_move(&resolver->blocks, import);
 }

@@ -39,7 +39,12 @@ static const char *describe_units(unsigned units)
 {
 	static const char *const texts[] = { [UNIT_EVENTS] = "counts of events",
 					     [UNIT_NANOSECONDS] = "nanoseconds",
-					     [UNIT_HITS] = "hits or folded weights" };
+					     [UNIT_HITS] = "hits or folded weights",
+					     [UNIT_CALL_TIME] = "timed calls (--timed)",
+					     [UNIT_LOCK_TIME] = "waits for locks (--locks)",
+					     [UNIT_IDLE_TIME] = "other waits (--locks)",
+					     [UNIT_BYTES] = "allocations (--memory)",
+					     [UNIT_FREED_BYTES] = "frees (--memory)" };
 
 	return texts[__builtin_ctz(units)];
 }

@@ -40,7 +40,7 @@ static const struct field thread_fields[] = {
 
 static const struct field event_type_fields[] = {
 	REFERENCE(event_type, name, ENTRY_STRING),
-	NUMBER(event_type, unit, UNIT_HITS),
+	NUMBER(event_type, unit, UNIT_FREED_BYTES),
 };
 
 #define SCHEMA(kind)                                                                      \

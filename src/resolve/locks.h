@@ -1,0 +1,23 @@
+/* Tells a wait for a lock from a futex's other uses, and names the lock. */
+#pragma once
+
+#include "process/process.h"
+#include "resolve/context.h"
+
+struct locks {
+	struct table locations; /* of the locks that have been named, in the current catalog */
+};
+
+void locks_init(struct locks *locks);
+void locks_deinit(struct locks *locks);
+
+/* Call it when the catalog changes. */
+void locks_start_over(struct locks *locks);
+
+/*
+ * Takes the sample of a sleep in a futex. For a lock, its stack gains the leaf "[lock NAME]". Any
+ * other becomes one of the event "other-waits". Check the catalog's `out_of_memory` afterwards.
+ */
+void locks_classify(struct locks *locks, const struct resolve_context *context,
+		    const struct process *process, const struct raw_sample *raw,
+		    struct sample *sample);
