@@ -199,7 +199,8 @@ def test_nodes_tiny_functions_keep_their_callers(lbrstack):
         function run() { let sum = 0; for (let i = 0; i < 100000; i++) sum = top(sum) }
         for (let i = 0; i < 1000; i++) run()
     """
-    lbrstack.record("--", *IN_OWN_TMP, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
+    command = [*IN_OWN_TMP, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script]
+    lbrstack.record("--unwind", "fp,cfi,code", "--", *command)
     paths = collections.Counter()
     for frames, weight in user_stacks(lbrstack):
         if frames and re.search(r":\*(top|mid|leaf) ", frames[-1]) and "[gap]" not in frames:

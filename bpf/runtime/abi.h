@@ -20,7 +20,8 @@ struct loaded_runtime {
 	uint64_t layout[RUNTIME_LAYOUT_WORDS]; /* what its pass reads by, in a form of its own */
 };
 
-#define MAX_RUNTIME_ITEMS (MAX_DEPTH + 2)
+/* Each frame may have a place of its own. */
+#define MAX_RUNTIME_ITEMS (2 * MAX_DEPTH + 2)
 #define ITEM_WORDS (sizeof(struct runtime_item) / sizeof(uint64_t))
 
 /* It comes just before its stack's record, with the same time. The items, then the slots. */

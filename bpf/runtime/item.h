@@ -13,6 +13,15 @@ enum runtime_item_kind {
 			 */
 	ITEM_IN_PLACE_OF, /* they are what the generated frame that holds `value` stands for */
 	ITEM_BREAK,	  /* older frames could not be read */
+	/*
+	 * They stand for the native frame whose return address lies at `value`, if that is not 0,
+	 * and whose pc lies at an address that ends in `position`. With no such frame they are
+	 * stale.
+	 */
+	ITEM_IF_FRAME_FITS,
+	/* These two are no places. They stand among the frames, for others that are missing. */
+	ITEM_LOST_INLINED,
+	ITEM_LOST_CALLER,
 };
 
 #define POSITION_UNKNOWN UINT32_MAX

@@ -23,6 +23,8 @@ struct runtime_pass {
 	struct loaded_runtime runtime; /* with this process's bias */
 	uint64_t exec_id;	       /* differs for each process, and after each exec */
 	uint64_t thread_pointer;
+	/* In BPF, only a program that needs these fills them in. The top is 0 if unknown. */
+	uint64_t registers[GENERAL_REGISTERS + 1], stack_top;
 	uint64_t pc; /* 0 if the thread is asleep */
 
 	uint64_t thread_memos[THREAD_MEMOS];	 /* a hint for each thread, kept between passes */

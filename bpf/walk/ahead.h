@@ -19,9 +19,19 @@
 #define ADD_TO_RBP 0xc58348
 #define STORE_RBP 0x246c8948 /* mov %rbp, N(%rsp) */
 
+/* V8 drops extra arguments by: pop %rN; lea ..., %rsp; push %rN; ret. N is 8 or more. */
+#define POP_THEN_LEA 0x8d485841
+#define PUSH_THEN_RETURN 0xc35041
+
 static inline bool sets_rbp(uint64_t code)
 {
 	return (code & 0xffffff) == SET_RBP || (code & 0xffffff) == SET_RBP_ALIAS;
+}
+
+/* V8's baseline code has a builtin make its frame: mov $size, %ebx; movabs ..., %r12; call */
+static inline bool starts_baseline_code(uint64_t code)
+{
+	return (code & 0xffffffff0007ff) == 0xbc4900000000bb;
 }
 
 /* At the end of a frameless stub, such as Python 3.12's: call *%reg; add $N, %rsp; ret */
@@ -38,6 +48,8 @@ static inline int32_t height_without_frame(uint64_t code)
 	const uint32_t opcode = code & 0xff;
 
 	if (opcode == PUSH_RBP || opcode == 0xc3 || opcode == 0xc2)
+		return 8;
+	if (starts_baseline_code(code) || (code & 0xfffdf8ff) == POP_THEN_LEA)
 		return 8;
 	/* Java's leaves make room first, then save rbp, set it, and add to it. */
 	if (low_half(code) == STORE_RBP && sets_rbp(code >> 40))
@@ -82,6 +94,25 @@ static inline void locate_from_rsp(struct walk *s, int64_t height, int16_t saved
 	s->rule.saved_rbp = saved_rbp;
 }
 
+/* Whether V8 holds the return address in a register, or has yet to call for its frame. */
+static inline bool locate_in_v8(struct walker *w, uint64_t code)
+{
+	struct walk *s = &w->walk;
+	const bool is_lea_to_rsp = (code & 0x3ffffd) == 0x248d48;
+	const uint64_t rest =
+		is_lea_to_rsp ? code >> 8 * (2 + operand_length(code >> 16)) % 64 : code;
+
+	if ((rest & 0xfff8ff) == PUSH_THEN_RETURN) {
+		s->rule.flags |= RULE_RETURN_IN_REGISTER;
+		s->rule.extra_register = DWARF_R8 + (rest >> 8 & 7);
+	} else if (!walk_peek(w, s->pc - ((code & 0xffff) == 0xbc49 ? 5 : 15)) ||
+		   !starts_baseline_code(s->loaded)) {
+		return false;
+	}
+	locate_from_rsp(s, 8, REGISTER_KEPT);
+	return true;
+}
+
 /* Turns a rule by rbp into one by rsp, where the code at an exact pc calls for that. */
 CHECKED_ONCE int read_ahead(struct walker *w)
 {
@@ -100,7 +131,7 @@ CHECKED_ONCE int read_ahead(struct walker *w)
 		/* It has just been pushed, if the top of the stack holds it. */
 		if (walk_load(w, s->registers[DWARF_RSP]) && s->loaded == s->registers[DWARF_RBP])
 			locate_from_rsp(s, 16, REGISTER_KEPT);
-	} else {
+	} else if (!locate_in_v8(w, code)) {
 		s->ahead.address = s->pc;
 		s->ahead.branch_target = 0;
 		s->ahead.rise = s->ahead.lacks_frame = false;

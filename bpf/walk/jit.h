@@ -53,7 +53,7 @@ CHECKED_ONCE int locate_in_jit(struct walker *w)
 static inline bool returns_to_compiled_code(struct walker *w, uint64_t return_addr)
 {
 	walk_find_rule(w, return_addr - 1);
-	return rule_is_stated(&w->walk.rule);
+	return w->walk.rule.origin == ORIGIN_UNWIND_DATA;
 }
 
 /*

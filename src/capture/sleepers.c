@@ -91,6 +91,8 @@ static int read_runtime_frames(struct census *census, struct sleeper *sleeper, u
 		return 0;
 	pass->exec_id = runtime_mix(time, record->tid);
 	pass->thread_pointer = record->thread_pointer;
+	memcpy(pass->registers, record->registers, sizeof(pass->registers));
+	pass->stack_top = record->stack_top;
 	pass->record.head = (struct record_head){ time, record->pid, record->tid };
 	pass->record.item_count = pass->subject_count = 0;
 	runtime->read_frames(pass);

@@ -61,6 +61,9 @@ static const struct reason_text reasons[REASON_COUNT] = {
 	[REASON_RUNTIME_UNREAD] = { "runtime-unread",
 				    "a runtime that was starting or exiting, or whose frames were not in order",
 				    "none, if they are few" },
+	[REASON_INLINING_UNKNOWN] = { "inlining-unknown",
+				      "optimized code whose tables cannot be read, so that calls may be folded into their callers",
+				      "if they are many, run node with --no-turbo-inlining --no-maglev-inlining" },
 };
 
 const struct reason_text *break_reason_text(enum break_reason reason)

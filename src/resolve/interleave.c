@@ -141,6 +141,20 @@ static uint32_t find_by_address(const struct weaver *weaver, const struct runtim
 	return native->count;
 }
 
+static uint32_t find_by_fit(const struct weaver *weaver, const struct runtime_item *place)
+{
+	const struct frame_list *native = weaver->native;
+
+	for (uint32_t i = weaver->next; i < native->count; i++) {
+		const uint32_t step = native->frames[i].step;
+
+		if (step && low_half(slot_of(weaver, step - 1, 1)) == place->position &&
+		    (!place->value || slot_of(weaver, step, place->value) == place->value))
+			return i;
+	}
+	return native->count;
+}
+
 /* Where the runtime keeps no address: each evaluator has one run, unless a mark hides it. */
 static uint32_t find_by_order(const struct weaver *weaver)
 {
@@ -154,11 +168,36 @@ static uint32_t find_by_order(const struct weaver *weaver)
 	return i;
 }
 
+static uint32_t find_holder(const struct weaver *weaver, const struct runtime_item *place)
+{
+	if (place->kind == ITEM_IF_FRAME_FITS)
+		return find_by_fit(weaver, place);
+	return place->value ? find_by_address(weaver, place) : find_by_order(weaver);
+}
+
+/* REASON_NONE for any other item. */
+static enum break_reason reason_for_loss(const struct runtime_item *item)
+{
+	if (item->kind == ITEM_LOST_INLINED)
+		return REASON_INLINING_UNKNOWN;
+	return item->kind == ITEM_LOST_CALLER ? REASON_JIT_CODE : REASON_NONE;
+}
+
+static bool is_place(const struct runtime_item *item)
+{
+	return item->kind != ITEM_FRAME && !reason_for_loss(item);
+}
+
 static void add_frames(struct weaver *weaver, const struct run_of_frames *run)
 {
 	const struct interleaving *input = weaver->input;
 
 	for (uint32_t i = 0; i < run->count; i++) {
+		if (run->frames[i].kind != ITEM_FRAME) {
+			add_mark(weaver, SOURCE_GAP, reason_for_loss(&run->frames[i]));
+			continue;
+		}
+
 		const uint32_t location = script_names_locate(input->names, input->catalog,
 							      input->host, &run->frames[i]);
 
@@ -174,8 +213,7 @@ static void add_frames(struct weaver *weaver, const struct run_of_frames *run)
 
 static void place_run(struct weaver *weaver, const struct run_of_frames *run)
 {
-	const uint32_t holder =
-		run->place.value ? find_by_address(weaver, &run->place) : find_by_order(weaver);
+	const uint32_t holder = find_holder(weaver, &run->place);
 
 	/* Frames that belong to another stack, such as that of a coroutine's parent. */
 	if (holder == weaver->native->count || (!run->count && is_mark(weaver, holder)))
@@ -189,7 +227,7 @@ static void place_run(struct weaver *weaver, const struct run_of_frames *run)
 		add_mark(weaver, SOURCE_GAP, REASON_RUNTIME_UNREAD);
 	if (is_mark(weaver, holder))
 		return;
-	if (run->place.kind == ITEM_IN_PLACE_OF)
+	if (run->place.kind == ITEM_IN_PLACE_OF || run->place.kind == ITEM_IF_FRAME_FITS)
 		weaver->next++;
 	else
 		copy_native(weaver);
@@ -226,9 +264,9 @@ bool interleave(const struct interleaving *input, const struct frame_list *nativ
 	for (uint32_t i = 0; i < native->count; i++)
 		weaver.evaluators_left += is_evaluator(&weaver, i);
 	for (uint32_t i = 0; i < input->items.count; i++)
-		weaver.runs_left += items[i].kind != ITEM_FRAME;
+		weaver.runs_left += is_place(&items[i]);
 	for (uint32_t i = 0; i < input->items.count; i++) {
-		if (items[i].kind == ITEM_FRAME) {
+		if (!is_place(&items[i])) {
 			run.count++;
 			continue;
 		}

@@ -81,6 +81,8 @@ static bool add_host(struct runtime_hosts *hosts, struct runtime_host fresh, uin
 		return false;
 	*host = fresh;
 	host->code->users++;
+	if (host->runtime->new_state)
+		host->state = host->runtime->new_state();
 	study(hosts, host, tid);
 	return true;
 }

@@ -52,6 +52,7 @@ struct runtime {
 	 * frames will be missing, and is shown once.
 	 */
 	int (*study)(struct runtime_host *host, uint32_t tid, struct error *err);
+	void *(*new_state)(void); /* for a state that `study` does not make */
 	void (*free_state)(void *state);
 	bool is_set_by_binary; /* `study` reads nothing of the process, and keeps no state */
 

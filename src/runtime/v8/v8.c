@@ -1,6 +1,18 @@
 #include "runtime/v8/v8.h"
 
+#include <string.h>
+
 #include "base/text.h"
+#include "bpf/runtime/v8.h"
+#include "bpf/runtime/v8_note.h"
+#include "runtime/v8/builtins.h"
+#include "runtime/v8/lines.h"
+#include "runtime/v8/names.h"
+#include "runtime/v8/study.h"
+
+static const uint8_t program[] __attribute__((aligned(8))) = {
+#include <v8.bpf.h>
+};
 
 /* Builtins follow the conventions of generated code, and some build no frame. */
 static bool is_builtin(const char *symbol)
@@ -19,5 +31,45 @@ static enum jit_frames jit_frames(const char *file_name)
 	return JIT_FRAMES_UNKNOWN;
 }
 
-const struct runtime v8_runtime = { "V8", .jit_frames = jit_frames,
-				    .keeps_frame_pointer = is_builtin };
+static bool is_in(const struct binary *binary)
+{
+	return v8_is_in(binary->image);
+}
+
+static void read_frames(struct runtime_pass *pass)
+{
+	v8_begin_pass(pass);
+	v8_scan_whole_stack(pass);
+}
+
+static bool describe(struct runtime_pass *pass)
+{
+	return v8_describe(pass);
+}
+
+/* The runtime's C++, such as the collector or the JSON parser, is work in its own right. */
+static bool is_plumbing(const char *library, const char *function)
+{
+	return is_builtin(function) || strstr(function, "::Execution::") ||
+	       text_starts_with(function, "v8::internal::(anonymous namespace)::Invoke") ||
+	       (text_starts_with(library, "libnode") && text_starts_with(function, library));
+}
+
+const struct runtime v8_runtime = {
+	.name = "V8",
+	.add_rows = v8_add_builtin_rows,
+	.keeps_frame_pointer = is_builtin,
+	.jit_frames = jit_frames,
+	.is_in = is_in,
+	.study = v8_study,
+	.new_state = v8_lines_new,
+	.free_state = v8_lines_free,
+	.is_set_by_binary = true,
+	.program = program,
+	.program_size = sizeof(program),
+	.read_frames = read_frames,
+	.describe = describe,
+	.add_location = v8_add_location,
+	.language = "js",
+	.is_plumbing = is_plumbing,
+};
