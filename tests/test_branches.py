@@ -63,7 +63,7 @@ def test_public_files_count_as_perf_script_does(lbrstack, tmp_path, name):
 def test_a_kept_recording_gives_the_same_branches(lbrstack):
     path = TESTS / "recordings" / "v1-branches.data"
     report = lbrstack.json(path, "--function", "choose")
-    lines = [f"{row['from']['address']} {row['to']['address']} {row['kind']} {row['count']}" for row in report["branches"]]
+    lines = ["{from[address]} {to[address]} {kind} {count}".format_map(row) for row in report["branches"]]
     assert lines == path.with_suffix(".branches").read_text().splitlines()
 
 
@@ -119,7 +119,8 @@ def test_odds_predictions_cycles_and_trips(lbrstack, odds):
     back = report["branches"][0]
     assert (ends(back), back["count"], back["mispredicted"]) == (odds.back, 30, 10)
     assert (back["kind"], back["taken"], back["cycles"]) == ("conditional", 0.75, 5)
-    assert (back["from"]["name"], back["from"]["library"], Path(back["from"]["file"]).name) == ("repeat", "odds", "odds.c")
+    source = back["from"]
+    assert (source["name"], source["library"], Path(source["file"]).name) == ("repeat", "odds", "odds.c")
     assert {ends(block): (block["count"], block["cycles"]) for block in report["blocks"]} == {
         (odds.call[1], odds.back[0]): (10, 9),
         (odds.back[1], odds.back[0]): (20, 3),
@@ -166,7 +167,8 @@ def test_merging_and_filters(lbrstack, odds):
     assert counts(lbrstack.json(file, "--thread", PID + 1)["branches"]) == {odds.back: 1}
     assert counts(lbrstack.json(file, "--function", "play")["branches"]) == {odds.call: 1, odds.leave: 1}
     assert lbrstack.json(file, "--process", "other")["branches"] == []
-    assert "all times and CPUs" in lbrstack.run("report", "--format", "branches", "--time", "0.5us-", file, status=2).stderr
+    refused = lbrstack.run("report", "--format", "branches", "--time", "0.5us-", file, status=2)
+    assert "all times and CPUs" in refused.stderr
     assert "branches" not in lbrstack.json(file, "--time", "0.5us-")
 
 

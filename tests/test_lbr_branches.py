@@ -117,7 +117,8 @@ def test_known_odds_are_reported(guest, file):
         odds = known[row["from"]["line"]]
         print(odds, row["taken"])
         assert min(abs(100 * row["taken"] - odds), abs(100 * row["taken"] - (100 - odds))) <= 3, row
-    assert [loop["trips"] for loop in report["loops"] if loop["header"]["name"] == "repeat"] == [pytest.approx(6, abs=0.3)]
+    trips = [loop["trips"] for loop in report["loops"] if loop["header"]["name"] == "repeat"]
+    assert trips == [pytest.approx(6, abs=0.3)]
     assert not any(loop["header"]["name"] == "choose" for loop in report["loops"])
 
 
@@ -181,21 +182,23 @@ def test_a_series_merges_and_filters(guest):
     parts = [Counter(counts(guest.lbrstack.json("--process", "app", file).get("branches", []))) for file in files]
     assert sum(map(bool, parts)) > 1 and sum(parts, Counter()) == Counter(counts(whole["branches"]))
     assert shares(whole["branches"], "choose", "call").keys() == LEAVES.keys()
-    assert all(int(row[end]["address"], 16) < 2**47 for row in guest.lbrstack.json(*files)["branches"] for end in ("from", "to"))
+    assert max(map(max, counts(guest.lbrstack.json(*files)["branches"]))) < 2**47  # none is the kernel's
 
     pids = [str(thread["pid"]) for thread in whole["threads"]]
     by_pid = guest.lbrstack.json("--process", ",".join(pids), "--thread", "app", *files)
     assert by_pid["branches"] == whole["branches"]
     # The cgroup of a process that has ended by the time it is looked up is unknown, which sets it apart.
     is_pooled = len({thread["cgroup"] for thread in whole["threads"]}) == 1
-    one = guest.lbrstack.run("report", "--format", "branches", "--process", pids[0], *files, status=2 if is_pooled else 0)
+    status = 2 if is_pooled else 0
+    one = guest.lbrstack.run("report", "--format", "branches", "--process", pids[0], *files, status=status)
     assert ('called "app" are counted together' in one.stderr) == is_pooled
 
 
 @pytest.mark.wide
 def test_branches_need_no_bpf(guest):
     report = guest.lbrstack.json("copied.data")
-    assert report["copied"] == report["samples"] and shares(report["branches"], "choose", "call").keys() == LEAVES.keys()
+    assert report["copied"] == report["samples"]
+    assert shares(report["branches"], "choose", "call").keys() == LEAVES.keys()
 
 
 def test_a_software_event_is_refused(guest):

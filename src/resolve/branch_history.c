@@ -23,6 +23,8 @@ struct place {
 	struct image *image; /* NULL if its instructions cannot be read */
 };
 
+static const struct place nowhere;
+
 struct counter {
 	const struct resolve_context *context;
 	const struct stack_scope *scope;
@@ -132,7 +134,7 @@ static struct place count_entry(const struct counter *counter, const struct take
 	if (branch.kind != BRANCH_TRAP && may_be_run(catalog, to, counter->next))
 		branch.run_end = counter->next.location;
 	if (!confirm(counter, from, to, &branch))
-		return (struct place){ 0 };
+		return nowhere;
 
 	const uint64_t cycles = branch.run_end ? counter->next_cycles : 0;
 
@@ -144,7 +146,7 @@ static struct place count_entry(const struct counter *counter, const struct take
 		.cycles = cycles,
 	};
 	catalog_count_branch(catalog, &branch);
-	return branch.kind == BRANCH_TRAP ? (struct place){ 0 } : from;
+	return branch.kind == BRANCH_TRAP ? nowhere : from;
 }
 
 /* A recording that counted each thread apart would grow with every short-lived one. */
@@ -175,8 +177,7 @@ void branch_history_count(const struct resolve_context *context, const struct st
 			continue;
 		if (history->is_partial)
 			counter.next.location = 0;
-		counter.next = is_wanted(&counter, entry) ? count_entry(&counter, entry)
-							  : (struct place){ 0 };
+		counter.next = is_wanted(&counter, entry) ? count_entry(&counter, entry) : nowhere;
 		counter.next_cycles = FLAGS_CYCLES(entry->flags);
 	}
 }
