@@ -34,7 +34,9 @@ def test_diffs_of_real_runs(lbrstack, compile_program):
         first, second, slower = record("first", orders, 0), record("second", orders, 0), record("slower", orders, 25)
         alarms.append(significant(first, second))
         finds += "add_tax" in significant(first, slower)
-    print(f"{lbrstack.json(first)['samples']} samples a side; false alarms: {list(filter(None, alarms))}; found: {finds}")
+    print(
+        f"{lbrstack.json(first)['samples']} samples a side; false alarms: {list(filter(None, alarms))}; found: {finds}"
+    )
     assert sum(map(bool, alarms)) <= 1 and finds >= PAIRS - 1
 
 
@@ -49,7 +51,9 @@ def postgres():
         address = ["-h", "127.0.0.1", "-p", str(free.getsockname()[1])]
         free.close()
         subprocess.run([*AS_NOBODY, programs / "initdb", "-N", "-U", "postgres", "db"], cwd=folder, check=True)
-        with subprocess.Popen([*AS_NOBODY, programs / "postgres", "-D", "db", "-k", folder, *address], cwd=folder) as server:
+        with subprocess.Popen(
+            [*AS_NOBODY, programs / "postgres", "-D", "db", "-k", folder, *address], cwd=folder
+        ) as server:
             try:
                 wait_until(lambda: subprocess.run([programs / "pg_isready", *address]).returncode == 0)
                 yield server.pid, [programs / "pgbench", *address, "-U", "postgres", "postgres"]

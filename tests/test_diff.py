@@ -113,7 +113,10 @@ def test_absolute_shows_what_shares_hide(lbrstack, tmp_path):
     assert re.search(r"3000 +6000 +\+100.0% +parse", text) and "add --absolute" in text
     assert significant(lbrstack, "--absolute", before, after) == ["parse", "render", "main"]
     assert changes(lbrstack, "--absolute", "--before", before, before, "--after", after)[0] == ("parse", 3000, 3000)
-    assert "(75.00% to 150.00%, +75.00 points)" in lbrstack.run("diff", "--absolute", before, after, "--format", "svg").stdout
+    assert (
+        "(75.00% to 150.00%, +75.00 points)"
+        in lbrstack.run("diff", "--absolute", before, after, "--format", "svg").stdout
+    )
 
 
 def test_different_programs_get_a_warning(lbrstack, pair):
@@ -125,7 +128,8 @@ def test_different_programs_get_a_warning(lbrstack, pair):
 def test_two_stripped_builds_get_a_warning(lbrstack, compile_program):
     old, new = (compile_program("shop.c", "-s", level) for level in ("-O1", "-O2"))
     first, second, other = (
-        lbrstack.record("--", program, "batch", 500, 0, output=f"{index}.data") for index, program in enumerate((old, old, new))
+        lbrstack.record("--", program, "batch", 500, 0, output=f"{index}.data")
+        for index, program in enumerate((old, old, new))
     )
     assert "the builds differ" in lbrstack.run("diff", first, other).stderr
     assert not [name for name in significant(lbrstack, first, other) if "+0x" in name]

@@ -134,7 +134,8 @@ def test_a_small_change_is_pale_even_if_it_is_the_largest(show):
 def test_html_table_cuts_a_long_name_before_its_offset(show):
     page = show("html", f"app;lib{'long' * 30}.so+0x1a2b40 1\n")
     offset, table = page.bounds("#functions span + span"), page.bounds("#functions")
-    assert page.text("#functions span + span") == "+0x1a2b40" and offset["width"] > 50 and offset["right"] <= table["right"]
+    assert page.text("#functions span + span") == "+0x1a2b40"
+    assert offset["width"] > 50 and offset["right"] <= table["right"]
 
 
 # The first and the last of the heat map's pixels that are deep red, as the eye would find them.

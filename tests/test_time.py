@@ -15,7 +15,9 @@ def made(tmp_path_factory):
 
 
 def burst_samples(lbrstack, made, time, zone="UTC-2"):
-    folded = lbrstack.run("report", made, "--format", "folded", "--function", "rebuild_index", "--time", time, env={"TZ": zone})
+    folded = lbrstack.run(
+        "report", made, "--format", "folded", "--function", "rebuild_index", "--time", time, env={"TZ": zone}
+    )
     return int(folded.stdout.split()[-1]) if folded.stdout else 0
 
 
@@ -71,17 +73,28 @@ def test_a_range_outside_the_run_says_when_that_was(lbrstack, made, command, tim
     assert "outside the run; the run took 60 s, from 2026-03-01 14:00:00.0 to 14:00:59.9" in said
 
 
-@pytest.mark.parametrize("time", ["25:00-26:00", "14:00", "14:00-14:00", "2026-03-02T10:00-2026-03-01T10:00", "14:00:x-"])
+@pytest.mark.parametrize(
+    "time", ["25:00-26:00", "14:00", "14:00-14:00", "2026-03-02T10:00-2026-03-01T10:00", "14:00:x-"]
+)
 def test_a_bad_range_is_refused(lbrstack, made, time):
     assert "14:03:10-14:03:12.5" in lbrstack.run("report", made, "--time", time, status=2).stderr
 
 
 def test_trace_prints_a_files_events_with_the_filters(lbrstack, made):
-    output = lbrstack.run("trace", made, "--function", "rebuild*", "--time", "37.5-", "--clock", env=TWO_HOURS_EAST).stdout
+    output = lbrstack.run(
+        "trace", made, "--function", "rebuild*", "--time", "37.5-", "--clock", env=TWO_HOURS_EAST
+    ).stdout
     events = output.split("\n\n")[:-1]
     assert len(events) == 100
-    assert re.fullmatch(r"14:00:37.500\d+ service 100/100 cpu0 cpu-clock\n +cfi +rebuild_index \(service\)\n.* main .*", events[0])
-    for options in (["--thread", 101, "--function", "rebuild*"], ["--kernel"], ["--state", "blocked"], ["--only-event", "cycles"]):
+    assert re.fullmatch(
+        r"14:00:37.500\d+ service 100/100 cpu0 cpu-clock\n +cfi +rebuild_index \(service\)\n.* main .*", events[0]
+    )
+    for options in (
+        ["--thread", 101, "--function", "rebuild*"],
+        ["--kernel"],
+        ["--state", "blocked"],
+        ["--only-event", "cycles"],
+    ):
         result = lbrstack.run("trace", made, *options)
         assert not result.stdout and "no event passes the filters" in result.stderr
     assert "is a file" in lbrstack.run("trace", "-F", 99, made, status=2).stderr

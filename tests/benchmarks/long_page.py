@@ -16,7 +16,10 @@ PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => do
 def clocks(browser: Browser) -> Cost:
     """Since the start of the navigation. The CPU time is that of the page's thread."""
     wall = browser.evaluate(PAINTED)
-    return Cost(wall, {metric["name"]: metric["value"] for metric in browser.call("Performance.getMetrics")["metrics"]}["ThreadTime"])
+    return Cost(
+        wall,
+        {metric["name"]: metric["value"] for metric in browser.call("Performance.getMetrics")["metrics"]}["ThreadTime"],
+    )
 
 
 def measure(browser: Browser) -> dict[str, Cost]:
@@ -45,4 +48,6 @@ with benchmark() as card:
                 chromium.close()
         for what in rounds[0]:
             cpu = statistics.median(costs[what].cpu for costs in rounds)
-            card.at_most(f"seconds {what}", statistics.median(costs[what].wall for costs in rounds), 2, f"{cpu:.2f} s of CPU")
+            card.at_most(
+                f"seconds {what}", statistics.median(costs[what].wall for costs in rounds), 2, f"{cpu:.2f} s of CPU"
+            )
