@@ -105,6 +105,13 @@ def test_several_runs_a_side_are_judged_by_their_spread(lbrstack, tmp_path):
     assert not significant(lbrstack, *side("before", 0.1, 0.2, 0.3), *side("after", 0.15, 0.25, 0.35))
 
 
+def test_a_small_clump_of_samples_is_not_significant(lbrstack, tmp_path):
+    plain = write(tmp_path, "app;main;work 10000\n", "plain")
+    for extra, expected in (("atoi 30", False), ("atoi 70", True), ("softirq_[k] 70", False)):
+        other = write(tmp_path, f"app;main;work 10000\napp;main;{extra}\n")
+        assert bool({"atoi", "softirq"} & set(significant(lbrstack, plain, other))) == expected
+
+
 def test_absolute_shows_what_shares_hide(lbrstack, tmp_path):
     before = write(tmp_path, "app;main;parse 3000\napp;main;render 1000\n", "before")
     after = write(tmp_path, "app;main;parse 6000\napp;main;render 2000\n", "after")

@@ -16,6 +16,10 @@
 /* The kernel serves the whole machine's interrupts on the target's time, and those come in bursts.
  */
 #define LEAST_KERNEL_CHANGE 0.01
+/* One mishap, such as a cold cache, puts a clump of samples in one place. It is seldom a large one.
+ */
+#define CLUMP_SAMPLES 50
+#define LARGEST_CLUMP_CHANGE 0.005
 
 /* What one side's samples say of a function's self or total weight. */
 struct evidence {
@@ -161,6 +165,8 @@ static void weigh_sampling_noise(const struct judge *judge, struct trial *trial,
 		outside[side] = diff->is_absolute ? 0 : exposures[side] - inside[side];
 	}
 	trial->samples = inside[BEFORE] + inside[AFTER];
+	trial->least_difference = fmin(LARGEST_CLUMP_CHANGE,
+				       CLUMP_SAMPLES / fmin(exposures[BEFORE], exposures[AFTER]));
 
 	const double rate = trial->samples / (exposures[BEFORE] + exposures[AFTER]);
 
