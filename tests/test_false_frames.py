@@ -36,7 +36,8 @@ def test_a_function_in_parts_shows_once_when_only_its_debug_file_has_names(lbrst
 
 def swap_plugins(compile_program, folder, *link_flags):
     for letter in "ab":
-        shutil.copy(compile_program("swap_plugins.c", "-shared", "-fPIC", f"-DWORK=work_{letter}", *link_flags), folder / f"{letter}.so")
+        plugin = compile_program("swap_plugins.c", "-shared", "-fPIC", f"-DWORK=work_{letter}", *link_flags)
+        shutil.copy(plugin, folder / f"{letter}.so")
     return compile_program("swap_plugins.c")
 
 
@@ -63,7 +64,8 @@ def test_a_wrapper_does_not_show_a_go_function_twice(lbrstack, tmp_path):
     (tmp_path / "grow.go").write_text(
         "package main\n"
         "func deep(n int) int { var pad [999]int; if n > 0 { pad[n] = deep(n - 1) }; return pad[n/2] }\n"
-        "func main() { done := make(chan int); for i := 0; i < 600; i++ { go func() { done <- deep(99) }(); <-done } }\n"
+        "func main() { done := make(chan int)\n"
+        "for i := 0; i < 600; i++ { go func() { done <- deep(99) }(); <-done } }\n"
     )
     subprocess.run(["go", "build", "grow.go"], cwd=tmp_path, check=True)
     lbrstack.record("--", "./grow")
@@ -72,7 +74,8 @@ def test_a_wrapper_does_not_show_a_go_function_twice(lbrstack, tmp_path):
 
 def paths_in_generated_code(lbrstack):
     """From start_task on, with generated frames as their offsets in the page."""
-    paths = [";".join(frames[frames.index("start_task") :]) for frames, _ in user_stacks(lbrstack) if "start_task" in frames]
+    stacks = [frames for frames, _ in user_stacks(lbrstack) if "start_task" in frames]
+    paths = [";".join(frames[frames.index("start_task") :]) for frames in stacks]
     return {re.sub(r"\[jit\]\+0x\w+(\w{3})", r"\1", path) for path in paths}
 
 
@@ -90,6 +93,7 @@ def test_a_task_with_no_root_keeps_the_function_that_started_it(lbrstack, compil
 
 def test_generated_code_in_perf_data_has_a_gap(lbrstack, compile_program):
     program = compile_program("trampolined.c", "-fno-omit-frame-pointer")
-    subprocess.run(["perf", "record", "-qgN", "-e", "cpu-clock:u", "-o", "lbrstack.data", program], cwd=lbrstack.folder, check=True)
+    command = ["perf", "record", "-qgN", "-e", "cpu-clock:u", "-o", "lbrstack.data", program]
+    subprocess.run(command, cwd=lbrstack.folder, check=True)
     paths = paths_in_generated_code(lbrstack)
     assert "start_task;[gap];105" in paths and "start_task;105" not in paths

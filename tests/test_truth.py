@@ -6,10 +6,13 @@ from harness.truth import hold_against_truth
 
 pytestmark = pytest.mark.bpf
 
+BUILDS = ["-O2", "-O0 -no-pie", "-fcf-protection -fno-omit-frame-pointer", "-static", "-fuse-ld=lld", "-fuse-ld=mold"]
 
-@pytest.mark.parametrize("flags", ["-O2", "-O0 -no-pie", "-fcf-protection -fno-omit-frame-pointer", "-static", "-fuse-ld=lld", "-fuse-ld=mold"])
+
+@pytest.mark.parametrize("flags", BUILDS)
 def test_the_stack_is_true_at_every_instruction(compile_program, flags):
-    examples, counts = hold_against_truth("-al" if flags == "-O2" else "-a", compile_program("stepped.c", *flags.split()))
+    program = compile_program("stepped.c", *flags.split())
+    examples, counts = hold_against_truth("-al" if flags == "-O2" else "-a", program)
     assert counts["wrong"] == counts["marked"] == 0, examples
     assert counts["signals"] == 1 and counts["places"] > 2000
 

@@ -24,12 +24,16 @@ ENVIRONMENT = {"PATH": "/usr/bin:/bin", "GODEBUG": "asyncpreemptoff=1", "GOMAXPR
 
 # A name, a language, and a line for the shell: variables, options of the tool, the command and its input.
 PROGRAMS = [
-    ("bash", "C", """bash -c 'trap "echo caught" USR1; f() { kill -USR1 $$; return 3; }; f; echo $((6 * 7)) ${x/a/b}'"""),
+    ("bash", "C",
+     """bash -c 'trap "echo caught" USR1; f() { kill -USR1 $$; return 3; }; f; echo $((6 * 7)) ${x/a/b}'"""),
     ("dash", "C", """-a dash -c 'trap "echo caught" USR1; kill -USR1 $$; command eval "if" 2>&-; kill -USR1 $$'"""),
-    ("perl", "C", """perl -e 'eval { die "no" }; $SIG{USR1} = sub { print 1 }; kill USR1 => $$; print sort grep /1.?2/, 1 .. 999'"""),
+    ("perl", "C",
+     """perl -e 'eval { die "no" }; $SIG{USR1} = sub { print 1 }; kill USR1 => $$; print sort grep /1.?2/, 1 .. 999'"""),
     ("python3", "C", "python3 -ISc 'print(sorted(str(3 ** 999)))'"),
-    ("lua", "C", """lua5.4 -e 'print(pcall(error, "no")); for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"""),
-    ("sqlite3", "C", "sqlite3 :memory: 'create table t(a); insert into t values (1), (2); select sum(x.a) from t x, t y'"),
+    ("lua", "C",
+     """lua5.4 -e 'print(pcall(error, "no")); for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"""),
+    ("sqlite3", "C",
+     "sqlite3 :memory: 'create table t(a); insert into t values (1), (2); select sum(x.a) from t x, t y'"),
     ("gawk", "C", "gawk '/e+/ { seen[$1]++ } END { for (word in seen) printf \"%s %f\", word, seen[word] }' words.txt"),
     ("git", "C", "git diff --no-index --word-diff words.txt page.tex"),
     ("jq", "C", "jq -n '[range(99)] | map(tostring) | sort'"),
@@ -49,7 +53,8 @@ PROGRAMS = [
     ("unison", "OCaml", "HOME=. unison-2.52 -batch -silent left right"),
     ("mopac", "Fortran", "FOR005=water.dat /usr/lib/mopac7/mopac7"),
     ("blas", "Fortran", f"LD_LIBRARY_PATH={LIBRARIES}/blas {LIBRARIES}/blas/xblat2z <{LIBRARIES}/blas/zblat2.in"),
-    ("openblas", "assembly", f"OPENBLAS_CORETYPE=Haswell LD_LIBRARY_PATH={LIBRARIES}/openblas-pthread {LIBRARIES}/blas/xblat3d <dgemm.in"),
+    ("openblas", "assembly",
+     f"OPENBLAS_CORETYPE=Haswell LD_LIBRARY_PATH={LIBRARIES}/openblas-pthread {LIBRARIES}/blas/xblat3d <dgemm.in"),
     ("gmp", "assembly", "./bignum 30000"),
     ("x264", "assembly", "x264 --quiet --threads 1 --input-res 64x64 -o film.264 film.yuv"),
     ("zstd", "assembly", "zstd -dc words.zst"),
@@ -77,7 +82,8 @@ def write_inputs(folder: Path) -> None:
     chance = random.Random(1)
     words = ("".join(chance.choices("aabcdeeefghst", k=chance.randrange(2, 9))) for _ in range(20000))
     (folder / "words.txt").write_text("".join(word + chance.choice("  \n") for word in words))
-    (folder / "film.yuv").write_bytes(bytes((at % 61 + at // 700 + chance.randrange(9)) % 256 for at in range(64 * 96 * 6)))
+    pixels = ((at % 61 + at // 700 + chance.randrange(9)) % 256 for at in range(64 * 96 * 6))
+    (folder / "film.yuv").write_bytes(bytes(pixels))
     subprocess.run(["zstd", "-q", "words.txt", "-o", "words.zst"], cwd=folder, check=True)
     (folder / "bignum").symlink_to(compile_program(WORKLOADS / "bignum.c", "-lgmp"))
     (folder / "caught").symlink_to(compile_program("caught.cc", "-pthread"))
@@ -116,8 +122,10 @@ def main(chosen: list[str]) -> None:
             if counts["places"] < 1000:
                 barely_judged.append(name)
     print_row("All", "", *(total[column] for column in COLUMNS))
-    if total["wrong"] or barely_judged:
-        sys.exit(f"{total['wrong']} stacks are wrong" if total["wrong"] else f"too little was judged of {barely_judged}")
+    if total["wrong"]:
+        sys.exit(f"{total['wrong']} stacks are wrong")
+    if barely_judged:
+        sys.exit(f"too little was judged of {barely_judged}")
 
 
 if __name__ == "__main__":

@@ -102,6 +102,9 @@ static struct rule rule_while_away(const struct go_producer *producer, const cha
 	if (is_one_of(name, lenders) && producer->goroutine_offset)
 		return (struct rule){ .kind = RULE_GO_SWITCH,
 				      .offset = producer->goroutine_offset };
+	/* Its rbp is still the scheduler's, though the thread has a new goroutine. */
+	if (strcmp(name, "gogo") == 0 || strcmp(name, "runtime.gogo") == 0)
+		return (struct rule){ .kind = RULE_UNSUPPORTED, .origin = ORIGIN_ABI };
 	if (is_one_of(name, starters))
 		return (struct rule){ .kind = RULE_ROOT };
 	/* With the frame gone, a function that had one is back on its own stack. */
