@@ -33,6 +33,13 @@ bool kernel_version_can_freeze(const struct utsname *system)
 	       (version >= VERSION(6, 2, 0) && version < VERSION(6, 3, 10));
 }
 
+bool kernel_version_has_uprobe_batches(void)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && true_version(&system) >= VERSION(6, 10, 0);
+}
+
 int kernel_version_check(struct error *err)
 {
 	const char *trust = secure_getenv(TRUST_KERNEL_VARIABLE);

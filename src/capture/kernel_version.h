@@ -1,4 +1,4 @@
-/* The one fault of kernels that no trial can find, because the trial would hang the machine. */
+/* Faults of kernels that no quick trial can find. One of them would hang the machine. */
 #pragma once
 
 #include <sys/utsname.h>
@@ -13,6 +13,9 @@
  * that the interrupted code holds. It came with Linux 5.19, and commit d319f344561d mended it.
  */
 bool kernel_version_can_freeze(const struct utsname *system);
+
+/* Batches of uprobes came with Linux 6.6, but saw only one thread of a process until 6.10. */
+bool kernel_version_has_uprobe_batches(void);
 
 /* Returns -EOPNOTSUPP if the BPF programs must not run on this kernel. */
 int kernel_version_check(struct error *err);

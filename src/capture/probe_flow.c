@@ -191,20 +191,32 @@ bool probe_flow_returns_argument(const struct flow_step *step)
 				strstr(step->import, "memmove"));
 }
 
+/* A library calls its own exported functions through its PLT too. 0 if this is not one. */
+static uint64_t own_definition(struct image *image, const char *import)
+{
+	AUTO_FREE char *name = strndup(import, strcspn(import, "@"));
+	struct address_range code;
+
+	return name && image_find_function(image, name, &code) == FUNCTION_PLAIN ? code.start : 0;
+}
+
 static void follow_jump(struct probe_flow *flow, uint32_t index)
 {
-	const uint64_t target = ((const struct flow_step *)table_at(&flow->steps, index))->target;
+	uint64_t target = ((const struct flow_step *)table_at(&flow->steps, index))->target;
 
 	if (!target || probe_flow_step(flow, target))
 		return;
 
 	const char *import = import_at(flow->image, target);
 
-	if (!import)
+	if (import)
+		target = own_definition(flow->image, import);
+	if (target)
 		add_function(flow, target);
 
 	struct flow_step *step = table_at(&flow->steps, index);
 
+	step->target = target;
 	if (probe_flow_step(flow, target))
 		return;
 	step->target = 0;

@@ -113,7 +113,7 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 
 	bpf_program__set_autoload(skeleton->progs.after_uprobe_step,
 				  restarts_lbr && programs_have_uprobes(programs));
-	programs_choose_call_tables(programs);
+	programs_prepare_calls(programs);
 	return result;
 }
 
@@ -207,7 +207,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	array_for_each(attachment, &programs->attachments)
-		bpf_link__destroy(attachment->link);
+		attachment_deinit(attachment);
 	array_deinit(&programs->attachments);
 	bpf_link__destroy(programs->sleepers);
 	ring_buffer__free(programs->doorbell);

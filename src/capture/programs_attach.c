@@ -2,9 +2,11 @@
 #include <sys/ioctl.h>
 
 #include "base/log.h"
+#include "base/scope.h"
 #include "capture/perf_open.h"
 #include "capture/programs_calls.h"
 #include "capture/programs_state.h"
+#include "capture/uprobe_batch.h"
 
 /* Takes the result of one of libbpf's attach functions. */
 static int keep(struct programs *programs, struct bpf_link *link, int pid)
@@ -152,13 +154,38 @@ static int attach_site(struct programs *programs, size_t index, const struct pro
 		    MAX(pid, 0));
 }
 
+/* Takes all the sites from this one on that lie in its file. Returns how many, or a negative errno.
+ */
+static int attach_batch(struct programs *programs, size_t index, const struct probe_site *first,
+			int pid)
+{
+	const struct probe *probe = &programs->options.probes[index];
+	struct uprobe_batch batch = { first, 1, programs->options.first_probe_event + index,
+				      MAX(pid, 0) };
+
+	while (first + batch.count <= array_last(&probe->sites) &&
+	       first[batch.count].path == first->path)
+		batch.count++;
+
+	AUTO_CLOSE int fd =
+		uprobe_batch_attach(&batch, bpf_program__fd(programs_of_probe(programs, probe)));
+
+	if (fd < 0)
+		return fd;
+	if (!array_push(&programs->attachments, (struct attachment){ NULL, MAX(pid, 0), fd }))
+		return -ENOMEM;
+	take_fd(&fd);
+	return (int)batch.count;
+}
+
 int programs_attach_uprobes(struct programs *programs, int pid, struct error *err)
 {
 	for (size_t i = 0; i < programs->options.probe_count; i++) {
 		const struct probe *probe = &programs->options.probes[i];
 
-		array_for_each(site, &probe->sites) {
-			const int result = attach_site(programs, i, site, pid);
+		for (size_t done = 0; done < probe->sites.count;) {
+			const struct probe_site *site = &probe->sites.items[done];
+			const int result = programs->batches_uprobes ? attach_batch(programs, i, site, pid) : attach_site(programs, i, site, pid) ?: 1;
 
 			if (result == -EACCES || result == -EPERM)
 				return error_set(
@@ -167,6 +194,7 @@ int programs_attach_uprobes(struct programs *programs, int pid, struct error *er
 					probe->text);
 			if (result < 0)
 				return error_system(err, result, "cannot set %s", probe->text);
+			done += result;
 		}
 	}
 	return 0;
@@ -177,7 +205,7 @@ void programs_detach_uprobes(struct programs *programs, int pid)
 	for (size_t i = programs->attachments.count; i-- > 0;) {
 		if (programs->attachments.items[i].pid != pid)
 			continue;
-		bpf_link__destroy(programs->attachments.items[i].link);
+		attachment_deinit(&programs->attachments.items[i]);
 		programs->attachments.items[i] =
 			programs->attachments.items[--programs->attachments.count];
 	}

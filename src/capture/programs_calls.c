@@ -5,7 +5,9 @@
 #include <bpf/bpf.h>
 
 #include "base/scope.h"
+#include "capture/kernel_version.h"
 #include "capture/programs_state.h"
+#include "capture/uprobe_batch.h"
 
 struct bpf_program *programs_of_probe(const struct programs *programs, const struct probe *probe)
 {
@@ -39,13 +41,21 @@ static enum probe_measure measure_of(const struct programs *programs)
 	return programs->options.probe_count ? programs->options.probes[0].measure : MEASURE_HITS;
 }
 
-void programs_choose_call_tables(struct programs *programs)
+void programs_prepare_calls(struct programs *programs)
 {
 	const __auto_type maps = &programs->skeleton->maps;
 
 	bpf_map__set_autocreate(maps->open_calls, measure_of(programs) != MEASURE_HITS);
 	bpf_map__set_autocreate(maps->call_counts, measure_of(programs) != MEASURE_HITS);
 	bpf_map__set_autocreate(maps->live_blocks, measure_of(programs) == MEASURE_BYTES);
+	programs->batches_uprobes =
+		measure_of(programs) != MEASURE_HITS && kernel_version_has_uprobe_batches();
+	if (!programs->batches_uprobes)
+		return;
+	bpf_program__set_expected_attach_type(programs->skeleton->progs.on_uprobe_timed,
+					      UPROBE_BATCH_ATTACH_TYPE);
+	bpf_program__set_expected_attach_type(programs->skeleton->progs.on_uprobe_memory,
+					      UPROBE_BATCH_ATTACH_TYPE);
 }
 
 struct call_counters programs_call_counters(const struct programs *programs)

@@ -8,8 +8,8 @@ struct bpf_program;
 /* Before loading: turns on what a uprobe, kprobe or system call needs, and returns its main one. */
 struct bpf_program *programs_choose_for_probe(struct programs *programs, const struct probe *probe);
 
-/* Before loading: leaves out the tables that no probe needs. */
-void programs_choose_call_tables(struct programs *programs);
+/* Before loading: leaves out the tables that no probe needs, and chooses how to attach. */
+void programs_prepare_calls(struct programs *programs);
 
 /* The program that a probe's sites run. */
 struct bpf_program *programs_of_probe(const struct programs *programs, const struct probe *probe);

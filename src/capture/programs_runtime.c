@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "capture/programs_state.h"
+#include "capture/uprobe_batch.h"
 
 #define AFTER "after_"
 
@@ -83,6 +84,10 @@ int programs_load_runtime(struct programs *programs, uint32_t row, const void *f
 		return programs_load_error(err, -errno);
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_autoload(program, hook_is_in_use(programs, hook_of(program)));
+	if (programs->batches_uprobes)
+		bpf_program__set_expected_attach_type(
+			bpf_object__find_program_by_name(object, AFTER "uprobe"),
+			UPROBE_BATCH_ATTACH_TYPE);
 
 	const int result = share_maps(programs, object) ?: bpf_object__load(object) ?: link_after_hooks(programs, object, row);
 

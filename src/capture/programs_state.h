@@ -1,6 +1,8 @@
 /* What loading and attaching the BPF programs share. Private to those two files. */
 #pragma once
 
+#include <unistd.h>
+
 #include <bpf/libbpf.h>
 
 #include "capture/programs.h"
@@ -9,9 +11,18 @@
 #include <profiler.skel.h>
 
 struct attachment {
-	struct bpf_link *link;
-	int pid; /* of a uprobe in one process; else 0 */
+	struct bpf_link *link; /* NULL for a batch of uprobes */
+	int pid;	       /* of a uprobe in one process; else 0 */
+	int batch_fd;
 };
+
+static inline void attachment_deinit(const struct attachment *attachment)
+{
+	if (attachment->link)
+		bpf_link__destroy(attachment->link);
+	else
+		close(attachment->batch_fd);
+}
 
 struct programs {
 	struct programs_options options;
@@ -19,6 +30,7 @@ struct programs {
 	struct ring_buffer *doorbell;
 	struct bpf_link *sleepers;
 	ARRAY(struct attachment) attachments;
+	bool batches_uprobes;
 };
 
 static inline struct bpf_program *tracepoint_program(const struct programs *programs,

@@ -105,6 +105,9 @@ static void turn_everything_on(struct bpf_object *object)
 					   .lbr_state_offset = 8,
 					   .keeps_lone_stacks = true,
 					   .keeps_waker_stacks = true,
+					   .sends_arguments = true,
+					   .sample_bytes = 1024,
+					   .slower_than = 1,
 					   .is_urgent = true };
 	struct bpf_map *map;
 
