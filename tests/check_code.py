@@ -15,15 +15,23 @@ from harness import BUILD
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 # Always among them: Debian builds little with clang and rustc.
-NAMED = {
-    "gcc": ["/usr/bin/perl", "/usr/bin/python3", "/usr/bin/cmake", LIBRARIES / "libc.so.6", LIBRARIES / "libstdc++.so.6"],
-    "clang": [
-        *Path("/usr/lib/llvm-14/lib").glob("libc++*.so.1.0"),
-        *Path("/usr/lib/llvm-14/lib").glob("libunwind.so.1.0"),
-        *Path("/usr/lib/llvm-14/lib/clang").glob("*/lib/linux/*x86_64.so"),
-        *(Path("/usr/lib/llvm-14/bin") / tool for tool in ("llvm-objdump", "llvm-readobj", "llvm-tblgen", "llvm-cov", "lli")),
+LLVM = Path("/usr/lib/llvm-14")
+NAMED: dict[str, list[Path]] = {
+    "gcc": [
+        *(Path("/usr/bin") / name for name in ("perl", "python3", "cmake")),
+        *(LIBRARIES / name for name in ("libc.so.6", "libstdc++.so.6")),
     ],
-    "rustc": ["/usr/bin/rg", "/usr/bin/fdfind", "/usr/bin/hyperfine", "/usr/bin/batcat", *LIBRARIES.glob("libstd-*.so"), *LIBRARIES.glob("librav1e.so.*")],
+    "clang": [
+        *LLVM.glob("lib/libc++*.so.1.0"),
+        *LLVM.glob("lib/libunwind.so.1.0"),
+        *LLVM.glob("lib/clang/*/lib/linux/*x86_64.so"),
+        *(LLVM / "bin" / name for name in ("llvm-objdump", "llvm-readobj", "llvm-tblgen", "llvm-cov", "lli")),
+    ],
+    "rustc": [
+        *(Path("/usr/bin") / name for name in ("rg", "fdfind", "hyperfine", "batcat")),
+        *LIBRARIES.glob("libstd-*.so"),
+        *LIBRARIES.glob("librav1e.so.*"),
+    ],
 }
 DRAWN = 220
 SIZES = range(30_000, 8_000_000)
@@ -40,8 +48,9 @@ def is_binary(path: Path) -> bool:
 
 def choose() -> dict[Path, str]:
     """The named binaries with their compilers, and a draw from the rest of the system."""
-    named = {Path(path).resolve(): compiler for compiler, paths in NAMED.items() for path in paths if Path(path).exists()}
-    others = sorted(path for path in [*Path("/usr/bin").iterdir(), *LIBRARIES.glob("*.so*")] if is_binary(path) and path not in named)
+    named = {path.resolve(): compiler for compiler, paths in NAMED.items() for path in paths if path.exists()}
+    system = [*Path("/usr/bin").iterdir(), *LIBRARIES.glob("*.so*")]
+    others = sorted(path for path in system if is_binary(path) and path not in named)
     random.Random(os.environ.get("CHECK_CODE_SEED", "1")).shuffle(others)
     return dict.fromkeys(others[:DRAWN], "gcc") | named
 
@@ -70,14 +79,17 @@ def print_row(label: str, counts: collections.Counter[str]) -> None:
 def main() -> int:
     chosen = dict.fromkeys(map(Path, sys.argv[1:]), "given") or choose()
     totals: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    print(f"{'':<40}{'binaries':>9}{'instructions':>14}{'with a rule':>12}{'differ':>8}{'data is false':>15}{'true starts':>13}{'false starts':>14}")
+    print(
+        f"{'':<40}{'binaries':>9}{'instructions':>14}{'with a rule':>12}{'differ':>8}"
+        f"{'data is false':>15}{'true starts':>13}{'false starts':>14}"
+    )
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         for path, counts in zip(chosen, pool.map(check, chosen)):
             totals[chosen[path]].update(counts)
             if counts["differ"] or coverage(counts) < MIN_COVERAGE:
                 print_row(path.name, counts)
     print()
-    total = sum(totals.values(), collections.Counter())
+    total: collections.Counter[str] = sum(totals.values(), collections.Counter())
     for label, counts in [*totals.items(), ("all", total)]:
         print_row(label, counts)
     print(f"\n{1e5 * total['differ'] / total['instructions']:.2f} in 100,000 differ")

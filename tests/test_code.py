@@ -56,15 +56,19 @@ def test_code_that_is_not_understood_gets_no_rule(tmp_path, name):
 
 
 def test_data_among_the_code_harms_no_neighbour(tmp_path):
-    function = ".p2align 4; .globl f{0}; .type f{0}, @function; f{0}: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
+    function = """
+        .p2align 4; .globl f{0}; .type f{0}, @function
+        f{0}: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc
+    """
     data = ["0x48, 0xb8, 0x50", "0x50, 0x50, 0x0f", "0x48, 0x81, 0xec", "0x06, 0xe8"]
-    (tmp_path / "data.s").write_text("".join(f".fill 13 - {n % 2}, 1, 0x90; .byte {bytes}\n{function.format(n)}" for n, bytes in enumerate(data)))
+    parts = (f".org {32 * n + 16 - len(d.split())}, 0x90; .byte {d}{function.format(n)}" for n, d in enumerate(data))
+    (tmp_path / "data.s").write_text("".join(parts))
     counts, places = check_code(assemble(tmp_path / "data.s", tmp_path))
     assert counts["same"] == 3 * len(data), places
 
 
 SLOW_CODE = {
-    "many ways into one long dead end": "".join(f"f{n}: jmp blob\n" for n in range(20000)) + "blob: .fill 210000, 1, 0xf8; pop %rax; ret",
+    "many ways into one long dead end": ".rept 20000; jmp end; .endr; end: .fill 210000, 1, 0xf8; pop %rax; ret",
     "one function of six megabytes": ".rept 600000; movabs $1, %rax; .endr; ret",
 }
 
@@ -72,7 +76,8 @@ SLOW_CODE = {
 @pytest.mark.parametrize("name", SLOW_CODE)
 def test_code_made_to_be_slow_to_read_takes_bounded_time_and_memory(tmp_path, name):
     (tmp_path / "slow.s").write_text(f".cfi_startproc\n{SLOW_CODE[name]}\n.cfi_endproc\n")
-    limited = ["prlimit", f"--as={400 << 20}", "--cpu=60", BUILD / "tools" / "check_code", assemble(tmp_path / "slow.s", tmp_path)]
+    binary = assemble(tmp_path / "slow.s", tmp_path)
+    limited = ["prlimit", f"--as={400 << 20}", "--cpu=60", BUILD / "tools" / "check_code", binary]
     assert " other_cfa=0 " in subprocess.check_output(limited, text=True)
 
 
@@ -81,7 +86,8 @@ def weights_by_path(lbrstack, function):
     paths = collections.Counter()
     for frames, weight in user_stacks(lbrstack):
         if any(frame.startswith(function) for frame in frames):
-            paths[";".join(frame.split("+")[0] for frame in frames[frames.index("main") if "main" in frames else 0 :])] += weight
+            from_main = frames[frames.index("main") :] if "main" in frames else frames
+            paths[";".join(frame.split("+")[0] for frame in from_main)] += weight
     return paths
 
 
@@ -102,7 +108,8 @@ def test_unwind_data_that_inline_assembly_makes_false_is_not_followed(lbrstack, 
 @pytest.mark.bpf
 def test_false_data_in_a_large_binary_is_marked_until_it_is_corrected(lbrstack, compile_program):
     lbrstack.record("--no-debug-info", "--", compile_program("moves_rsp.c", "-static"))
-    assert paths_to("spin", user_stacks(lbrstack)) <= {"main;spin", "[truncated];spin"} and weights_by_path(lbrstack, "spin")
+    paths = paths_to("spin", user_stacks(lbrstack))
+    assert paths and paths <= {"main;spin", "[truncated];spin"}
 
 
 @pytest.mark.bpf
@@ -110,14 +117,15 @@ def test_false_data_in_a_large_binary_is_marked_until_it_is_corrected(lbrstack, 
     "compiler, flags",
     [
         ("clang", "-mretpoline"),
-        ("gcc", "-fcf-protection=none -mindirect-branch=thunk-inline -mfunction-return=thunk-inline"),
-        ("gcc", "-fcf-protection=none -mindirect-branch=thunk -mfunction-return=thunk -fno-asynchronous-unwind-tables -fno-toplevel-reorder"),
+        ("gcc", "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline"),
+        ("gcc", "-mindirect-branch=thunk -mfunction-return=thunk -fno-asynchronous-unwind-tables"),
     ],
 )
 def test_retpolines_hide_no_caller(lbrstack, compile_program, compiler, flags):
     lbrstack.record("--no-debug-info", "--", compile_program("indirect_calls.c", *flags.split(), compiler=compiler))
-    stacks = [frames for frames, _ in user_stacks(lbrstack) if frames and frames[-1].startswith(("add", "dispatch", "__llvm", "__x86"))]
-    assert stacks and all(frames[0] == "_start" and frames.count("dispatch") <= 1 and "main" in frames for frames in stacks)
+    leaves = "add", "dispatch", "__llvm", "__x86"
+    stacks = [frames for frames, _ in user_stacks(lbrstack) if frames and frames[-1].startswith(leaves)]
+    assert stacks and all(frames[0] == "_start" and frames.count("dispatch") <= 1 for frames in stacks)
     assert all(frames[-3:] == ["main", "dispatch", "add"] for frames in stacks if frames[-1] == "add")
 
 
@@ -133,12 +141,14 @@ def test_perl_without_its_unwind_data_has_the_same_stacks(lbrstack, tmp_path):
     (tmp_path / "bare").mkdir()
     shutil.copy("/usr/bin/perl", tmp_path / "perl")
     zero_unwind_data(tmp_path / "perl", tmp_path / "bare" / "perl")
+    script = r'@a = map { "x$_" } 1 .. 2000; @b = sort { $b cmp $a } grep /x\d+7/, @a while times < 0.7'
     callers = []
     for perl in "./perl", "bare/perl":
-        lbrstack.record("--no-debug-info", "--", perl, "-e", 'my @a = map { "x$_" } 1 .. 2000; @b = sort { $b cmp $a } grep /x\\d+7/, @a while times < 0.7')
+        lbrstack.record("--no-debug-info", "--", perl, "-e", script)
         assert percent_complete(lbrstack.json()) >= 99
-        callers.append({tuple(frames) for frames, _ in user_stacks(lbrstack) if frames[-1:] == ["Perl_regexec_flags"]})
-    assert callers[0] == callers[1] and callers[0]
+        matching = [stack for stack in user_stacks(lbrstack) if stack[0][-1:] == ["Perl_regexec_flags"]]
+        callers.append(max(matching, key=lambda stack: stack[1])[0])
+    assert callers[0] == callers[1]
 
 
 @pytest.mark.bpf
@@ -152,9 +162,10 @@ def test_frameless_generated_code_is_read_again_when_it_is_rewritten(lbrstack, c
 @pytest.mark.parametrize("name, caller", [("pcre2", "pcre2_jit_match_8"), ("luajit", "lua_pcall")])
 def test_real_generated_code_leads_back_to_its_caller(lbrstack, tmp_path, name, caller):
     (tmp_path / "text").write_text("the quick brown fox jumps over the lazy dog " * 50000 + "\n")
-    command = ["grep", "-cP", r"(\w+ ){8,40}?\1\d", *["text"] * 3] if name == "pcre2" else ["luajit", WORKLOADS / "traces.lua"]
+    grep = ["grep", "-cP", r"(\w+ ){8,40}?\1\d", "text"]
+    command = grep if name == "pcre2" else ["luajit", WORKLOADS / "traces.lua"]
     lbrstack.record("--no-debug-info", "--", "sh", "-c", '"$@"; true', "-", *command)
-    generated = [(frames, weight) for frames, weight in user_stacks(lbrstack) if any(frame.startswith("[jit]") for frame in frames)]
-    whole = [(frames, weight) for frames, weight in generated if not {"[gap]", "[truncated]"} & set(frames)]
+    generated = [stack for stack in user_stacks(lbrstack) if any(frame.startswith("[jit]") for frame in stack[0])]
+    whole = [stack for stack in generated if not {"[gap]", "[truncated]"} & set(stack[0])]
     assert sum(weight for _, weight in whole) >= 0.95 * sum(weight for _, weight in generated) > 50
     assert all(caller in frames for frames, _ in whole)

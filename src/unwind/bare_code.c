@@ -283,7 +283,7 @@ static bool read_between_edges(struct reading *reading, uint64_t address)
 
 static bool read_around(struct reading *reading, uint64_t address, bool may_search)
 {
-	struct address_range window, whole = { 0 };
+	struct address_range window = { 0 }, whole = { 0 };
 
 	for (uint64_t reach = may_search ? MIN_SEARCHED_REACH : MIN_REACH;
 	     !range_holds(whole, address); reach *= 4) {

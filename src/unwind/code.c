@@ -165,7 +165,9 @@ struct rule code_rule(struct code *code, uint64_t address)
 
 	if (rule.kind == RULE_PENDING && read_bare_code(code, address))
 		rule = rule_table_find(rules, address);
-	return rule.kind == RULE_PENDING ? (struct rule){ .kind = RULE_NONE } : rule;
+	if (rule.kind == RULE_PENDING)
+		rule.kind = RULE_NONE;
+	return rule;
 }
 
 static const struct image_symbol *nearest_symbol(const struct code *code, uint64_t address)

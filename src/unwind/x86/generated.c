@@ -101,10 +101,12 @@ static bool add_function(const struct survey *survey, const struct code_snapshot
 	for (uint32_t i = first;
 	     i < listing->ops.count && listing->ops.items[i].address < range.end; i++) {
 		const struct op *op = &listing->ops.items[i];
-		const struct rule rule = survey_rule(survey, i);
+		struct rule rule = survey_rule(survey, i);
 
+		if (rule.kind == RULE_NONE)
+			rule.kind = RULE_JIT;
 		rule_rows_add(&rows, (struct address_range){ op->address, op_end(op) },
-			      rule.kind == RULE_NONE ? &(struct rule){ .kind = RULE_JIT } : &rule);
+			      &rule);
 	}
 	return array_reserve(functions, 1) && rule_table_lay_out(&function.rules, &rows) &&
 	       array_push(functions, function);
