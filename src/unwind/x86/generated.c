@@ -105,8 +105,7 @@ static bool add_function(const struct survey *survey, const struct code_snapshot
 
 		if (rule.kind == RULE_NONE)
 			rule.kind = RULE_JIT;
-		rule_rows_add(&rows, (struct address_range){ op->address, op_end(op) },
-			      &rule);
+		rule_rows_add(&rows, (struct address_range){ op->address, op_end(op) }, &rule);
 	}
 	return array_reserve(functions, 1) && rule_table_lay_out(&function.rules, &rows) &&
 	       array_push(functions, function);
