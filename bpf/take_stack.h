@@ -97,6 +97,7 @@ enum stack_part {
 	USER_PART = 1,
 	KERNEL_PART = 2,
 	CACHED_KERNEL_PART = 4,
+	COPY_PART = 8, /* even if the walk lacks no rules */
 };
 
 /* Fills in the record. USER_PART is only for a thread that can be walked. */
@@ -106,7 +107,7 @@ static __always_inline void gather_stack(void *ctx, struct walker *w, unsigned p
 
 	if (parts & USER_PART) {
 		walk_thread(w);
-		if (w->needs_copy)
+		if (w->needs_copy || (parts & COPY_PART))
 			copy_user_stack(ctx, w);
 	}
 	if ((parts & KERNEL_PART) && settings.sources)
@@ -151,8 +152,11 @@ static __always_inline void finish_stack(void *ctx, struct walker *w, unsigned p
 				 (parts & USER_PART) && find_runtime(w);
 
 	w->runtime.parts = parts;
-	if (has_runtime && w->runtime.walks_itself)
+	if (has_runtime && w->runtime.walks_itself) {
 		hand_over(ctx, w, next_programs);
+		/* Its program is not ready, but user space can walk by the runtime's tables too. */
+		parts |= COPY_PART;
+	}
 	gather_stack(ctx, w, parts);
 	if (has_runtime && !w->runtime.walks_itself)
 		hand_over(ctx, w, next_programs);

@@ -51,6 +51,7 @@ struct walker {
 		struct runtime_key key;
 		uint64_t bias, thread_pointer;
 		uint32_t program, parts;
+		uint32_t index; /* of this walker, and of its pass */
 		bool walks_itself;
 	} runtime;
 

@@ -6,6 +6,7 @@
 #include "bpf/runtime/item.h"
 
 #define MAX_RUNTIMES 8
+#define NO_PROGRAM_YET MAX_RUNTIMES /* for a runtime that is still starting */
 #define RUNTIME_LAYOUT_WORDS 62
 
 /* A program's file, or with a size of 0 a pid. A file serves a process from its first sample on. */

@@ -22,12 +22,17 @@ enum runtime_item_kind {
 	/* These two are no places. They stand among the frames, for others that are missing. */
 	ITEM_LOST_INLINED,
 	ITEM_LOST_CALLER,
+	/* A runtime that walks itself has only these. Each stands for the frame of one step. */
+	ITEM_AT_STEP, /* as ITEM_FRAME */
+	ITEM_PARKED,  /* frames that are kept off the stack for now */
 };
 
+#define ITEM_STEP_SHIFT 16
 #define POSITION_UNKNOWN UINT32_MAX
 
 struct runtime_item {
 	uint64_t value;
 	uint32_t position; /* in the frame's code, as the runtime counts */
-	uint32_t kind;
+	uint16_t kind;
+	uint16_t step; /* the leaf's is 1 */
 };

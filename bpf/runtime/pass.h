@@ -11,6 +11,7 @@
 #include "bpf/runtime/abi.h"
 
 #define RUNTIME_SCRATCH_WORDS 512
+#define RUNTIME_CACHE_WORDS 16384
 #define THREAD_MEMOS 256
 
 /* A frame's identity, and the object that a note of it is made from. */
@@ -29,6 +30,7 @@ struct runtime_pass {
 
 	uint64_t thread_memos[THREAD_MEMOS];	 /* a hint for each thread, kept between passes */
 	uint64_t scratch[RUNTIME_SCRATCH_WORDS]; /* the runtime's own */
+	uint64_t cache[RUNTIME_CACHE_WORDS];	 /* kept too, but shared by all processes */
 	uint32_t subject_count;
 	struct runtime_subject subjects[MAX_RUNTIME_ITEMS]; /* those that still need a note */
 	struct runtime_subject subject;			    /* the one to describe now */
@@ -69,8 +71,8 @@ static inline bool runtime_is_full(const struct runtime_pass *p)
 	return p->record.item_count + 3 > MAX_RUNTIME_ITEMS;
 }
 
-static inline void runtime_add_item(struct runtime_pass *p, enum runtime_item_kind kind,
-				    uint64_t value, uint32_t position)
+static inline void runtime_add_item(struct runtime_pass *p, uint32_t kind, uint64_t value,
+				    uint32_t position)
 {
 	uint64_t index = p->record.item_count;
 
@@ -82,19 +84,25 @@ static inline void runtime_add_item(struct runtime_pass *p, enum runtime_item_ki
 	p->record.item_count = index + 1;
 }
 
-/* `object` is what the runtime's `describe` gets as `subject.object`, if a note is due. */
-static inline void runtime_add_frame(struct runtime_pass *p, uint64_t identity, uint32_t position,
-				     uint64_t object)
+static inline void runtime_add_frame_as(struct runtime_pass *p, uint32_t kind,
+					struct runtime_subject subject, uint32_t position)
 {
-	runtime_add_item(p, ITEM_FRAME, identity, position);
-	if (!runtime_lacks_note(p, identity))
+	runtime_add_item(p, kind, subject.identity, position);
+	if (!runtime_lacks_note(p, subject.identity))
 		return;
 
 	uint64_t index = p->subject_count;
 
 	barrier_var(index);
 	if (index < MAX_RUNTIME_ITEMS) {
-		p->subjects[index] = (struct runtime_subject){ identity, object };
+		p->subjects[index] = subject;
 		p->subject_count = index + 1;
 	}
+}
+
+/* `object` is what the runtime's `describe` gets as `subject.object`, if a note is due. */
+static inline void runtime_add_frame(struct runtime_pass *p, uint64_t identity, uint32_t position,
+				     uint64_t object)
+{
+	runtime_add_frame_as(p, ITEM_FRAME, (struct runtime_subject){ identity, object }, position);
 }

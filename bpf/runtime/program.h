@@ -4,7 +4,8 @@
  *
  *   describe(p)                   fills p->note for p->subject, and returns whether it could
  *   take_over(ctx, w, p)          runs the pass, then calls send_runtime_frames and send_stack.
- *                                 One that walks itself calls gather_stack before those.
+ *                                 One that walks itself calls gather_stack before those: see
+ * step.h.
  *
  * and ends in FOR_EACH_HOOK(DEFINE_RUNTIME_PROGRAM). Maps that profiler.bpf.c has too are shared.
  */
@@ -21,6 +22,13 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(struct runtime_pass));
 } passes SEC(".maps");
+
+static inline struct runtime_pass *pass_of(const struct walker *w)
+{
+	const uint32_t index = w->runtime.index;
+
+	return bpf_map_lookup_elem(&passes, &index);
+}
 
 #define SENT_NOTE_BITS 14
 
@@ -100,7 +108,8 @@ static inline void send_runtime_frames(void *ctx, struct walker *w, struct runti
 	struct pass_frame frame = { ctx, w, p };
 
 	bpf_loop(p->subject_count, send_note, &frame, 0);
-	bpf_loop(w->walk.depth, append_slot_address, &frame, 0);
+	if (!w->runtime.walks_itself)
+		bpf_loop(w->walk.depth, append_slot_address, &frame, 0);
 
 	uint64_t used = ITEM_WORDS * p->record.item_count + p->record.slot_count;
 
@@ -156,6 +165,7 @@ static inline uint32_t find_handed_walker(const void *ctx)
 		if (!w || !p)                                                  \
 			return 0;                                              \
 		w->runtime.ctx = 0;                                            \
+		w->runtime.index = index;                                      \
 		begin_pass(w, p);                                              \
 		take_over(ctx, w, p);                                          \
 		return 0;                                                      \

@@ -7,16 +7,7 @@
 /* Whether the bytes before an address in generated code can be a call. */
 static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
 {
-	if (!walk_peek(w, return_addr - 8))
-		return true;
-
-	const uint64_t bytes = w->walk.loaded;
-
-#define INDIRECT_CALL_AT(distance) (((bytes >> (64 - 8 * (distance))) & 0x38ff) == 0x10ff)
-	return (uint8_t)(bytes >> 24) == 0xe8 || INDIRECT_CALL_AT(2) || INDIRECT_CALL_AT(3) ||
-	       INDIRECT_CALL_AT(4) || INDIRECT_CALL_AT(6) || INDIRECT_CALL_AT(7) ||
-	       INDIRECT_CALL_AT(8);
-#undef INDIRECT_CALL_AT
+	return !walk_peek(w, return_addr - 8) || ends_in_call(w->walk.loaded);
 }
 
 /*

@@ -54,6 +54,7 @@ enum walk_end {
 	END_FOREIGN,
 	END_PENDING, /* it needs rules or mappings that are not loaded yet */
 	END_NOT_WALKED,
+	END_RUNTIME,	   /* a frame that its runtime's own tables do not lead out of */
 	END_CODE_REPLACED, /* only user space can tell this */
 };
 
@@ -107,6 +108,9 @@ struct walk {
 	uint64_t registers[GENERAL_REGISTERS];
 	uint64_t pc;
 	uint64_t stack_top, thread_pointer; /* 0 if unknown */
+	struct {
+		uint64_t start, size;
+	} runtime_code; /* which only walk_step_by_runtime can leave */
 	uint32_t known_registers;
 	uint32_t sources;
 	uint32_t branch_count;

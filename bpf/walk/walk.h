@@ -14,12 +14,21 @@
  *                             as walk_load and walk_find_rule, but false unless it is cheap, and
  *                             the rule is of mapped code
  *   walk_unhook(w)            undoes a return probe's change to walk.candidate
+ *   walk_step_by_runtime(w)   only with WALKS_WITH_RUNTIME: see runtime/step.h
  */
 #pragma once
 
 #include "bpf/runtime/go.h"
 #include "bpf/walk/jit.h"
 #include "bpf/walk/stride.h"
+
+#ifdef WALKS_WITH_RUNTIME
+static inline bool walk_step_by_runtime(struct walker *w);
+#define is_in_runtime_code(s, pc) ((pc) - (s)->runtime_code.start < (s)->runtime_code.size)
+#else
+#define walk_step_by_runtime(w) false
+#define is_in_runtime_code(s, pc) false
+#endif
 
 static inline int finish(struct walk *s, enum walk_end end)
 {
@@ -39,6 +48,11 @@ static inline int enter_frame(struct walker *w, enum step_kind kind)
 	s->entered_by = kind;
 	s->words_before_frame = s->word_count;
 	s->pc_is_exact = kind == STEP_LEAF || kind == STEP_INTERRUPTED;
+	if (is_in_runtime_code(s, address) && (kind == STEP_RUNTIME || s->pc_is_exact)) {
+		s->rule = (struct rule){ .kind = RULE_JIT };
+		add_frame(w, kind, s->candidate, s->matched_branch);
+		return LOOP_GO_ON;
+	}
 	/* A function may end in a call, so that its return address lies in the next one. */
 	walk_find_rule(w, address - !s->pc_is_exact);
 	if (kind != STEP_LEAF && s->rule.kind == RULE_UNMAPPED)
@@ -168,6 +182,15 @@ CHECKED_ONCE int step_by_evidence(struct walker *w)
 	return end_without_caller(s);
 }
 
+/* Such code may call by jumping, so the LBR's older entries are of no use. */
+static inline int step_by_runtime(struct walker *w)
+{
+	w->walk.next_branch = w->walk.branch_count;
+	if (!confirm_slot(w) || !walk_step_by_runtime(w))
+		return finish(&w->walk, END_RUNTIME);
+	return enter_candidate(w, STEP_RUNTIME);
+}
+
 #define STEP_NEEDS_EVIDENCE 2
 
 /* Returns LOOP_GO_ON if it has entered the caller, LOOP_STOP, or STEP_NEEDS_EVIDENCE. */
@@ -208,7 +231,7 @@ static inline int step(struct walker *w)
 	case RULE_PENDING:
 		return finish(s, END_PENDING);
 	case RULE_JIT:
-		return step_out_of_jit(w);
+		return is_in_runtime_code(s, s->pc) ? step_by_runtime(w) : step_out_of_jit(w);
 	case RULE_SIGNAL:
 		if (!confirm_slot(w) || !restore_signal_context(w))
 			return end_without_caller(s);
@@ -252,7 +275,8 @@ static inline void walk_start(struct walker *w, enum step_kind kind)
 static inline bool walk_is_stuck(const struct walk *s)
 {
 	return s->end != END_ROOT && s->end != END_JOINED && s->end != END_DEPTH &&
-	       s->end != END_PENDING && s->end != END_BAD_ADDRESS && s->end != END_NOT_A_CALL;
+	       s->end != END_PENDING && s->end != END_BAD_ADDRESS && s->end != END_NOT_A_CALL &&
+	       s->end != END_RUNTIME;
 }
 
 /* A run of guesses is believed once it has led to a frame with a sure caller, or to an end. */

@@ -93,6 +93,16 @@ static inline uint32_t forward_branch_distance(uint64_t code)
 	return (code & 0x80f0) == 0x70 ? 2 + (code >> 8 & 0x7f) : 0;
 }
 
+/* Whether these 8 bytes can end in a call. */
+static inline bool ends_in_call(uint64_t bytes)
+{
+#define INDIRECT_CALL_AT(distance) (((bytes >> (64 - 8 * (distance))) & 0x38ff) == 0x10ff)
+	return (uint8_t)(bytes >> 24) == 0xe8 || INDIRECT_CALL_AT(2) || INDIRECT_CALL_AT(3) ||
+	       INDIRECT_CALL_AT(4) || INDIRECT_CALL_AT(6) || INDIRECT_CALL_AT(7) ||
+	       INDIRECT_CALL_AT(8);
+#undef INDIRECT_CALL_AT
+}
+
 static inline bool is_plain_jump(uint64_t code)
 {
 	const uint64_t rest = (code & 0xf0) == 0x40 ? code >> 8 : code;

@@ -218,17 +218,24 @@ static void label_location(struct expander *expander, uint32_t id)
 	labels->inline_count = expander->inline_labels.count - labels->first_inline;
 }
 
-static uint32_t place_wait(struct expander *expander, uint32_t node, const struct frame *frame)
+static uint32_t place_explanation(struct expander *expander, uint32_t node,
+				  const struct frame *frame)
 {
 	const struct display_options *display = &expander->view->display;
 	const bool is_wanted = display->explains_waits || display->frame_set == FRAME_SET_MIXED ||
 			       display->frame_set == FRAME_SET_SCRIPT;
-	const char *wait = is_wanted ? frame_explain_wait(expander->view->catalog, frame) : NULL;
 
-	if (!wait)
+	if (!is_wanted)
+		return node;
+
+	const struct catalog *catalog = expander->view->catalog;
+	const char *text = stack_has_script(frame) ? frame_explain_wait(catalog, frame)
+						   : frame_explain_thread(catalog, frame);
+
+	if (!text)
 		return node;
 	return add_node(expander, node,
-			add_label(expander, (struct label){ .name = wait, .kind = LABEL_USER }),
+			add_label(expander, (struct label){ .name = text, .kind = LABEL_USER }),
 			SOURCE_RUNTIME, false, ROLE_WAIT);
 }
 
@@ -253,8 +260,8 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 	/* Also if it is hidden, so that a new name for it is noticed. */
 	if (!labels->function)
 		label_location(expander, frame->location);
+	node = place_explanation(expander, node, frame);
 	if (stack_has_script(leaf)) {
-		node = place_wait(expander, node, frame);
 		if (frame_set_hides(view->display.frame_set, view->catalog, frame, leaf))
 			return node;
 		role = view->display.keep_sources ? frame_role(view->catalog, frame) : role;

@@ -2,6 +2,8 @@
 
 #include "runtime/runtimes.h"
 
+#define MAX_MAIN_LOOP_DEPTH 10
+
 const char *const frame_set_names[] = { "all", "mixed", "script", "native", NULL };
 
 static const struct runtime *runtime_of_frame(const struct catalog *catalog,
@@ -55,6 +57,23 @@ bool frame_set_hides(enum frame_set set, const struct catalog *catalog, const st
 	if (set == FRAME_SET_MIXED)
 		return role == ROLE_PLUMBING;
 	return (role == ROLE_SCRIPT) != (set == FRAME_SET_SCRIPT);
+}
+
+static const char *purpose_of(const struct catalog *catalog, const struct frame *frame)
+{
+	if (!frame->location || frame->depth > MAX_MAIN_LOOP_DEPTH)
+		return NULL;
+	return runtime_explain_thread(
+		catalog_module_name(catalog, catalog_library(catalog, frame->location)),
+		function_name(catalog, frame));
+}
+
+const char *frame_explain_thread(const struct catalog *catalog, const struct frame *frame)
+{
+	const char *purpose = purpose_of(catalog, frame);
+
+	return purpose && !purpose_of(catalog, catalog_frame(catalog, frame->caller)) ? purpose
+										      : NULL;
 }
 
 const char *frame_explain_wait(const struct catalog *catalog, const struct frame *frame)

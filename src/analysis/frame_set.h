@@ -35,3 +35,6 @@ bool frame_set_hides(enum frame_set set, const struct catalog *catalog, const st
 
 /* Such as "[waiting for the GIL]", if that is why the interpreter called this frame. Else NULL. */
 const char *frame_explain_wait(const struct catalog *catalog, const struct frame *frame);
+
+/* Such as "[JVM compiler]", if this frame is the main loop of such a thread. Else NULL. */
+const char *frame_explain_thread(const struct catalog *catalog, const struct frame *frame);

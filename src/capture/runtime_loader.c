@@ -58,8 +58,14 @@ static void load_file(struct runtime_loader *loader, const struct binary *binary
 
 void runtime_loader_load(struct runtime_loader *loader, const struct runtime_host *host)
 {
+	if (!host->setup.has_layout && !host->next_study) {
+		runtime_loader_unload(loader, host->pid);
+		return;
+	}
+
 	const struct runtime *runtime = host->runtime;
-	struct loaded_runtime loaded = { runtime_row(runtime), runtime->walks_itself, host->bias };
+	struct loaded_runtime loaded = { host->next_study ? NO_PROGRAM_YET : runtime_row(runtime),
+					 runtime->step != NULL, host->bias };
 	struct process_entry *entry =
 		host->pid ? table_add(&loader->processes, &host->pid, NULL) : NULL;
 

@@ -42,7 +42,7 @@ static const struct reason_text reasons[REASON_COUNT] = {
 	[REASON_DEPTH_LIMIT] = { "depth-limit", "more frames than the depth limit",
 				 "none: the newest frames are kept" },
 	[REASON_JIT_CODE] = { "jit-code", "generated code that keeps no frame pointer",
-			      "make the runtime keep them, as with java -XX:+PreserveFramePointer" },
+			      "for Java, record with runtime in --unwind; else make the runtime keep them" },
 	[REASON_FOREIGN_CODE] = { "foreign-code",
 				  "code that is not x86-64, such as a 32-bit process",
 				  "build it for x86-64" },
@@ -64,6 +64,9 @@ static const struct reason_text reasons[REASON_COUNT] = {
 	[REASON_INLINING_UNKNOWN] = { "inlining-unknown",
 				      "optimized code whose tables cannot be read, so that calls may be folded into their callers",
 				      "if they are many, run node with --no-turbo-inlining --no-maglev-inlining" },
+	[REASON_PARKED_FRAMES] = { "parked-frames",
+				   "a virtual thread whose older frames are parked on the heap",
+				   "none: they come back as the thread returns to them" },
 };
 
 const struct reason_text *break_reason_text(enum break_reason reason)

@@ -261,6 +261,7 @@ static enum break_reason reason_of(const struct check_request *request)
 		[END_FOREIGN] = REASON_FOREIGN_CODE,
 		[END_PENDING] = REASON_MISSING_BINARY,
 		[END_CODE_REPLACED] = REASON_CODE_REPLACED,
+		[END_RUNTIME] = REASON_RUNTIME_UNREAD,
 		[END_NOT_WALKED] = REASON_NOT_RECORDED,
 	};
 	const uint32_t end = request->stack->end;

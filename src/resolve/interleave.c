@@ -180,6 +180,8 @@ static enum break_reason reason_for_loss(const struct runtime_item *item)
 {
 	if (item->kind == ITEM_LOST_INLINED)
 		return REASON_INLINING_UNKNOWN;
+	if (item->kind == ITEM_PARKED)
+		return REASON_PARKED_FRAMES;
 	return item->kind == ITEM_LOST_CALLER ? REASON_JIT_CODE : REASON_NONE;
 }
 
@@ -193,7 +195,7 @@ static void add_frames(struct weaver *weaver, const struct run_of_frames *run)
 	const struct interleaving *input = weaver->input;
 
 	for (uint32_t i = 0; i < run->count; i++) {
-		if (run->frames[i].kind != ITEM_FRAME) {
+		if (reason_for_loss(&run->frames[i])) {
 			add_mark(weaver, SOURCE_GAP, reason_for_loss(&run->frames[i]));
 			continue;
 		}
@@ -243,6 +245,26 @@ static bool has_stale_link(const struct weaver *weaver)
 	       host->runtime->is_linking(host, items.items, location_at(weaver, 0)->address);
 }
 
+/* For a runtime that walks itself. A frame that it has no item for is left unnamed. */
+static void replace_steps(struct weaver *weaver)
+{
+	const struct runtime_items items = weaver->input->items;
+	const struct runtime_item *item = items.items, *end = item + items.count;
+
+	while (weaver->next < weaver->native->count) {
+		const uint32_t step = weaver->native->frames[weaver->next].step;
+
+		while (item < end && item->step < step)
+			item++;
+		if (item == end || item->step != step) {
+			copy_native(weaver);
+			continue;
+		}
+		add_frames(weaver, &(struct run_of_frames){ item, 1 });
+		weaver->next++;
+	}
+}
+
 static void limit_depth(struct frame_list *list)
 {
 	if (list->count <= MAX_DEPTH)
@@ -261,6 +283,10 @@ bool interleave(const struct interleaving *input, const struct frame_list *nativ
 	struct run_of_frames run = { items };
 
 	out->count = 0;
+	if (input->host->runtime->step) {
+		replace_steps(&weaver);
+		return weaver.is_named;
+	}
 	for (uint32_t i = 0; i < native->count; i++)
 		weaver.evaluators_left += is_evaluator(&weaver, i);
 	for (uint32_t i = 0; i < input->items.count; i++)

@@ -307,7 +307,7 @@ static bool watch_generated_code(const struct resolver *resolver, struct process
 				 const struct runtime_host *host)
 {
 	if (!(resolver->context.run->sources & USE_CODE) ||
-	    (host && (host->runtime->walks_itself || host->setup.has_frameless_jit))) {
+	    (host && (host->runtime->step || host->setup.has_frameless_jit))) {
 		generated_code_free(take_pointer(process->generated));
 		return true;
 	}

@@ -6,6 +6,7 @@
 #include "process/generated_code.h"
 #include "resolve/branch_history.h"
 #include "resolve/check.h"
+#include "resolve/copy_pass.h"
 #include "resolve/interleave.h"
 #include "resolve/kernel_frames.h"
 #include "resolve/listed.h"
@@ -53,6 +54,8 @@ struct stack_builder {
 	struct script_names *script_names;
 	const struct event *event;
 	const struct runtime_host *host;
+	struct runtime_items items;
+	struct runtime_pass pass; /* for copies */
 	struct stitched_stack stitched;
 	struct frame_list frames, scratch;
 	struct cached_stack cache[STACK_CACHE_SIZE];
@@ -116,6 +119,10 @@ static uint32_t add_jit_location(void *self, const struct location *location)
 	const struct stack_builder *builder = self;
 	const struct resolve_context *context = builder->context;
 
+	/* Its runtime names such a frame, so a perf map is not asked. */
+	if (builder->items.count && runtime_steps_out_of(builder->host, location->address))
+		return catalog_add_location(context->catalog,
+					    &(struct location){ .module = location->module });
 	return context->namer.add_jit_location(context->namer.self, context->catalog,
 					       builder->event->pid, builder->event->time, location);
 }
@@ -158,10 +165,19 @@ static struct walked_stack walk_copy(struct stack_builder *builder, const struct
 	if (history && !history->copy_trail)
 		history->copy_trail = calloc(1, sizeof(struct trail));
 	*base = history ? &history->of_copies : NULL;
-	return walker_walk(builder->walker,
-			   &(struct walker_input){ raw, sources, find_rule_for_copy,
-						   &(struct copy_source){ process, builder->event },
-						   history ? history->copy_trail : NULL });
+
+	const bool has_pass = copy_pass_begin(&builder->pass, builder->host);
+	const struct walked_stack walked = walker_walk(
+		builder->walker,
+		&(struct walker_input){ raw, sources, find_rule_for_copy,
+					&(struct copy_source){ process, builder->event },
+					history ? history->copy_trail : NULL,
+					has_pass ? builder->host : NULL, &builder->pass });
+
+	if (has_pass)
+		builder->items = copy_pass_end(&builder->pass, builder->host, builder->event,
+					       builder->script_names);
+	return walked;
 }
 
 static uint64_t hash_list(struct address_list list)
@@ -180,7 +196,7 @@ static uint32_t check_and_intern(struct stack_builder *builder, const struct sta
 				 const struct check_request *request)
 {
 	const struct stitched_stack *stack = request->stack;
-	const struct runtime_items items = builder->event->sample.runtime;
+	const struct runtime_items items = builder->items;
 	const struct stack_key key = {
 		request->is_copy ? KEY_OF_COPY : KEY_OF_WALK,
 		hash_list(stack->words),
@@ -308,6 +324,7 @@ static struct stack_outcome build(struct stack_builder *builder, const struct pr
 	struct stack_outcome outcome = { 0 };
 
 	builder->event = event;
+	builder->items = raw->runtime;
 	builder->frames.count = 0;
 	if (raw->form == USER_STACK_NONE) {
 		sample->flags |= SAMPLE_KERNEL_ONLY;

@@ -95,7 +95,7 @@ struct step_verdict verdict_on_step(const struct stack_scope *scope, const struc
 	else if (fit == FIT_TAIL_DIRECT || (fit == FIT_TAIL && kind != STEP_FP))
 		verdict.shows_target = is_sure_tail_call(scope, claim, newer);
 	/* Not even the LBR is sure there, since Java's interpreter calls by jumping. */
-	verdict.follows_gap |= scope->process->has_frameless_jit && newer.code &&
-			       newer.code->binary->kind == MODULE_JIT;
+	verdict.follows_gap |= kind != STEP_RUNTIME && scope->process->has_frameless_jit &&
+			       newer.code && newer.code->binary->kind == MODULE_JIT;
 	return verdict;
 }

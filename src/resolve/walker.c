@@ -70,7 +70,19 @@ static bool walk_rule_at_hand(struct walker *w, uint64_t pc)
 
 #define walk_trail(w) ((w)->input.trail)
 
+#define WALKS_WITH_RUNTIME
 #include "bpf/walk/trail.h"
+
+static bool load_for_runtime(void *walker, uint64_t address)
+{
+	return walk_load(walker, address);
+}
+
+static inline bool walk_step_by_runtime(struct walker *w)
+{
+	return w->input.host->runtime->step(&(struct stepper){ &w->walk, load_for_runtime, w },
+					    w->input.pass);
+}
 
 struct walker *walker_new(void)
 {
@@ -91,6 +103,9 @@ static void take_input(struct walk *walk, const struct walker_input *input)
 	walk->known_registers = sample->known_registers;
 	walk->sources = input->sources;
 	walk->stack_top = walk->thread_pointer = 0;
+	walk->runtime_code.start = input->host ? input->host->setup.code.start : 0;
+	walk->runtime_code.size =
+		input->host ? input->host->setup.code.end - walk->runtime_code.start : 0;
 	walk->branch_count = MIN(sample->branch_count, MAX_BRANCHES);
 	for (uint32_t i = 0; i < walk->branch_count; i++)
 		walk->branches[i] = (struct walk_branch){ sample->branches[i].call_site,

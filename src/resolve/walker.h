@@ -3,6 +3,7 @@
 
 #include "bpf/walk/state.h"
 #include "model/event.h"
+#include "runtime/runtime.h"
 
 struct walker;
 
@@ -12,6 +13,9 @@ struct walker_input {
 	struct rule (*find_rule)(const void *context, uint64_t address);
 	const void *context;
 	struct trail *trail; /* the thread's, zeroed at first; NULL to do without stitching */
+	/* If the process's runtime walks itself. The pass takes its items. */
+	const struct runtime_host *host;
+	struct runtime_pass *pass;
 };
 
 struct walker *walker_new(void);

@@ -47,16 +47,15 @@ static void study(struct runtime_hosts *hosts, struct runtime_host *host, uint32
 	else
 		result = host->runtime->study(host, tid, &err);
 	host->next_study = result == -EAGAIN ? clock_now() + STUDY_INTERVAL : 0;
-	if (result == -EAGAIN)
-		return;
-	if (result < 0 && !(hosts->warned_rows & row_bit)) {
+	if (result < 0 && result != -EAGAIN && !(hosts->warned_rows & row_bit)) {
 		hosts->warned_rows |= row_bit;
 		log_notice("%s", err.message);
 	}
-	if (host->runtime->is_set_by_binary && !entry->setup &&
+	if (host->runtime->is_set_by_binary && result != -EAGAIN && !entry->setup &&
 	    (entry->setup = malloc(sizeof(host->setup))))
 		*entry->setup = host->setup;
-	if (host->setup.has_layout && hosts->note_ready)
+	if (hosts->note_ready &&
+	    (host->setup.has_layout || (host->runtime->step && host->has_generated_code)))
 		hosts->note_ready(hosts->context, host);
 }
 
@@ -87,6 +86,16 @@ static bool add_host(struct runtime_hosts *hosts, struct runtime_host fresh, uin
 	return true;
 }
 
+/* BPF takes longer to verify a runtime's program than the runtime takes to start. */
+static void prepare_for_launcher(const struct runtime_hosts *hosts, const struct binary *binary)
+{
+	const struct runtime_host awaited = { .runtime = runtime_launched_by(binary),
+					      .next_study = clock_now() };
+
+	if (awaited.runtime && hosts->note_ready)
+		hosts->note_ready(hosts->context, &awaited);
+}
+
 bool runtime_hosts_note_mapping(struct runtime_hosts *hosts, const struct process *process,
 				uint32_t tid, const struct mapping *mapping)
 {
@@ -102,6 +111,8 @@ bool runtime_hosts_note_mapping(struct runtime_hosts *hosts, const struct proces
 	}
 	if (host || !code->binary->image)
 		return true;
+	if (!pid)
+		prepare_for_launcher(hosts, code->binary);
 
 	struct binary_entry *entry = table_add(&hosts->binaries, &code->binary->id, &is_new);
 

@@ -8,7 +8,7 @@ struct runtime_hosts {
 	struct table by_pid;
 	struct table binaries; /* what each holds, so that it is searched once */
 	uint32_t warned_rows;
-	/* Hears of each host whose frames can be read from now on. May be NULL. */
+	/* Hears of each host whose frames can be read now, soon, or after all not. May be NULL. */
 	void (*note_ready)(void *context, const struct runtime_host *host);
 	void *context;
 };

@@ -1,7 +1,7 @@
 /* What lbrstack needs to know of one language runtime. Any member but the name may be NULL. */
 #pragma once
 
-#include "bpf/runtime/pass.h"
+#include "bpf/runtime/step.h"
 #include "unwind/code.h"
 #include "unwind/rule_rows.h"
 
@@ -12,6 +12,7 @@ struct runtime_setup {
 	uint64_t layout[RUNTIME_LAYOUT_WORDS];
 	/* An interpreter's native function that runs frames, and its cold part. In `code`. */
 	struct address_range evaluator[2];
+	struct address_range code; /* the generated code that `step` leaves */
 };
 
 /* A process that runs a runtime. */
@@ -47,6 +48,7 @@ struct runtime {
 	/* For a process. A file's name must do for the first, since perf.data may have no more. */
 	enum jit_frames (*jit_frames)(const char *file_name);
 	bool (*is_in)(const struct binary *binary);
+	bool (*is_launcher)(const struct binary *binary); /* which will load the runtime */
 	/*
 	 * Fills in the host's setup. It is asked again after -EAGAIN. Any other error says why some
 	 * frames will be missing, and is shown once.
@@ -59,7 +61,8 @@ struct runtime {
 	/* For a sample: the pass over its frames, as BPF's object file and for user space. */
 	const uint8_t *program;
 	size_t program_size;
-	bool walks_itself; /* as in struct loaded_runtime */
+	/* One that walks itself has this in place of `read_frames`. */
+	bool (*step)(struct stepper *stepper, struct runtime_pass *pass);
 	void (*read_frames)(struct runtime_pass *pass);
 	bool (*describe)(struct runtime_pass *pass);
 	/* Whether, at this address of the binary, the newest frame may not know its caller yet. */
@@ -75,6 +78,14 @@ struct runtime {
 	bool (*is_plumbing)(const char *library, const char *function);
 	/* What the interpreter is waiting for, when its plumbing calls this function. Else NULL. */
 	const char *(*explain_wait)(const char *function);
+	/* What a thread of the runtime's own is for, if this function is its main loop. Else NULL.
+	 */
+	const char *(*explain_thread)(const char *library, const char *function);
 };
 
 #define FRAME_HIDDEN UINT32_MAX
+
+static inline bool runtime_steps_out_of(const struct runtime_host *host, uint64_t address)
+{
+	return host && address >= host->setup.code.start && address < host->setup.code.end;
+}

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "runtime/dotnet/dotnet.h"
 #include "runtime/go/go.h"
-#include "runtime/hotspot/java.h"
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/luajit/luajit.h"
 #include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
@@ -63,6 +63,24 @@ enum jit_frames runtime_jit_frames(const struct binary *binary)
 		if (runtimes[i]->jit_frames)
 			frames = runtimes[i]->jit_frames(text_file_name(binary->path));
 	return frames;
+}
+
+const struct runtime *runtime_launched_by(const struct binary *binary)
+{
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+		if (runtimes[i]->is_launcher && runtimes[i]->is_launcher(binary))
+			return runtimes[i];
+	return NULL;
+}
+
+const char *runtime_explain_thread(const char *library, const char *function)
+{
+	const char *purpose = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(runtimes) && !purpose; i++)
+		if (runtimes[i]->explain_thread)
+			purpose = runtimes[i]->explain_thread(library, function);
+	return purpose;
 }
 
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module)

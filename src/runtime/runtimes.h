@@ -11,9 +11,13 @@ uint32_t runtime_row(const struct runtime *runtime);
 
 /* The runtime that a binary holds, or NULL. */
 const struct runtime *runtime_in(const struct binary *binary);
+const struct runtime *runtime_launched_by(const struct binary *binary);
 
 /* What a binary tells of the generated code in the processes that map it. */
 enum jit_frames runtime_jit_frames(const struct binary *binary);
+
+/* As in struct runtime, by whichever runtime knows. */
+const char *runtime_explain_thread(const char *library, const char *function);
 
 /* The runtime whose frames a module holds, or NULL if they are native. */
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module);

@@ -1,36 +1,14 @@
 """What sampling 30 Python frames at 999 Hz costs, beside py-spy and beside our own native stacks."""
 
 import random
-import signal
 import statistics
 import subprocess
-import time
 
 from harness.conda import conda_prefix
-from harness.measure import Command, benchmark, cpu_seconds, words
+from harness.measure import Command, benchmark, words
 from harness.product import BINARY
 from harness.programs import PROGRAMS
-
-ROUNDS, SECONDS, ATTACH_SECONDS, HERTZ = 7, 1.5, 0.8, 999
-
-
-def stall(target: "subprocess.Popen[str]") -> float:
-    assert target.stdin and target.stdout
-    print(SECONDS, file=target.stdin, flush=True)
-    return float(target.stdout.readline())
-
-
-def measure(target: "subprocess.Popen[str]", profiler: Command) -> tuple[float, float]:
-    """Microseconds for each sample: the target's stall, and the profiler's CPU time."""
-    unprofiled = stall(target)
-    with subprocess.Popen(words(profiler), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        time.sleep(ATTACH_SECONDS)
-        stall(target)
-        start = cpu_seconds(process.pid)
-        stalled, cpu = stall(target), cpu_seconds(process.pid) - start
-        process.send_signal(signal.SIGINT)
-    return 1e6 * (stalled - unprofiled) / (SECONDS * HERTZ), 1e6 * cpu / (SECONDS * HERTZ)
-
+from harness.stalls import HERTZ, ROUNDS, measure
 
 with benchmark() as card:
     program: Command = ["/usr/bin/python3", PROGRAMS / "python" / "stalled.py"]

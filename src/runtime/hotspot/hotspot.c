@@ -1,108 +1,87 @@
 #include "runtime/hotspot/hotspot.h"
 
-#include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <string.h>
-#include <sys/uio.h>
 
-#define MAX_ROWS 8192
-#define MAX_NAME_SIZE 64
+#include "base/text.h"
+#include "bpf/runtime/hotspot.h"
+#include "runtime/hotspot/names.h"
+#include "runtime/hotspot/study.h"
+#include "runtime/hotspot/tables.h"
 
-/* VMStructEntry and VMTypeEntry. Their pointers are addresses in the JVM. */
-struct field_row {
-	uint64_t type, name, declaration, is_static, offset, address;
+static const uint8_t program[] __attribute__((aligned(8))) = {
+#include <hotspot.bpf.h>
 };
 
-struct type_row {
-	uint64_t name, superclass;
-	int32_t traits[4];
-	uint64_t size;
+static bool is_jvm_library(const char *file_name)
+{
+	return text_starts_with(file_name, "libjvm.so");
+}
+
+static bool is_in(const struct binary *binary)
+{
+	return is_jvm_library(text_file_name(binary->path)) && vm_tables_are_in(binary);
+}
+
+static enum jit_frames jit_frames(const char *file_name)
+{
+	return is_jvm_library(file_name) ? JIT_KEEPS_RBP_BY_FLAG : JIT_FRAMES_UNKNOWN;
+}
+
+static bool is_launcher(const struct binary *binary)
+{
+	return strcmp(text_file_name(binary->path), "libjli.so") == 0;
+}
+
+static bool step(struct stepper *stepper, struct runtime_pass *pass)
+{
+	if (!pass->record.item_count)
+		java_begin(pass);
+	return java_step(stepper, pass);
+}
+
+static bool describe(struct runtime_pass *pass)
+{
+	return java_describe(pass);
+}
+
+static const char *explain_thread(const char *library, const char *function)
+{
+	static const struct {
+		const char *loop, *purpose;
+	} threads[] = {
+		{ "CompileBroker::compiler_thread_loop", "[JVM compiler]" },
+		{ "NMethodSweeper::sweeper_loop", "[JVM compiler]" },
+		{ "GCTaskThread::run", "[JVM collector]" },
+		{ "GangWorker::loop", "[JVM collector]" },
+		{ "GangWorker::run", "[JVM collector]" },
+		{ "WorkerThread::run", "[JVM collector]" },
+		{ "ConcurrentGCThread::run", "[JVM collector]" },
+		{ "ConcurrentMarkThread::run", "[JVM collector]" },
+		{ "ConcurrentG1RefineThread::run", "[JVM collector]" },
+		{ "ConcurrentMarkSweepThread::run", "[JVM collector]" },
+		{ "VMThread::run", "[JVM operations]" },
+	};
+
+	if (!is_jvm_library(library))
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		if (strcmp(function, threads[i].loop) == 0)
+			return threads[i].purpose;
+	return NULL;
+}
+
+const struct runtime hotspot_runtime = {
+	.name = "Java",
+	.jit_frames = jit_frames,
+	.is_in = is_in,
+	.is_launcher = is_launcher,
+	.study = java_study,
+	.free_state = java_free_state,
+	.program = program,
+	.program_size = sizeof(program),
+	.step = step,
+	.describe = describe,
+	.add_location = java_add_location,
+	.language = "java",
+	.explain_thread = explain_thread,
 };
-
-/* After the first failure, everything reads as zeros. */
-struct memory {
-	uint32_t tid;
-	int error;
-};
-
-static void read_bytes(struct memory *memory, uint64_t address, void *bytes, size_t size)
-{
-	const struct iovec to = { bytes, size }, from = { (void *)address, size };
-
-	memset(bytes, 0, size);
-	if (!memory->error && process_vm_readv((pid_t)memory->tid, &to, 1, &from, 1, 0) < 0)
-		memory->error = -errno;
-}
-
-static uint64_t read_word(struct memory *memory, uint64_t address)
-{
-	uint64_t word;
-
-	read_bytes(memory, address, &word, sizeof(word));
-	return word;
-}
-
-static bool holds_text(struct memory *memory, uint64_t address, const char *text)
-{
-	char found[MAX_NAME_SIZE];
-
-	read_bytes(memory, address, found, sizeof(found));
-	return strncmp(found, text, sizeof(found)) == 0;
-}
-
-/* Each table ends in a row with no name. Returns the address of the name's pointer, or 0. */
-static uint64_t find_name(struct memory *memory, uint64_t first, uint64_t stride, const char *name)
-{
-	for (uint64_t i = 0, at = first, text; i < MAX_ROWS && (text = read_word(memory, at));
-	     i++, at += stride)
-		if (holds_text(memory, text, name))
-			return at;
-	return 0;
-}
-
-/* A type's fields are listed together. The result is zeros if there is no such field. */
-static struct field_row find_field(struct memory *memory, uint64_t first_of_type, const char *name)
-{
-	const size_t column = offsetof(struct field_row, name);
-	struct field_row row = { 0 };
-	const uint64_t found = find_name(memory, first_of_type + column, sizeof(row), name);
-
-	if (found)
-		read_bytes(memory, found - column, &row, sizeof(row));
-	return row;
-}
-
-/* The address of the flag's variable, or 0. `type` is what this release calls a flag. */
-static uint64_t find_flag(struct memory *memory, struct hotspot_tables tables, const char *type,
-			  const char *name)
-{
-	const uint64_t type_row =
-		find_name(memory, read_word(memory, tables.types), sizeof(struct type_row), type);
-	const uint64_t fields =
-		find_name(memory, read_word(memory, tables.fields), sizeof(struct field_row), type);
-
-	if (!type_row || !fields)
-		return 0;
-
-	const uint64_t stride = read_word(memory, type_row + offsetof(struct type_row, size));
-	const uint64_t flags = read_word(memory, find_field(memory, fields, "flags").address);
-	const uint64_t name_offset = find_field(memory, fields, "_name").offset;
-	const uint64_t value_offset = find_field(memory, fields, "_addr").offset;
-	const uint64_t found = find_name(memory, flags + name_offset, stride, name);
-
-	return found ? read_word(memory, found - name_offset + value_offset) : 0;
-}
-
-int hotspot_read_flag(uint32_t tid, struct hotspot_tables tables, const char *name)
-{
-	struct memory memory = { tid };
-	const uint64_t address = find_flag(&memory, tables, "JVMFlag", name)
-					 ?: find_flag(&memory, tables, "Flag", name);
-	uint8_t value;
-
-	if (!address)
-		return memory.error ?: -ENOENT;
-	read_bytes(&memory, address, &value, sizeof(value));
-	return memory.error ?: value != 0;
-}

@@ -1,0 +1,59 @@
+"""What a sample under 30 Java methods costs, compiled and interpreted, beside one under 30 C functions."""
+
+import random
+import statistics
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+from harness.measure import Command, benchmark, words
+from harness.product import BINARY
+from harness.stalls import HERTZ, ROUNDS, measure
+
+LEVELS = 29
+# This is both C and Java. Each function is another, since a recursion would be cheaper to read.
+CHAIN = """static double level0(double seconds) {
+    double stalled = 0, last = now(), end = last + seconds;
+    for (double time; last < end; last = time)
+        if ((time = now()) - last > 2e-6) stalled += time - last;
+    return stalled;
+}
+""" + "".join(f"static double level{i}(double s) {{ return level{i - 1}(s) + 1e-12; }}\n" for i in range(1, LEVELS))
+C = f"""#include <stdio.h>
+#include <time.h>
+static double now(void) {{ struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }}
+{CHAIN}
+int main(void) {{ for (double s; scanf("%lf", &s) == 1; fflush(stdout)) printf("%g\\n", level{LEVELS - 1}(s)); }}
+"""
+JAVA = f"""public class Chain {{
+static double now() {{ return System.nanoTime() / 1e9; }}
+{CHAIN}
+public static void main(String[] args) {{
+    for (int i = 0; i < 50000; i++) level{LEVELS - 1}(1e-6);
+    for (java.util.Scanner in = new java.util.Scanner(System.in); in.hasNextLine();)
+        System.out.println(level{LEVELS - 1}(Double.parseDouble(in.nextLine())));
+}} }}
+"""
+
+with benchmark() as card, ExitStack() as stack:
+    Path("chain.c").write_text(C)
+    Path("Chain.java").write_text(JAVA)
+    subprocess.run(["cc", "-O2", "-fno-inline", "-ochain", "chain.c"], check=True)
+    subprocess.run(["javac", "Chain.java"], check=True)
+    commands: dict[str, Command] = {
+        "native": ["./chain"],
+        "compiled": ["java", "-XX:-Inline", "Chain"],
+        "interpreted": ["java", "-Xint", "Chain"],
+    }
+    targets = {
+        name: stack.enter_context(subprocess.Popen(words(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        for name, command in commands.items()
+    }
+    costs: dict[str, list[tuple[float, float]]] = {name: [] for name in targets}
+    for _ in range(ROUNDS):
+        for name, target in random.sample(list(targets.items()), len(targets)):
+            costs[name].append(measure(target, [BINARY, "record", "--no-debug-info", "-F", HERTZ, "-p", target.pid]))
+    stalls, cpus = ({name: statistics.median(run[part] for run in costs[name]) for name in costs} for part in (0, 1))
+    for name in ("compiled", "interpreted"):
+        detail = ", ".join(f"{each} {stalls[each]:.1f} + {cpus[each]:.1f} us" for each in (name, "native"))
+        card.at_most(f"{name} / native", (stalls[name] + cpus[name]) / (stalls["native"] + cpus["native"]), 2, detail)
