@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -24,6 +25,29 @@ class Cost:
 
     wall: float
     cpu: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The median of some rounds, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, rounds: Sequence[float]) -> "Estimate":
+        resampled = [statistics.median(random.choices(rounds, k=len(rounds))) for _ in range(1000)]
+        cuts = statistics.quantiles(resampled, n=40)
+        return cls(statistics.median(rounds), cuts[0], cuts[-1])
+
+    @classmethod
+    def of_ratio(cls, ours: Sequence[float], theirs: Sequence[float]) -> "Estimate":
+        """Divides round by round, since a shared machine's speed drifts."""
+        return cls.of([a / b for a, b in zip(ours, theirs, strict=True)])
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
 def words(command: Command) -> list[str]:
