@@ -2,10 +2,12 @@
 /* What the BPF programs and user space hand to each other. */
 #pragma once
 
+#include "bpf/sleeps/weight.h"
 #include "bpf/walk/state.h"
 
 #define MAX_KERNEL_FRAMES 127
 #define CACHED_KERNEL_STACKS 32
+#define DEFERRED_SLEEP_SLOTS (1 << 16)
 #define MAX_PIDS (1 << 22)
 #define MAX_SYSCALLS 1024
 #define MAX_TRACEPOINTS 16
@@ -34,7 +36,8 @@ struct settings {
 	uint64_t comm[TASK_NAME_SIZE / 8];
 	int64_t lbr_state_offset; /* from a CPU's run queue to its cpu_hw_events; 0 if unknown */
 	bool keeps_lone_stacks, keeps_waker_stacks, is_urgent;
-	bool sends_arguments, only_futexes;
+	bool sends_arguments, only_futexes, may_defer_sleeps;
+	struct sleep_filter sleeps;
 	uint32_t sample_bytes;		       /* of --memory: the mean distance between samples */
 	uint64_t slower_than;		       /* nanoseconds */
 	uint16_t syscall_events[MAX_SYSCALLS]; /* an event's index plus one */
@@ -100,6 +103,7 @@ enum record_kind {
 	RECORD_RUNTIME_NOTE,
 	RECORD_CALL, /* these two are in calls/abi.h */
 	RECORD_FREE,
+	RECORD_SLEEP,
 };
 
 enum record_form {
@@ -171,11 +175,26 @@ struct switch_in_record {
 	struct waker waker;
 };
 
+/* A sleep that has just ended. Its stack follows, as a RECORD_SWITCH_OUT with the same time. */
+struct sleep_record {
+	struct record_head head;
+	struct waker waker;
+	uint64_t start, weight;
+	uint32_t cpu;
+	bool is_preempted;
+};
+
+/* The sleeps that the task iterator lists. One that was not deferred counts as starting at 0. */
+struct sleep_starts {
+	uint64_t first, last;
+};
+
 /* What the task iterator says of a thread that is off the CPU. */
 struct sleeper_record {
 	uint32_t pid, tid, switch_count;
 	uint8_t kernel_count;
 	bool has_user_stack, is_foreign, is_preempted;
+	uint64_t start;
 	uint64_t registers[GENERAL_REGISTERS + 1];
 	uint64_t stack_top, thread_pointer;
 	uint64_t kernel[MAX_KERNEL_FRAMES];

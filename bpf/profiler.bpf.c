@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The entry points. Each is loaded only if a capture needs it. */
-#include "bpf/calls/futex.h"
+/* The entry points, here and in the included files. Each is loaded only if a capture needs it. */
 #include "bpf/calls/memory.h"
 #include "bpf/calls/timed.h"
-#include "bpf/waking_context.h"
+#include "bpf/sleeps/listing.h"
+#include "bpf/sleeps/switches.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -83,94 +83,6 @@ int on_fork(uint64_t *args)
 	return 0;
 }
 
-#define WAKER_SLOTS 4096
-
-/* A collision loses only a waker's name. */
-struct waker_slot wakers[WAKER_SLOTS];
-
-SEC("?tp_btf/sched_waking")
-int on_waking(uint64_t *args)
-{
-	struct task_struct *woken = (void *)args[0], *task = bpf_get_current_task_btf();
-
-	if (!sleeper_pid(woken))
-		return 0;
-
-	struct waker_slot *slot = &wakers[(uint32_t)woken->pid % WAKER_SLOTS];
-	const bool is_thread =
-		!is_interrupt(task, args, &slot->woken) || is_delivering_own_packet(task);
-
-	slot->waker = (struct waker){ .comm = "[interrupt]" };
-	if (is_thread) {
-		slot->waker.pid = task_pid(task);
-		slot->waker.tid = task_tid(task);
-		copy_comm(slot->waker.comm, task);
-	}
-	slot->woken = woken->pid;
-	if (!settings.keeps_waker_stacks)
-		return 0;
-
-	/* Only a target shows its user stack. Any other waker goes by the woken one's ids. */
-	const uint32_t pid = is_thread ? target_pid(task) : 0;
-	struct walker *w =
-		begin_stack(pid ? task : woken, pid ?: task_pid(woken), RECORD_WAKING, 0);
-
-	if (!w)
-		return 0;
-	w->record.woken_tid = task_tid(woken);
-	w->record.has_tracer_frames = true;
-	if (pid)
-		take_snapshot(w, task);
-	finish_stack(args, w, (settings.only_futexes ? 0 : KERNEL_PART) | (pid ? USER_PART : 0),
-		     &next_waking);
-	return 0;
-}
-
-/* Not inlined, so that its record is not on the stack under the walk. */
-static __noinline void send_switch_in(void *ctx, struct task_struct *next, uint32_t pid)
-{
-	struct waker_slot *slot = &wakers[(uint32_t)next->pid % WAKER_SLOTS];
-	struct switch_in_record record = { { bpf_ktime_get_ns(), pid, task_tid(next),
-					     RECORD_SWITCH_IN, 0, switch_count(next) } };
-
-	if (slot->woken == (uint32_t)next->pid) {
-		record.waker = slot->waker;
-		slot->woken = 0;
-	}
-	/* User space counts this loss, as a sleep that has no end. */
-	send_record(ctx, &record, sizeof(record));
-	if (settings.is_urgent)
-		ring_doorbell();
-}
-
-/* Here `previous` is still the current task, with its LBR and its memory in place. */
-SEC("?tp_btf/sched_switch")
-int on_switch(uint64_t *args)
-{
-	struct task_struct *previous = (void *)args[1], *next = (void *)args[2];
-	const uint32_t state = args[3], next_pid = sleeper_pid(next);
-	const bool is_preempted = (bool)args[0] || !state;
-
-	if (next_pid && is_running)
-		send_switch_in(args, next, next_pid);
-	if ((state & TASK_DEAD) || (settings.only_futexes && is_preempted))
-		return 0;
-
-	struct walker *w = begin_stack(previous, sleeper_pid(previous), RECORD_SWITCH_OUT, 0);
-
-	if (!w)
-		return 0;
-	w->record.cpu_time = previous->se.sum_exec_runtime;
-	w->record.is_preempted = is_preempted;
-	w->record.has_tracer_frames = true;
-	take_snapshot(w, previous);
-	if (settings.only_futexes)
-		send_arguments(args, w, user_state(previous), CONVENTION_SYSCALL);
-	finish_stack(args, w, USER_PART | (settings.only_futexes ? 0 : CACHED_KERNEL_PART),
-		     &next_switch);
-	return 0;
-}
-
 static __always_inline int take_hit(void *ctx, uint32_t event, enum call_convention convention,
 				    unsigned parts, void *next_programs)
 {
@@ -244,36 +156,3 @@ FOUR_TRACEPOINTS(0, 1, 2, 3)
 FOUR_TRACEPOINTS(4, 5, 6, 7)
 FOUR_TRACEPOINTS(8, 9, 10, 11)
 FOUR_TRACEPOINTS(12, 13, 14, 15)
-
-struct sleeper_record sleeper;
-
-SEC("?iter/task")
-int list_sleepers(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-
-	if (!task || is_on_cpu(task) || task->exit_state)
-		return 0;
-	sleeper.pid = sleeper_pid(task);
-	if (!sleeper.pid)
-		return 0;
-
-	const struct cpu_state *state = user_state(task);
-
-	sleeper.tid = task_tid(task);
-	sleeper.switch_count = switch_count(task);
-	sleeper.is_preempted = !task->__state;
-	sleeper.has_user_stack = has_user_stack(task);
-	sleeper.is_foreign = (uint16_t)state->cs != USER_CS_64;
-	sleeper.thread_pointer = task->thread.fsbase;
-	sleeper.stack_top = stack_top(task, state->sp);
-	copy_registers(sleeper.registers, state);
-	sleeper.registers[DWARF_RIP] = state->ip;
-
-	const long size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
-
-	sleeper.kernel_count =
-		size > 0 && !settings.only_futexes ? (uint64_t)size / sizeof(uint64_t) : 0;
-	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
-	return 0;
-}

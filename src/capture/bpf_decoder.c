@@ -65,10 +65,32 @@ static void decode_note(const struct note_record *record, struct event *event)
 	event->note.size = record->size;
 }
 
-static const char *terminate(struct bpf_decoder *decoder, const char comm[TASK_NAME_SIZE])
+static void decode_waker(struct bpf_decoder *decoder, const struct waker *waker,
+			 struct event *event)
 {
-	memcpy(decoder->comm, comm, TASK_NAME_SIZE);
-	return decoder->comm;
+	event->other.pid = waker->pid;
+	event->other.tid = waker->tid;
+	if (waker->comm[0])
+		event->other.comm = memcpy(decoder->waker_comm, waker->comm, TASK_NAME_SIZE);
+}
+
+static void decode_sleep(struct bpf_decoder *decoder, const struct stack_record *record,
+			 struct event *event)
+{
+	const struct sleep_record *deferred = &decoder->sleep;
+	struct raw_sample *sample = &event->sample;
+	bool is_preempted = record->is_preempted;
+
+	event->kind = EVENT_SWITCH_OUT;
+	sample->cpu_time = record->cpu_time;
+	if (is_owner(&deferred->head, &record->head)) {
+		sample->sleep.start = deferred->start;
+		sample->sleep.weight = deferred->weight;
+		sample->cpu = deferred->cpu;
+		is_preempted = deferred->is_preempted;
+		decode_waker(decoder, &deferred->waker, event);
+	}
+	sample->state = is_preempted ? STATE_PREEMPTED : STATE_BLOCKED;
 }
 
 static void decode_user_part(const struct bpf_decoder *decoder, const struct stack_record *record,
@@ -109,9 +131,10 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 	const uint64_t *branches = kernel + record->kernel_count;
 	struct raw_sample *sample = &event->sample;
 
-	event->comm = terminate(decoder, record->comm);
+	event->comm = memcpy(decoder->comm, record->comm, TASK_NAME_SIZE);
 	*sample = (struct raw_sample){
 		.event_type = record->head.event,
+		.cpu = decoder->cpu,
 		.period = record->period,
 		.has_tracer_frames = record->has_tracer_frames,
 		.kernel = { kernel, record->kernel_count },
@@ -128,9 +151,7 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 		sample->history =
 			(struct branch_history){ decoder->branches, decoder->branch_count };
 	if (record->head.kind == RECORD_SWITCH_OUT) {
-		event->kind = EVENT_SWITCH_OUT;
-		sample->cpu_time = record->cpu_time;
-		sample->state = record->is_preempted ? STATE_PREEMPTED : STATE_BLOCKED;
+		decode_sleep(decoder, record, event);
 	} else if (record->head.kind == RECORD_WAKING) {
 		event->kind = EVENT_WAKING;
 		event->other.tid = record->woken_tid;
@@ -158,6 +179,10 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 		decoder->call = *(const struct call_record *)record->bytes;
 		return false;
 	}
+	if (head->kind == RECORD_SLEEP) {
+		decoder->sleep = *(const struct sleep_record *)record->bytes;
+		return false;
+	}
 	event->kind = EVENT_SAMPLE;
 	event->pid = head->pid;
 	event->tid = head->tid;
@@ -177,13 +202,7 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 		decode_stack(decoder, record->bytes, event);
 		return true;
 	}
-
-	const struct waker *waker = &((const struct switch_in_record *)record->bytes)->waker;
-
 	event->kind = EVENT_SWITCH_IN;
-	event->other.pid = waker->pid;
-	event->other.tid = waker->tid;
-	if (waker->comm[0])
-		event->other.comm = terminate(decoder, waker->comm);
+	decode_waker(decoder, &((const struct switch_in_record *)record->bytes)->waker, event);
 	return true;
 }

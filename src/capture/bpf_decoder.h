@@ -6,8 +6,9 @@
 #include "model/event.h"
 #include "perf/event_queue.h"
 
-/* Serves one CPU's ring. A zeroed one is ready. */
+/* Serves one CPU's ring. Only `cpu` has to be set. */
 struct bpf_decoder {
+	uint32_t cpu;
 	/* The stack that is being pieced together. */
 	struct record_head owner;
 	ARRAY(uint8_t) copy;
@@ -16,8 +17,9 @@ struct bpf_decoder {
 	struct taken_branch branches[MAX_BRANCHES];
 	uint32_t branch_count;
 	struct call_record call;	/* the last one */
+	struct sleep_record sleep;	/* the last one */
 	struct runtime_record *runtime; /* the last one; NULL until there is one */
-	char comm[TASK_NAME_SIZE + 1];
+	char comm[TASK_NAME_SIZE + 1], waker_comm[TASK_NAME_SIZE + 1];
 };
 
 void bpf_decoder_deinit(struct bpf_decoder *decoder);

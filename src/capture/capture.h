@@ -48,5 +48,12 @@ int capture_start(struct capture *capture, const struct event_sink *sink, struct
 int capture_read(struct capture *capture, int timeout_ms, const volatile sig_atomic_t *must_stop,
 		 const struct event_sink *sink, struct error *err);
 
+/*
+ * Gives the sink the sleeps under way at the run's `end_time` that are long enough to keep, where
+ * they would otherwise be reported only when they end.
+ */
+int capture_describe_sleeps(struct capture *capture, const struct event_sink *sink,
+			    struct error *err);
+
 /* Ends the command if it still runs after `patience_ms`, and returns its exit status. */
 int capture_end_command(struct capture *capture, int patience_ms);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "capture/capture_calls.h"
 #include "capture/capture_watch.h"
+#include "capture/sleepers.h"
 
 /* Sideband from whole CPUs tells of every process. A fork is reported before BPF hears of it. */
 static bool concerns_target(const struct capture *capture, const struct event *event)
@@ -52,7 +53,8 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 	struct event event;
 
 	while (capture->decoders.count <= cpu)
-		if (!array_push(&capture->decoders, (struct bpf_decoder){ 0 }))
+		if (!array_push(&capture->decoders,
+				(struct bpf_decoder){ .cpu = capture->decoders.count }))
 			return error_no_memory(err);
 	if (!bpf_decode(&capture->decoders.items[cpu], queued, &event) || capture->awaits_exec)
 		return 0;
@@ -60,10 +62,9 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 	    event.kind != EVENT_FREE) {
 		if (event.sample.event_type >= capture->event_types.count ||
 		    (capture->options->target.cpus && event.kind != EVENT_WAKING &&
-		     !id_list_has(&capture->targets.chosen_cpus, cpu)))
+		     !id_list_has(&capture->targets.chosen_cpus, event.sample.cpu)))
 			return 0;
 		event.sample.event_type = capture->event_types.items[event.sample.event_type];
-		event.sample.cpu = cpu;
 	}
 	return sink->take(sink->context, &event, err);
 }
@@ -112,6 +113,24 @@ static int deliver(struct capture *capture, const struct event_sink *sink, struc
 	return 0;
 }
 
+int capture_describe_sleeps(struct capture *capture, const struct event_sink *sink,
+			    struct error *err)
+{
+	if (!capture->programs || !programs_defer_sleeps(capture->programs) || capture->awaits_exec)
+		return 0;
+
+	const uint64_t now = capture->run->end_time;
+	const struct sleep_starts starts = { capture->last_described_start + 1,
+					     now - MIN(now, shortest_whole_sleep(
+								    capture->options->sleeps)) };
+
+	capture->last_described_start = starts.last;
+	return sleepers_describe(
+		capture->programs, &capture->runtimes, starts,
+		&(struct event){ .time = now, .sample.event_type = capture->event_types.items[0] },
+		sink, err);
+}
+
 /* Returns whether the run has come to its end. */
 static bool wait_for_work(struct capture *capture, int timeout_ms)
 {
@@ -140,6 +159,10 @@ int capture_read(struct capture *capture, int timeout_ms, const volatile sig_ato
 
 	if (!is_last)
 		return deliver(capture, sink, err) ?: watch_health(capture, err) ?: 1;
+	/* Once the programs have stopped, a deferred sleep that ends takes its stack with it. */
+	if (capture->programs && programs_defer_sleeps(capture->programs) &&
+	    (deliver(capture, sink, err) < 0 || capture_describe_sleeps(capture, sink, err) < 0))
+		return err->code;
 	if (capture->programs)
 		programs_run(capture->programs, false);
 

@@ -84,6 +84,17 @@ static const char *option_needing_bpf(const struct capture *capture)
 	return capture->probes.count ? "--probe" : targets[capture->targets.kind];
 }
 
+/* A stack that is taken at the end of a sleep has no LBR, and comes after its waker's. */
+static bool may_defer_sleeps(const struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	const uint32_t sources = capture->plan.sources;
+
+	return options->mode != MODE_ON_CPU && shortest_whole_sleep(options->sleeps) &&
+	       !options->waker_stacks && !options->lone_stacks &&
+	       (!(sources & USE_LBR) || (sources & USE_CODE));
+}
+
 static struct programs_options choose_programs(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
@@ -96,6 +107,8 @@ static struct programs_options choose_programs(struct capture *capture)
 			      .keeps_waker_stacks = options->waker_stacks,
 			      .sends_arguments = options->reads_values,
 			      .only_futexes = options->locks,
+			      .may_defer_sleeps = may_defer_sleeps(capture),
+			      .sleeps = options->sleeps,
 			      .sample_bytes = options->period ?: DEFAULT_SAMPLE_BYTES,
 			      .slower_than = options->slower_than,
 			      .is_urgent = options->is_urgent },
@@ -370,8 +383,10 @@ int capture_start(struct capture *capture, const struct event_sink *sink, struct
 	if (capture->programs)
 		programs_run(capture->programs, true);
 	if (run->mode != MODE_ON_CPU && !capture->awaits_exec &&
-	    sleepers_describe(capture->programs, &capture->runtimes, run->start_time,
-			      capture->event_types.items[0], sink, err) < 0)
+	    sleepers_describe(capture->programs, &capture->runtimes, (struct sleep_starts){ 0 },
+			      &(struct event){ .time = run->start_time,
+					       .sample.event_type = capture->event_types.items[0] },
+			      sink, err) < 0)
 		return err->code;
 	return capture->targets.command.pid ? command_release(&capture->targets.command, err) : 0;
 }

@@ -27,6 +27,7 @@ struct capture {
 	uint32_t check_count;
 	uint32_t recent_exits[RECENT_FORKS]; /* pids */
 	uint64_t next_check;
+	uint64_t last_described_start; /* of the deferred sleeps */
 	struct counters counted;
 	uint64_t counted_unqueued;
 	uint64_t forgotten_blocks; /* those of ended processes */

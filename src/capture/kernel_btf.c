@@ -50,6 +50,11 @@ bool kernel_btf_saves_cpu_wide_lbr(const struct btf *btf)
 	return find(btf, "perf_ctx_data", BTF_KIND_STRUCT);
 }
 
+bool kernel_btf_traces_resuming(const struct btf *btf)
+{
+	return find(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
+}
+
 void kernel_btf_offer_tracepoints(const struct btf *btf, struct near_match *match)
 {
 	static const char prefix[] = "btf_trace_";

@@ -1,6 +1,7 @@
 /* What to capture, and from whom. Zero values are the defaults. */
 #pragma once
 
+#include "bpf/sleeps/weight.h"
 #include "model/run.h"
 
 #define DEFAULT_FREQUENCY 999
@@ -39,6 +40,6 @@ struct capture_options {
 	bool memory;	   /* allocations are sampled, one in `period` bytes */
 	bool locks;	   /* off the CPU, only waits in a futex count */
 	uint64_t slower_than; /* nanoseconds: faster calls are dropped */
-	uint64_t min_sleep;   /* nanoseconds */
+	struct sleep_filter sleeps;
 	uint32_t buffer_size; /* bytes for each CPU */
 };

@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 
 #include "base/scope.h"
+#include "capture/kernel_btf.h"
 #include "capture/kernel_version.h"
 #include "capture/perf_open.h"
 #include "capture/programs_calls.h"
@@ -82,6 +83,30 @@ static void size_walkers(const struct programs *programs, uint32_t cpu_count,
 				 options->takes_switches ? cpu_count * CACHED_KERNEL_STACKS : 1);
 }
 
+static void choose_sleep_programs(const struct programs *programs)
+{
+	const struct programs_options *options = &programs->options;
+	const struct profiler *skeleton = programs->skeleton;
+	const __auto_type all = &skeleton->progs;
+	struct bpf_program *const needed[] = { all->on_switch, all->on_waking,
+					       all->on_delivery_start, all->on_delivery_end,
+					       all->list_sleepers };
+
+	for (size_t i = 0; i < COUNT_OF(needed); i++)
+		bpf_program__set_autoload(needed[i], options->takes_switches);
+	bpf_map__set_max_entries(skeleton->maps.deferred_sleeps,
+				 options->settings.may_defer_sleeps ? DEFERRED_SLEEP_SLOTS : 1);
+	if (!options->settings.may_defer_sleeps)
+		return;
+
+	struct btf *btf = kernel_btf_new();
+
+	bpf_program__set_autoload(kernel_btf_traces_resuming(btf) ? all->on_tracepoint_resume
+								  : all->on_kprobe_resume,
+				  true);
+	kernel_btf_free(btf);
+}
+
 static int configure(struct programs *programs, bool restarts_lbr, struct error *err)
 {
 	const struct programs_options *options = &programs->options;
@@ -103,11 +128,7 @@ static int configure(struct programs *programs, bool restarts_lbr, struct error 
 
 	bpf_program__set_autoload(skeleton->progs.on_sample, options->takes_samples);
 	bpf_program__set_autoload(skeleton->progs.on_fork, settings->target_kind == TARGET_PIDS);
-	bpf_program__set_autoload(skeleton->progs.on_switch, options->takes_switches);
-	bpf_program__set_autoload(skeleton->progs.on_waking, options->takes_switches);
-	bpf_program__set_autoload(skeleton->progs.on_delivery_start, options->takes_switches);
-	bpf_program__set_autoload(skeleton->progs.on_delivery_end, options->takes_switches);
-	bpf_program__set_autoload(skeleton->progs.list_sleepers, options->takes_switches);
+	choose_sleep_programs(programs);
 
 	const int result = choose_probe_programs(programs, settings, err);
 
@@ -274,9 +295,15 @@ void programs_answer_doorbell(struct programs *programs)
 	ring_buffer__consume(programs->doorbell);
 }
 
-int programs_list_sleepers(const struct programs *programs)
+int programs_list_sleepers(const struct programs *programs, struct sleep_starts starts)
 {
+	programs->skeleton->bss->wanted_starts = starts;
 	return bpf_iter_create(bpf_link__fd(programs->sleepers));
+}
+
+bool programs_defer_sleeps(const struct programs *programs)
+{
+	return programs->skeleton->bss->can_defer;
 }
 
 int programs_table_pages_fd(const struct programs *programs)

@@ -45,7 +45,10 @@ int programs_doorbell_fd(const struct programs *programs);
 void programs_answer_doorbell(struct programs *programs);
 
 /* Returns a descriptor that reads as struct sleeper_records, or a negative errno. */
-int programs_list_sleepers(const struct programs *programs);
+int programs_list_sleepers(const struct programs *programs, struct sleep_starts starts);
+
+/* Whether a sleep is reported only when it ends. See bpf/sleeps/deferred.h. */
+bool programs_defer_sleeps(const struct programs *programs);
 
 int programs_table_pages_fd(const struct programs *programs);
 int programs_known_files_fd(const struct programs *programs);

@@ -67,6 +67,26 @@ static int attach_delivery_hooks(struct programs *programs)
 			       0);
 }
 
+static bool attach_resume_hook(struct programs *programs)
+{
+	/* The name depends on the compiler. */
+	static const char *const functions[] = { "finish_task_switch.isra.0",
+						 "finish_task_switch" };
+	const __auto_type all = &programs->skeleton->progs;
+
+	if (bpf_program__autoload(all->on_tracepoint_resume))
+		return keep(programs,
+			    bpf_program__attach_raw_tracepoint(all->on_tracepoint_resume,
+							       "sched_exit_tp"),
+			    0) == 0;
+	for (size_t i = 0; i < COUNT_OF(functions); i++)
+		if (keep(programs,
+			 bpf_program__attach_kprobe(all->on_kprobe_resume, false, functions[i]),
+			 0) == 0)
+			return true;
+	return false;
+}
+
 static int attach_kprobe(struct programs *programs, size_t index, bool is_return)
 {
 	const struct probe *probe = &programs->options.probes[index];
@@ -123,6 +143,12 @@ int programs_attach(struct programs *programs, struct error *err)
 	if (attach_delivery_hooks(programs) < 0)
 		log_notice(
 			"cannot follow packets: a sleep that a local sender ends is put down to [interrupt]");
+	if (programs->options.settings.may_defer_sleeps) {
+		programs->skeleton->bss->can_defer = attach_resume_hook(programs);
+		if (!programs_defer_sleeps(programs))
+			log_notice(
+				"cannot probe finish_task_switch: short sleeps cost as much as if they were kept");
+	}
 	if (bpf_program__autoload(all->list_sleepers)) {
 		programs->sleepers = bpf_program__attach_iter(all->list_sleepers, NULL);
 		if (!programs->sleepers)

@@ -20,15 +20,16 @@ struct sleeper {
 struct census {
 	const struct programs *programs;
 	const struct runtime_loader *runtimes;
+	struct sleep_starts starts;
 	struct table before, after;
 	ARRAY(uint8_t) copies;
 	ARRAY(struct runtime_item) items;
 	struct runtime_pass *pass;
 };
 
-static int list(const struct programs *programs, struct table *sleepers)
+static int list(const struct census *census, struct table *sleepers)
 {
-	AUTO_CLOSE int fd = programs_list_sleepers(programs);
+	AUTO_CLOSE int fd = programs_list_sleepers(census->programs, census->starts);
 	AUTO_FCLOSE FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
 	struct sleeper_record record;
 
@@ -123,6 +124,7 @@ static struct event describe(const struct census *census, const struct sleeper *
 
 	event.sample = (struct raw_sample){
 		.cpu = CPU_UNKNOWN,
+		.sleep.start = record->start,
 		.state = record->is_preempted ? STATE_PREEMPTED : STATE_BLOCKED,
 		.is_foreign = record->is_foreign,
 		.user_ip = record->registers[DWARF_RIP],
@@ -159,7 +161,7 @@ static int take_batch(struct census *census, uint32_t *next, const struct event 
 			return err->code;
 	}
 
-	int result = list(census->programs, &census->after);
+	int result = list(census, &census->after);
 
 	if (result < 0)
 		return perf_open_error(err, result, "the task iterator");
@@ -181,23 +183,26 @@ static int take_batch(struct census *census, uint32_t *next, const struct event 
 }
 
 int sleepers_describe(const struct programs *programs, const struct runtime_loader *runtimes,
-		      uint64_t time, uint32_t event_type, const struct event_sink *sink,
-		      struct error *err)
+		      struct sleep_starts starts, const struct event *common,
+		      const struct event_sink *sink, struct error *err)
 {
 	AUTO_FREE struct runtime_pass *pass = calloc(1, sizeof(*pass));
 
 	if (!pass)
 		return error_no_memory(err);
 
-	struct census census = { programs, runtimes, TABLE_OF(struct sleeper, tid),
-				 TABLE_OF(struct sleeper, tid), .pass = pass };
-	const struct event common = { .time = time, .sample.event_type = event_type };
-	int result = list(programs, &census.before);
+	struct census census = { programs,
+				 runtimes,
+				 starts,
+				 TABLE_OF(struct sleeper, tid),
+				 TABLE_OF(struct sleeper, tid),
+				 .pass = pass };
+	int result = list(&census, &census.before);
 
 	if (result < 0)
 		perf_open_error(err, result, "the task iterator");
 	for (uint32_t next = 0; result == 0 && next < census.before.count;)
-		result = take_batch(&census, &next, &common, sink, err);
+		result = take_batch(&census, &next, common, sink, err);
 	table_deinit(&census.before);
 	table_deinit(&census.after);
 	array_deinit(&census.copies);

@@ -3,7 +3,7 @@
 
 #include "capture/runtime_loader.h"
 
-/* Gives the sink an EVENT_SWITCH_OUT at `time` for each. */
+/* Gives the sink an EVENT_SWITCH_OUT for each, with the time and the event type of `common`. */
 int sleepers_describe(const struct programs *programs, const struct runtime_loader *runtimes,
-		      uint64_t time, uint32_t event_type, const struct event_sink *sink,
-		      struct error *err);
+		      struct sleep_starts starts, const struct event *common,
+		      const struct event_sink *sink, struct error *err);

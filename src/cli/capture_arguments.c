@@ -25,6 +25,7 @@ enum {
 	OPTION_LOCKS,
 	OPTION_MEMORY,
 	OPTION_MIN_SLEEP,
+	OPTION_SAMPLE_SLEEPS,
 	OPTION_WAKER_STACKS,
 	OPTION_BRANCHES,
 	OPTION_BUFFER,
@@ -52,6 +53,8 @@ static const struct argp_option option_list[] = {
 	{ "wall", OPTION_WALL, NULL, 0, "Time both on and off the CPU" },
 	{ "min-sleep", OPTION_MIN_SLEEP, "DURATION", 0,
 	  "Leave out shorter sleeps; a bare number is microseconds" },
+	{ "sample-sleeps", OPTION_SAMPLE_SLEEPS, "DURATION", 0,
+	  "Of shorter sleeps, keep one for each DURATION that they add up to" },
 	{ "waker-stacks", OPTION_WAKER_STACKS, NULL, 0, "Keep the stack that ended each sleep" },
 	{ "probe", OPTION_PROBE, "PROBE", 0,
 	  "Take a stack at each uprobe:BINARY:SYMBOL, kprobe:FUNCTION, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
@@ -98,6 +101,16 @@ static uint64_t parse_count(const struct argp_state *state, const char *option, 
 		refuse(state, "%s takes a whole number from 1 to %llu, not \"%s\"", option,
 		       (unsigned long long)most, text);
 	return count;
+}
+
+static uint32_t parse_sleep_period(const struct argp_state *state, const char *text)
+{
+	uint64_t period = 0;
+
+	if (!parse_duration(text, NS_PER_US, &period) || !period || period > NS_PER_SECOND)
+		refuse(state, "--sample-sleeps takes a time of up to 1s, such as 1ms, not \"%s\"",
+		       text);
+	return period;
 }
 
 static error_t add_pids(const struct argp_state *state, struct target_options *target,
@@ -235,9 +248,12 @@ static error_t parse_capture(int key, char *text, const struct argp_state *state
 		set_mode(state, options, key == OPTION_WALL ? MODE_WALL : MODE_OFF_CPU);
 		return 0;
 	case OPTION_MIN_SLEEP:
-		if (!parse_duration(text, NS_PER_US, &options->min_sleep))
+		if (!parse_duration(text, NS_PER_US, &options->sleeps.minimum))
 			refuse(state, "--min-sleep takes a time such as 500us or 10ms, not \"%s\"",
 			       text);
+		return 0;
+	case OPTION_SAMPLE_SLEEPS:
+		options->sleeps.period = parse_sleep_period(state, text);
 		return 0;
 	case OPTION_WAKER_STACKS:
 		options->waker_stacks = true;
@@ -314,8 +330,10 @@ static void check_combination(const struct argp_state *state, const struct captu
 	    (options->mode == MODE_OFF_CPU || (options->probes.count && !options->events.count)))
 		refuse(state, "%s takes every event, so -F and -c do not apply",
 		       options->probes.count ? "--probe" : "--off-cpu");
-	if (options->mode == MODE_ON_CPU && (options->min_sleep || options->waker_stacks))
+	if (options->mode == MODE_ON_CPU && (options->sleeps.minimum || options->waker_stacks))
 		refuse(state, "--min-sleep and --waker-stacks need --off-cpu or --wall");
+	if (options->sleeps.period && (options->mode == MODE_ON_CPU || options->locks))
+		refuse(state, "--sample-sleeps needs --off-cpu or --wall");
 }
 
 static error_t take_word(struct argp_state *state, struct capture_arguments *arguments,

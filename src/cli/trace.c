@@ -70,6 +70,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 				state,
 				"\"%s\" is a file, which takes no target or capture option; filter it with --process, --only-cpu or --only-event",
 				capture->files.items[0]);
+		if (capture->options.sleeps.period)
+			command_refuse(
+				state,
+				"trace shows each sleep's true length, so --sample-sleeps does not apply; try --min-sleep");
 		return 0;
 	case OPTION_CLOCK:
 		arguments->wants_clock = true;

@@ -60,7 +60,11 @@ struct raw_sample {
 	uint32_t event_type; /* in the catalog */
 	uint32_t cpu;
 	uint64_t period;
-	uint64_t cpu_time;	  /* at a switch, the thread's so far; 0 if unknown */
+	uint64_t cpu_time; /* at a switch, the thread's so far; 0 if unknown */
+	struct {
+		uint64_t start;	 /* 0 if the sleep starts with this event */
+		uint64_t weight; /* 0 unless it also ends with it; then `other` is its waker */
+	} sleep;
 	uint64_t precise_address; /* 0 unless the event is precise */
 	uint8_t state;		  /* an enum thread_state */
 	uint8_t form;		  /* an enum user_stack_form */

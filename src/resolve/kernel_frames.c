@@ -49,7 +49,7 @@ uint32_t kernel_add_location(const struct resolve_context *context, uint64_t add
 static bool is_tracer(const struct resolve_context *context, uint64_t return_addr)
 {
 	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_",
-						"__traceiter_" };
+						"__traceiter_", "finish_task_switch" };
 	struct catalog *catalog = context->catalog;
 	const uint32_t location = kernel_add_location(context, return_addr, false);
 

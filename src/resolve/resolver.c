@@ -55,7 +55,7 @@ struct resolver *resolver_new(const struct resolver_options *options)
 	script_names_init(&resolver->script_names);
 	blocks_init(&resolver->blocks);
 	locks_init(&resolver->locks);
-	sleeps_init(&resolver->sleeps, options->min_sleep,
+	sleeps_init(&resolver->sleeps, options->sleeps,
 		    &options->context.run->losses[LOSS_SLEEP_END]);
 	resolver->builder = stack_builder_new(&resolver->context, &resolver->script_names);
 	if (resolver->builder)
@@ -235,6 +235,17 @@ static int take_sample(struct resolver *resolver, const struct event *event, str
 	return sink->take(sink->context, sample, err);
 }
 
+static int take_switch_in(struct resolver *resolver, const struct event *event,
+			  const struct sample_sink *sink, struct error *err)
+{
+	struct sample *sleep =
+		event->other.comm ? sleeps_find(&resolver->sleeps, event->tid) : NULL;
+
+	if (sleep && sleep->state == STATE_BLOCKED)
+		sleep->waker = add_waker(resolver, event);
+	return sleeps_end(&resolver->sleeps, event, sink, err);
+}
+
 static int take_sleep(struct resolver *resolver, const struct event *event, struct sample *sample,
 		      const struct sample_sink *sink, struct error *err)
 {
@@ -246,7 +257,9 @@ static int take_sleep(struct resolver *resolver, const struct event *event, stru
 			       sample);
 	if (catalog->out_of_memory)
 		return error_no_memory(err);
-	return sleeps_begin(&resolver->sleeps, event, sample, sink, err);
+	if (sleeps_begin(&resolver->sleeps, event, sample, sink, err) < 0)
+		return err->code;
+	return event->sample.sleep.weight ? take_switch_in(resolver, event, sink, err) : 0;
 }
 
 static int take_stack(struct resolver *resolver, const struct event *event,
@@ -267,17 +280,6 @@ static int take_stack(struct resolver *resolver, const struct event *event,
 	if (sleep)
 		sleep->waker_stack = sample.stack;
 	return 0;
-}
-
-static int take_switch_in(struct resolver *resolver, const struct event *event,
-			  const struct sample_sink *sink, struct error *err)
-{
-	struct sample *sleep =
-		event->other.comm ? sleeps_find(&resolver->sleeps, event->tid) : NULL;
-
-	if (sleep && sleep->state == STATE_BLOCKED)
-		sleep->waker = add_waker(resolver, event);
-	return sleeps_end(&resolver->sleeps, event, sink, err);
 }
 
 static struct code *find_code(struct resolver *resolver, uint32_t pid,

@@ -22,7 +22,7 @@ struct resolver_observer {
 
 struct resolver_options {
 	struct resolve_context context;
-	uint64_t min_sleep;
+	struct sleep_filter sleeps;
 	const struct resolver_observer *observer; /* may be NULL */
 };
 

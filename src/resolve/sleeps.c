@@ -7,12 +7,13 @@ struct sleep {
 	bool is_under_way;
 	uint64_t start; /* the sample's own time moves on with each flush */
 	uint64_t cpu_time;
+	uint64_t weight; /* if BPF has weighed it already */
 	struct sample sample;
 };
 
-void sleeps_init(struct sleeps *sleeps, uint64_t minimum, uint64_t *unpaired)
+void sleeps_init(struct sleeps *sleeps, struct sleep_filter filter, uint64_t *unpaired)
 {
-	*sleeps = (struct sleeps){ TABLE_OF(struct sleep, tid), minimum, unpaired };
+	*sleeps = (struct sleeps){ TABLE_OF(struct sleep, tid), filter, .unpaired = unpaired };
 }
 
 void sleeps_deinit(struct sleeps *sleeps)
@@ -32,12 +33,10 @@ struct sample *sleeps_find(struct sleeps *sleeps, uint32_t tid)
 	return sleep && sleep->is_under_way ? &sleep->sample : NULL;
 }
 
-static int hand_over(const struct sleeps *sleeps, struct sleep *sleep, uint64_t time,
+static int hand_over(struct sleep *sleep, uint64_t time, uint64_t weight,
 		     const struct sample_sink *sink, struct error *err)
 {
-	if (time < sleep->sample.time || time - sleep->start < sleeps->minimum)
-		return 0;
-	sleep->sample.period = time - sleep->sample.time;
+	sleep->sample.period = weight;
 
 	const int result = sink->take(sink->context, &sleep->sample, err);
 
@@ -45,30 +44,52 @@ static int hand_over(const struct sleeps *sleeps, struct sleep *sleep, uint64_t 
 	return result;
 }
 
+static bool is_kept_whole(const struct sleeps *sleeps, const struct sleep *sleep, uint64_t time)
+{
+	return time - sleep->start >= shortest_whole_sleep(sleeps->filter);
+}
+
+static int end_at(struct sleeps *sleeps, struct sleep *sleep, uint64_t time,
+		  const struct sample_sink *sink, struct error *err)
+{
+	sleep->is_under_way = false;
+	if (time < sleep->sample.time)
+		return 0;
+	if (is_kept_whole(sleeps, sleep, time))
+		return hand_over(sleep, time, time - sleep->sample.time, sink, err);
+
+	const uint64_t weight =
+		sleep->weight ?: weigh_sleep(sleeps->filter, &sleeps->ruler, time - sleep->start);
+
+	return weight ? hand_over(sleep, time, weight, sink, err) : 0;
+}
+
 int sleeps_begin(struct sleeps *sleeps, const struct event *switch_out, const struct sample *sample,
 		 const struct sample_sink *sink, struct error *err)
 {
 	struct sleep *sleep = table_add(&sleeps->by_thread, &switch_out->tid, NULL);
 	const uint64_t cpu_time = switch_out->sample.cpu_time;
+	const uint64_t start = switch_out->sample.sleep.start ?: switch_out->time;
+	uint64_t uncounted_from = start;
 	int result = 0;
 
 	if (!sleep)
 		return error_no_memory(err);
-	/*
-	 * The thread's own CPU time tells when it came back. A sleep that was found under way at
-	 * the start may also be reported again, which loses nothing.
-	 */
-	if (sleep->is_under_way && sleep->cpu_time &&
-	    switch_out->switch_count == sleep->switch_count + 1)
-		result = hand_over(
-			sleeps, sleep,
-			MAX(switch_out->time - (cpu_time - sleep->cpu_time), sleep->sample.time),
-			sink, err);
-	else if (sleep->is_under_way && is_later(switch_out, sleep))
+	if (sleep->is_under_way && switch_out->switch_count == sleep->switch_count) {
+		/* It was found under way, and is now reported by BPF too. */
+		uncounted_from = MAX(start, sleep->sample.time);
+	} else if (sleep->is_under_way && sleep->cpu_time && cpu_time &&
+		   switch_out->switch_count == sleep->switch_count + 1) {
+		/* Its end was missed, but the thread's own CPU time tells when it came back. */
+		result = end_at(sleeps, sleep,
+				MAX(start - (cpu_time - sleep->cpu_time), sleep->sample.time), sink,
+				err);
+	} else if (sleep->is_under_way && is_later(switch_out, sleep)) {
 		++*sleeps->unpaired;
-	*sleep = (struct sleep){
-		switch_out->tid, switch_out->switch_count, true, sample->time, cpu_time, *sample
-	};
+	}
+	*sleep = (struct sleep){ switch_out->tid, switch_out->switch_count,	   true,   start,
+				 cpu_time,	  switch_out->sample.sleep.weight, *sample };
+	sleep->sample.time = uncounted_from;
 	return result;
 }
 
@@ -79,10 +100,8 @@ int sleeps_end(struct sleeps *sleeps, const struct event *switch_in, const struc
 
 	if (!sleep || !sleep->is_under_way)
 		return 0;
-	if (switch_in->switch_count == sleep->switch_count) {
-		sleep->is_under_way = false;
-		return hand_over(sleeps, sleep, switch_in->time, sink, err);
-	}
+	if (switch_in->switch_count == sleep->switch_count)
+		return end_at(sleeps, sleep, switch_in->time, sink, err);
 	if (is_later(switch_in, sleep)) {
 		sleep->is_under_way = false;
 		++*sleeps->unpaired;
@@ -104,12 +123,10 @@ int sleeps_flush(struct sleeps *sleeps, uint64_t time, const struct sample_sink 
 		 struct error *err)
 {
 	table_for_each(struct sleep, sleep, &sleeps->by_thread) {
-		const int result = sleep->is_under_way && time > sleep->sample.time
-					   ? hand_over(sleeps, sleep, time, sink, err)
-					   : 0;
-
-		if (result < 0)
-			return result;
+		if (sleep->is_under_way && time > sleep->sample.time &&
+		    is_kept_whole(sleeps, sleep, time) &&
+		    hand_over(sleep, time, time - sleep->sample.time, sink, err) < 0)
+			return err->code;
 	}
 	return 0;
 }

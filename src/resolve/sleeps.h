@@ -1,16 +1,18 @@
 /* Pairs the two ends of each time that a thread spends off the CPU. */
 #pragma once
 
+#include "bpf/sleeps/weight.h"
 #include "model/catalog_import.h"
 #include "model/event.h"
 
 struct sleeps {
 	struct table by_thread;
-	uint64_t minimum;
+	struct sleep_filter filter;
+	struct sleep_ruler ruler;
 	uint64_t *unpaired; /* counts the sleeps whose end was lost */
 };
 
-void sleeps_init(struct sleeps *sleeps, uint64_t minimum, uint64_t *unpaired);
+void sleeps_init(struct sleeps *sleeps, struct sleep_filter filter, uint64_t *unpaired);
 void sleeps_deinit(struct sleeps *sleeps);
 
 /* The sink gets the last sleep, if its end was never reported. */

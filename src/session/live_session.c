@@ -173,8 +173,13 @@ static int start(struct live *live, const struct event_sink *events, struct erro
 
 static int flush_sleeps(void *self, const struct sample_sink *sink, struct error *err)
 {
-	const struct live *live = self;
+	struct live *live = self;
 
+	live->sink = sink;
+	if (live->is_started &&
+	    capture_describe_sleeps(live->capture, &(struct event_sink){ take_event, live }, err) <
+		    0)
+		return err->code;
 	return resolver_flush_sleeps(live->resolver, live->session->run.end_time, sink, err);
 }
 
@@ -203,11 +208,12 @@ static int read_live(void *self, int timeout_ms, const struct sample_sink *sink,
 		return result;
 	}
 	live->has_ended = true;
-	if (result < 0)
-		return result;
+	/* Ending the command would wake its threads. */
+	if (result < 0 || flush_sleeps(live, sink, err) < 0)
+		return err->code;
 	session->command_status = capture_end_command(
 		live->capture, session->is_interrupted ? PATIENCE_AFTER_CTRL_C_MS : PATIENCE_MS);
-	return flush_sleeps(live, sink, err);
+	return 0;
 }
 
 static bool move_to_catalog(void *self, struct catalog_import *import)
@@ -256,7 +262,7 @@ int session_open_live(const struct capture_options *capture,
 	const uint32_t kernel =
 		symbolizer_add_running_kernel(session->symbolizer, session->catalog);
 	struct resolver_options options = { session_resolve_context(session, &session->run, kernel),
-					    capture->min_sleep, &live->observer };
+					    capture->sleeps, &live->observer };
 
 	options.context.is_live = true;
 	live->resolver = resolver_new(&options);

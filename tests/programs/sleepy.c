@@ -69,6 +69,37 @@ static void run_naps(long unused)
 	pthread_join(second, NULL);
 }
 
+/* The time off the CPU. */
+static long away(void)
+{
+	return microseconds(CLOCK_MONOTONIC) - microseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
+#define DEFINE_PAUSE(name)                    \
+	static APART long name(long duration) \
+	{                                     \
+		const long start = away();    \
+                                              \
+		usleep(duration);             \
+		return away() - start;        \
+	}
+
+DEFINE_PAUSE(blink)
+DEFINE_PAUSE(doze)
+DEFINE_PAUSE(slumber)
+
+/* Prints the time in each kind of pause. They come in a rhythm, which sampling must not follow. */
+static void pause_in_turn(long rounds)
+{
+	long blinks = 0, dozes = 0;
+
+	for (long i = 0; i < rounds; i++) {
+		blinks += blink(100);
+		dozes += doze(400);
+	}
+	printf("blink %ld\ndoze %ld\nslumber %ld\n", blinks, dozes, slumber(300000));
+}
+
 static APART void *wait_for_lock(void *unused)
 {
 	prctl(PR_SET_NAME, "waiter");
@@ -216,6 +247,7 @@ int main(int argc, char **argv)
 		void (*run)(long);
 	} modes[] = {
 		{ "naps", run_naps },
+		{ "pauses", pause_in_turn },
 		{ "contend", contend },
 		{ "calls", call_in_two_processes },
 		{ "calls-when-told", call_when_told },

@@ -106,6 +106,8 @@ static void turn_everything_on(struct bpf_object *object)
 					   .keeps_lone_stacks = true,
 					   .keeps_waker_stacks = true,
 					   .sends_arguments = true,
+					   .may_defer_sleeps = true,
+					   .sleeps = { 1000, 2000 },
 					   .sample_bytes = 1024,
 					   .slower_than = 1,
 					   .is_urgent = true };
@@ -133,8 +135,9 @@ static bool measure(const char *path)
 		const char *name = bpf_program__name(program);
 
 		/* The programs for tracepoints are all alike. */
-		bpf_program__set_autoload(program,
-					  !strstr(name, "on_tracepoint_") || strstr(name, "_0"));
+		bpf_program__set_autoload(program, !strstr(name, "on_tracepoint_") ||
+							   strstr(name, "_0") ||
+							   strstr(name, "_resume"));
 		bpf_program__set_log_level(program, LOG_STATISTICS);
 		bpf_program__set_log_buf(program, logs[count++], LOG_SIZE);
 	}
