@@ -96,13 +96,16 @@ static bool double_slots(struct table *table)
 	return true;
 }
 
-static void *append(struct table *table)
+static void *append(struct table *table, uint32_t count)
 {
-	if (table->count == UINT32_MAX - 1 ||
-	    (table->count == table->capacity &&
-	     !array_grow(&table->entries, &table->capacity, table->count + 1, table->entry_size)))
+	const size_t needed = (size_t)table->count + count;
+
+	if (needed >= UINT32_MAX ||
+	    (needed > table->capacity &&
+	     !array_grow(&table->entries, &table->capacity, needed, table->entry_size)))
 		return NULL;
-	return table_at(table, table->count++);
+	table->count = needed;
+	return table_at(table, needed - count);
 }
 
 void *table_add(struct table *table, const void *key, bool *added)
@@ -119,7 +122,7 @@ void *table_add(struct table *table, const void *key, bool *added)
 	if (slot->position)
 		return table_at(table, slot->position - 1);
 
-	char *entry = append(table);
+	char *entry = append(table, 1);
 
 	if (!entry)
 		return NULL;
@@ -129,12 +132,12 @@ void *table_add(struct table *table, const void *key, bool *added)
 	return entry;
 }
 
-void *table_add_unlisted(struct table *table)
+void *table_add_unlisted(struct table *table, uint32_t count)
 {
-	void *entry = append(table);
+	void *entries = append(table, count);
 
-	table->unlisted_count += !!entry;
-	return entry;
+	table->unlisted_count += entries ? count : 0;
+	return entries;
 }
 
 /* Moves later slots of the same run back, so that no probe stops short of them. */

@@ -45,10 +45,10 @@ void *table_find(const struct table *table, const void *key);
 void *table_add(struct table *table, const void *key, bool *added);
 
 /*
- * Makes room for an entry that only its index can find, and that must never be removed. The caller
- * fills it in. NULL means no memory.
+ * Makes room for entries that only their index can find, and that must never be removed. The caller
+ * fills them in. NULL means no memory.
  */
-void *table_add_unlisted(struct table *table);
+void *table_add_unlisted(struct table *table, uint32_t count);
 
 /* The last entry takes the place, and so the index, of the removed one. */
 void table_remove(struct table *table, void *entry);

@@ -30,7 +30,7 @@ tree_add_sized(struct table *tree, const void *node, size_t key_size, size_t nod
 		return next;
 
 	char *entry =
-		next == tree->count ? table_add_unlisted(tree) : table_add(tree, node, &added);
+		next == tree->count ? table_add_unlisted(tree, 1) : table_add(tree, node, &added);
 
 	if (!entry)
 		return 0;

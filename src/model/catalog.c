@@ -109,10 +109,7 @@ uint32_t catalog_add_event_type(struct catalog *catalog, const struct event_type
 
 static uint32_t extend_stack(struct catalog *catalog, struct frame frame)
 {
-	const struct frame *caller = catalog_frame(catalog, frame.caller);
-
-	frame.sources = caller->sources | SOURCE_BIT(frame.source);
-	frame.depth = caller->depth + 1;
+	frame = frame_under(catalog_frame(catalog, frame.caller), frame);
 
 	const uint32_t stack = tree_add(&catalog->frames, &frame, reason);
 
@@ -131,6 +128,14 @@ uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_s
 			  enum break_reason reason)
 {
 	return extend_stack(catalog, (struct frame){ caller, 0, mark, reason });
+}
+
+struct frame *catalog_add_branch(struct catalog *catalog, uint32_t count)
+{
+	struct frame *frames = table_add_unlisted(&catalog->frames, count);
+
+	catalog->out_of_memory |= !frames;
+	return frames;
 }
 
 struct table catalog_take_frames(struct catalog *catalog)

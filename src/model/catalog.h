@@ -95,6 +95,14 @@ struct frame {
 	uint32_t depth;
 };
 
+/* Fills in the derived members. */
+static inline struct frame frame_under(const struct frame *caller, struct frame frame)
+{
+	frame.sources = caller->sources | SOURCE_BIT(frame.source);
+	frame.depth = caller->depth + 1;
+	return frame;
+}
+
 /* A thread under one name: renaming it makes a new entry. */
 struct thread {
 	uint32_t pid, tid;
@@ -150,6 +158,12 @@ uint32_t catalog_add_frame(struct catalog *catalog, uint32_t caller, uint32_t lo
 			   enum frame_source source);
 uint32_t catalog_add_mark(struct catalog *catalog, uint32_t caller, enum frame_source mark,
 			  enum break_reason reason);
+
+/*
+ * Makes room for a row of frames under the newest one, which can have no callee yet. The caller
+ * fills in each with frame_under, from the one before it. NULL means no memory.
+ */
+struct frame *catalog_add_branch(struct catalog *catalog, uint32_t count);
 
 /*
  * Makes every stack's id void, and leaves all else as it is. Returns the old frames, which the

@@ -191,32 +191,37 @@ static struct verdict judge(const struct stack_scope *scope, const struct step *
 
 static bool is_same_step(const struct step *a, const struct step *b)
 {
-	return a->word == b->word && a->newer == b->newer && a->target == b->target &&
-	       a->version == b->version;
+	return !((a->word ^ b->word) | (a->newer ^ b->newer) | (a->target ^ b->target) |
+		 (a->version ^ b->version));
 }
 
-static struct verdict judge_once(struct checker *checker, const struct stack_scope *scope,
-				 struct step step)
+/* Out of line, so that the loop over known steps stays small. */
+static __attribute__((noinline)) void judge_anew(struct judged_step bucket[2],
+						 const struct stack_scope *scope, struct step step)
+{
+	bucket[1] = bucket[0];
+	bucket->step = step;
+	bucket->verdict = judge(scope, &bucket->step);
+}
+
+/* The verdict lasts until the next call. */
+static const struct verdict *judge_once(struct checker *checker, const struct stack_scope *scope,
+					struct step step)
 {
 	const uint64_t mixed =
 		(step.word + 31 * step.newer + (step.version << 20)) * 0x9e3779b97f4a7c15;
 	struct judged_step *bucket = checker->cache[mixed >> (64 - VERDICT_CACHE_BITS)];
-	const struct judged_step *known = &bucket[!is_same_step(&bucket->step, &step)];
+	struct judged_step *known = &bucket[!is_same_step(&bucket->step, &step)];
 
 	if (!is_same_step(&known->step, &step)) {
-		bucket[1] = bucket[0];
-		bucket->step = step;
-		bucket->verdict = judge(scope, &bucket->step);
-		return bucket->verdict;
+		judge_anew(bucket, scope, step);
+		return &bucket->verdict;
 	}
-
-	struct verdict verdict = known->verdict;
-
-	if (verdict.is_generated && !verdict.rejection)
-		verdict.location =
+	if (known->verdict.is_generated && !known->verdict.rejection)
+		known->verdict.location =
 			scope_add_location(scope, scope_find(scope, address_inside(step.word)),
 					   is_exact(step.word) ? AT_INSTRUCTION : AT_CALL);
-	return verdict;
+	return &known->verdict;
 }
 
 static enum frame_source source_of(enum step_kind kind, uint32_t sources)
@@ -294,7 +299,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 {
 	const struct address_list words = request->stack->words;
 	struct step step = { .version = scope->process->version };
-	struct verdict newer = { 0 };
+	bool newer_is_generated = false, newer_needs_caller = false;
 	enum break_reason rejection = REASON_NONE;
 	/* How many frames came before the last step by rbp into compiled code. */
 	uint32_t up_to_generated = 0;
@@ -313,31 +318,32 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		step.word = words.items[i];
 		step.target = has_target ? word_address(words.items[i + 1]) ?: 1 : 0;
 
-		const struct verdict verdict = judge_once(checker, scope, step);
+		const struct verdict *verdict = judge_once(checker, scope, step);
 
 		step_count++;
-		if (verdict.is_stand_in)
+		if (verdict->is_stand_in)
 			continue;
-		rejection = verdict.rejection;
+		rejection = verdict->rejection;
 		if (rejection == REASON_BAD_RETURN_ADDRESS && kind == STEP_GUESS)
-			rejection = reason_for_gap(request, newer.is_generated);
+			rejection = reason_for_gap(request, newer_is_generated);
 		if (rejection)
 			break;
 		before_newer = list->count;
-		if (verdict.may_be_stale && !verdict.is_generated)
+		if (verdict->may_be_stale && !verdict->is_generated)
 			up_to_generated = list->count;
-		if (verdict.follows_gap)
+		if (verdict->follows_gap)
 			frame_list_add(list, 0, SOURCE_GAP,
-				       reason_for_gap(request, newer.is_generated));
-		if (verdict.tail_caller)
-			frame_list_add(list, verdict.tail_caller, source, REASON_NONE);
-		frame_list_add(list, verdict.location, source, REASON_NONE);
+				       reason_for_gap(request, newer_is_generated));
+		if (verdict->tail_caller)
+			frame_list_add(list, verdict->tail_caller, source, REASON_NONE);
+		frame_list_add(list, verdict->location, source, REASON_NONE);
 		list->frames[list->count - 1].step = step_count;
 		list->frames[list->count - 1].was_searched = kind == STEP_SEARCH;
-		is_constant &= !verdict.is_generated;
+		is_constant &= !verdict->is_generated;
 		step.newer = step.word;
-		newer = verdict;
-		if (verdict.is_root)
+		newer_is_generated = verdict->is_generated;
+		newer_needs_caller = verdict->needs_caller;
+		if (verdict->is_root)
 			return is_constant;
 		/* Whose rules led out of this leaf is unknown. */
 		if (scope->process->lacks_unproven &&
@@ -349,7 +355,7 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	if (!rejection && request->stack->end == END_ROOT)
 		return is_constant;
 	rejection = rejection ?: reason_of(request);
-	if (newer.needs_caller && rejection == REASON_BAD_RETURN_ADDRESS)
+	if (newer_needs_caller && rejection == REASON_BAD_RETURN_ADDRESS)
 		list->count = before_newer;
 	if (scope->process->lacks_unproven && rejection == REASON_BAD_RETURN_ADDRESS)
 		rejection = REASON_UNPROVEN_MAPPING;

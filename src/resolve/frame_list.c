@@ -37,15 +37,25 @@ struct rule process_find_rule(const void *context, uint64_t address)
 
 uint32_t frame_list_intern(const struct frame_list *list, struct catalog *catalog)
 {
-	uint32_t stack = 0;
+	uint32_t stack = 0, left = list->count;
 
-	for (uint32_t i = list->count; i-- > 0;) {
-		const struct listed_frame *frame = &list->frames[i];
+	while (left && stack != catalog->frames.count - 1) {
+		const struct listed_frame *next = &list->frames[--left];
 
-		if (frame_source_is_mark(frame->source))
-			stack = catalog_add_mark(catalog, stack, frame->source, frame->reason);
-		else
-			stack = catalog_add_frame(catalog, stack, frame->location, frame->source);
+		stack = frame_source_is_mark(next->source)
+				? catalog_add_mark(catalog, stack, next->source, next->reason)
+				: catalog_add_frame(catalog, stack, next->location, next->source);
+	}
+
+	struct frame *branch = catalog_add_branch(catalog, left);
+
+	if (!branch)
+		return 0;
+	for (struct frame last = branch[-1]; left--; *branch++ = last) {
+		const struct listed_frame *next = &list->frames[left];
+
+		last = frame_under(&last, (struct frame){ stack++, next->location, next->source,
+							  next->reason });
 	}
 	return stack;
 }

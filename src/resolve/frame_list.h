@@ -10,7 +10,8 @@
 
 struct listed_frame {
 	uint32_t location; /* 0 in a mark */
-	uint8_t source, reason;
+	uint8_t source;
+	uint8_t reason;	   /* 0 unless it is a mark */
 	uint16_t step;	   /* which of the walk's frames it is, from 1; 0 if it is none of them */
 	bool was_searched; /* the LBR found it where no rule said to look */
 };

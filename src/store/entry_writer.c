@@ -99,21 +99,18 @@ static inline uint32_t need(struct entry_writer *writer, enum entry_kind kind, u
 	return entry ? entry->id : 0;
 }
 
-static void put_step(struct entry_writer *writer, uint32_t after, struct step step)
+/* Returns the step's choice. That is 0 the first time, when the step is spelled out. */
+static uint8_t choose_step(struct entry_writer *writer, uint32_t after, struct step step)
 {
 	struct step_choices *choices = step_model_after(&writer->steps, after);
-	uint8_t choice = 0;
 
-	for (size_t i = 0; choices && !choice && i < choices->steps.count; i++) {
+	for (size_t i = 0; choices && i < choices->steps.count; i++) {
 		const struct step *known = &choices->steps.items[i];
 
 		if (known->location == step.location && known->source == step.source &&
 		    known->reason == step.reason)
-			choice = i + 1;
+			return i + 1;
 	}
-	put_bytes(&writer->sections[SECTION_STEP_CHOICES], &choice, 1);
-	if (choice)
-		return;
 
 	struct byte_buffer *out = &writer->sections[SECTION_NEW_STEPS];
 
@@ -121,30 +118,58 @@ static void put_step(struct entry_writer *writer, uint32_t after, struct step st
 	put_uleb(out, frame_source_is_mark(step.source) ? step.reason : step.location);
 	if (!choices || !step_choices_learn(choices, step))
 		writer->out_of_memory = true;
+	return 0;
+}
+
+/* `after` is the caller's location. */
+static inline uint8_t choose_frame(struct entry_writer *writer, uint32_t after,
+				   const struct frame *frame)
+{
+	const uint64_t locations = (uint64_t)after << 32 | frame->location;
+	const uint16_t kind = frame->reason << 8 | frame->source;
+	struct recent_step *recent =
+		&writer->recent_steps[locations * 0x9e3779b97f4a7c15 >> (64 - RECENT_STEP_BITS)];
+
+	if (recent->locations == locations && recent->kind == kind &&
+	    recent->chunk == writer->chunk && recent->choice)
+		return recent->choice;
+
+	const struct step step = { need(writer, ENTRY_LOCATION, frame->location), frame->source,
+				   frame->reason };
+
+	*recent = (struct recent_step){ locations, writer->chunk, kind,
+					choose_step(writer, need(writer, ENTRY_LOCATION, after),
+						    step) };
+	return recent->choice;
 }
 
 /* Writes the frames in `path`, root first. Those that have an id come before those that do not. */
 static void put_path(struct entry_writer *writer, uint32_t caller_id, size_t new_count)
 {
-	struct written_entry *frames = writer->kinds[ENTRY_FRAME].by_catalog_id.items;
+	struct written_entry *states = writer->kinds[ENTRY_FRAME].by_catalog_id.items;
 	struct byte_buffer *out = &writer->sections[SECTION_STACKS];
+	struct byte_buffer *choices = &writer->sections[SECTION_STEP_CHOICES];
 	uint32_t after = 0;
 
 	put_uleb(out, caller_id);
 	put_uleb(out, writer->path.count - new_count);
 	put_uleb(out, new_count);
-	while (writer->path.count) {
-		const uint32_t id = writer->path.items[--writer->path.count];
-		const struct frame *frame = catalog_frame(writer->catalog, id);
-		const struct step step = { need(writer, ENTRY_LOCATION, frame->location),
-					   frame->source, frame->reason };
+	if (!byte_buffer_reserve(choices, writer->path.count))
+		return;
 
-		if (frames[id].id)
-			put_uleb(out, frames[id].id - caller_id);
-		note_copy(writer, ENTRY_FRAME, &frames[id]);
-		put_step(writer, after, step);
-		after = step.location;
-		caller_id = frames[id].id;
+	uint8_t *choice = choices->items + choices->count;
+
+	choices->count += writer->path.count;
+	for (size_t left = writer->path.count; left--;) {
+		const uint32_t id = writer->path.items[left];
+		const struct frame *frame = catalog_frame(writer->catalog, id);
+
+		if (states[id].id)
+			put_uleb(out, states[id].id - caller_id);
+		note_copy(writer, ENTRY_FRAME, &states[id]);
+		*choice++ = choose_frame(writer, after, frame);
+		after = frame->location;
+		caller_id = states[id].id;
 	}
 }
 
@@ -154,20 +179,23 @@ static uint64_t need_stack(struct entry_writer *writer, uint32_t id)
 		return 0;
 
 	/* A caller's id is lower than its callee's, so all of them have a state by now. */
-	const struct written_entry *frames = writer->kinds[ENTRY_FRAME].by_catalog_id.items;
-	size_t new_count = 0;
+	const struct written_entry *states = writer->kinds[ENTRY_FRAME].by_catalog_id.items;
+	size_t count = 0, new_count = 0;
 
-	if (is_at_hand(writer, &frames[id]))
-		return (uint64_t)frames[id].id + 1;
-	for (; id && !is_at_hand(writer, &frames[id]);
-	     id = catalog_frame(writer->catalog, id)->caller) {
-		new_count += !frames[id].id;
-		if (!array_push(&writer->path, id)) {
-			writer->out_of_memory = true;
-			return 0;
-		}
+	if (is_at_hand(writer, &states[id]))
+		return (uint64_t)states[id].id + 1;
+	writer->path.count = 0;
+	if (!array_reserve(&writer->path, catalog_frame(writer->catalog, id)->depth)) {
+		writer->out_of_memory = true;
+		return 0;
 	}
-	put_path(writer, frames[id].id, new_count);
+	for (; id && !is_at_hand(writer, &states[id]);
+	     id = catalog_frame(writer->catalog, id)->caller) {
+		new_count += !states[id].id;
+		writer->path.items[count++] = id;
+	}
+	writer->path.count = count;
+	put_path(writer, states[id].id, new_count);
 	return STACK_FOLLOWS;
 }
 

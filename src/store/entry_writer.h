@@ -20,12 +20,23 @@ struct written_entries {
 	union plain_entry previous; /* in this chunk */
 };
 
+#define RECENT_STEP_BITS 12
+
+/* What the model of steps answered lately, in the catalog's ids. */
+struct recent_step {
+	uint64_t locations; /* the caller's, and the step's own */
+	uint32_t chunk;
+	uint16_t kind; /* its source and reason */
+	uint8_t choice;
+};
+
 struct entry_writer {
 	const struct catalog *catalog;
 	struct byte_buffer *sections; /* by type */
 	struct written_entries kinds[ENTRY_KIND_COUNT];
 	uint32_t chunk; /* counts from 1 in each catalog */
 	struct step_model steps;
+	struct recent_step recent_steps[1 << RECENT_STEP_BITS];
 	ARRAY(uint32_t) path;
 	ARRAY(uint32_t) unnamed; /* locations whose names are still to be written */
 	size_t namings_seen;
