@@ -10,6 +10,12 @@ unit-tests bench-rule_tables bench-long_page: $(FAST_TOOLS)
 
 -include $(FAST_TOOLS:$(BUILD)/tools/%=$(BUILD)/tests/tools/%.d)
 
+$(BUILD)/tools/load_in_turns: $(BUILD)/tests/tools/load_in_turns.o $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+bench-sample_cost: $(BUILD)/tools/load_in_turns
+
 .PHONY: check-soak
 check-soak: all
 	/usr/bin/python3 -u tests/soak.py

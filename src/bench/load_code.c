@@ -124,7 +124,7 @@ void *LOAD_ENTRY(void *argument)
 	const uint32_t other_frames = 4;
 	struct load_state *state = argument;
 
-	for (uint64_t random = 0; state->steps; random = next_random(random))
+	for (uint64_t random = __rdtsc(); state->steps; random = next_random(random))
 		descend(state, state->load->depth - other_frames,
 			(random >> 16) % state->load->path_count);
 	return NULL;
