@@ -38,7 +38,7 @@ struct settings {
 	bool keeps_lone_stacks, keeps_waker_stacks, is_urgent;
 	bool sends_arguments, only_futexes, may_defer_sleeps;
 	struct sleep_filter sleeps;
-	uint32_t sample_bytes;		       /* of --memory: the mean distance between samples */
+	uint32_t sample_bytes;		       /* of --memory: between samples; 0 lets it adapt */
 	uint64_t slower_than;		       /* nanoseconds */
 	uint16_t syscall_events[MAX_SYSCALLS]; /* an event's index plus one */
 	uint16_t tracepoint_events[MAX_TRACEPOINTS];

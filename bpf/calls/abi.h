@@ -8,6 +8,11 @@
 #define MAX_OPEN_CALLS (1 << 16)
 #define MAX_LIVE_BLOCKS (1 << 20)
 
+/* Without -c, the distance between samples starts short, and doubles as they get too many. */
+#define LEAST_SAMPLE_BYTES 128
+#define MAX_DOUBLINGS 12
+#define BLOCKS_PER_DOUBLING (MAX_LIVE_BLOCKS / 16)
+
 /* Which way a probed instruction goes on. All but a conditional branch count as taken. */
 enum site_way {
 	WAY_TAKEN = 1 << 0,
@@ -50,8 +55,7 @@ union site_role {
 	};
 };
 
-/* RECORD_CALL comes just before its stack's record, with the same time. RECORD_FREE has no stack.
- */
+/* RECORD_CALL comes just before its stack's record, with its time. RECORD_FREE has no stack. */
 struct call_record {
 	struct record_head head;
 	struct call_values values;
@@ -66,5 +70,6 @@ struct call_counters {
 	uint64_t entered, returned; /* timed calls, or allocations */
 	uint64_t frees, traps;
 	uint64_t tracked, released, untracked; /* blocks that were sampled */
-	uint64_t shortest; /* nanoseconds in one allocation: nearly all of that is one trap */
+	uint64_t shortest;   /* nanoseconds in one allocation: nearly all of that is one trap */
+	uint64_t paid_until; /* when the samples so far would end, at the wanted rate */
 };

@@ -3,11 +3,14 @@
 #pragma once
 
 #include <asm/unistd_64.h>
+#include <linux/errno.h>
 #include <linux/mman.h>
 
 #include "bpf/calls/call.h"
 
 #define MAX_ERRNO 4095
+#define WANTED_SAMPLE_INTERVAL 200000 /* nanoseconds, on each CPU */
+#define DEBT_BITS_PER_DOUBLING 29     /* half a second */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -17,12 +20,35 @@ struct {
 	__type(value, uint8_t);
 } live_blocks SEC(".maps");
 
-/* A small block is taken with a chance of size / period and then weighs one period: no bias. */
-static inline uint64_t draw_weight(uint64_t size)
+/* User space raises this as the table fills. */
+uint32_t least_doublings;
+
+static inline uint32_t sample_period(const struct call_counters *counts, uint64_t now)
 {
-	if (size >= settings.sample_bytes)
-		return size;
-	return bpf_get_prandom_u32() % settings.sample_bytes < size ? settings.sample_bytes : 0;
+	const uint64_t paid_until = counts->paid_until;
+	uint64_t doublings = paid_until > now ? (paid_until - now) >> DEBT_BITS_PER_DOUBLING : 0;
+
+	doublings = doublings > least_doublings ? doublings : least_doublings;
+	return settings.sample_bytes
+		       ?: LEAST_SAMPLE_BYTES
+				  << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
+}
+
+/*
+ * A small block is taken with a chance of size / period and then weighs one period. That has no
+ * bias, even as the period changes.
+ */
+static __noinline uint64_t draw_weight(uint64_t size, uint64_t now, struct call_counters *counts)
+{
+	const uint32_t period = sample_period(counts, now);
+
+	if (size < period && bpf_get_prandom_u32() % period >= size)
+		return 0;
+	if (counts->paid_until < now)
+		counts->paid_until = now;
+	if ((counts->paid_until - now) >> DEBT_BITS_PER_DOUBLING <= MAX_DOUBLINGS)
+		counts->paid_until += WANTED_SAMPLE_INTERVAL;
+	return size < period ? period : size;
 }
 
 /* Call it before the block is really freed, or another thread could have it already. */
@@ -53,10 +79,12 @@ static __noinline struct walker *take_block(void *ctx, uint64_t address, uint64_
 {
 	const struct block_key key = { address, task_pid(bpf_get_current_task_btf()) };
 	const uint8_t nothing = 0;
-	const bool is_tracked = !bpf_map_update_elem(&live_blocks, &key, &nothing, BPF_ANY);
-	const struct call_values values = { .result = address, .has_result = is_tracked };
+	const int failure = bpf_map_update_elem(&live_blocks, &key, &nothing, BPF_NOEXIST);
+	const struct call_values values = { .result = address,
+					    .has_result = !failure || failure == -EEXIST };
 
-	count(is_tracked ? &counts->tracked : &counts->untracked);
+	if (failure != -EEXIST)
+		count(failure ? &counts->untracked : &counts->tracked);
 	return begin_weighed_stack(ctx, 0, weight, &values);
 }
 
@@ -80,7 +108,7 @@ static inline bool is_within(const struct open_call *call, uint64_t frame)
 }
 
 static inline void begin_allocation(struct open_call *call, const volatile struct cpu_state *state,
-				    union site_role role)
+				    union site_role role, struct call_counters *counts)
 {
 	const uint64_t first = state->di, second = state->si, third = state->dx;
 	uint64_t size = second;
@@ -93,10 +121,10 @@ static inline void begin_allocation(struct open_call *call, const volatile struc
 		size = third;
 	call->frame = state->sp + role.height;
 	call->return_addr = read_user_word(call->frame);
-	call->weight = draw_weight(size);
 	call->form = role.allocator_form;
 	call->values.arguments[0] = first;
 	call->start = bpf_ktime_get_ns();
+	call->weight = draw_weight(size, call->start, counts);
 }
 
 static inline struct walker *end_allocation(void *ctx, struct open_call *call, union site_role role,
@@ -138,7 +166,7 @@ static __noinline struct walker *weigh_allocation(struct cpu_state *ctx)
 	if (!call)
 		return NULL;
 	if (allocates && !is_within(call, frame))
-		begin_allocation(call, ctx, role);
+		begin_allocation(call, ctx, role, counts);
 	return (way & role.leaves) && call->frame == frame ? end_allocation(ctx, call, role, counts)
 							   : NULL;
 }
@@ -153,15 +181,21 @@ SEC("?tp_btf/sys_enter")
 int release_mapping(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct call_counters *counts =
-		syscall_number(task) == __NR_munmap ? counters_of_target(task) : NULL;
+	const uint64_t number = syscall_number(task);
+	/* The heaps of runtimes give memory back by mapping over it. */
+	const bool unmaps = number == __NR_munmap ||
+			    (number == __NR_mmap && (user_state(task)->r10 & MAP_FIXED));
+	struct call_counters *counts = unmaps ? counters_of_target(task) : NULL;
 
 	if (counts)
 		release_block(ctx, user_state(task)->di, counts);
 	return 0;
 }
 
-/* Files take no memory of the program's own, nor does address space that is only set aside. */
+/*
+ * Files take no memory of the program's own, nor does address space that is only set aside. All
+ * other mappings are samples, since only the table tells which kind mremap has grown.
+ */
 static __noinline struct walker *weigh_mapping(void *ctx, uint64_t address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -182,7 +216,8 @@ static __noinline struct walker *weigh_mapping(void *ctx, uint64_t address)
 	}
 
 	const uint64_t length = state->si, new_length = state->dx;
-	const uint64_t weight = draw_weight(is_new ? length : new_length);
+	const uint64_t weight =
+		draw_weight(is_new ? length : new_length, bpf_ktime_get_ns(), counts);
 
 	count(&counts->returned);
 	return weight ? take_block(ctx, address, weight, counts) : NULL;

@@ -46,10 +46,20 @@ enum frame_role frame_role(const struct catalog *catalog, const struct frame *fr
 		       : ROLE_NATIVE;
 }
 
+/* "[lock NAME]" belongs to no binary, and to no runtime either. */
+static bool is_lock(const struct catalog *catalog, const struct frame *frame)
+{
+	const uint32_t module = catalog_location(catalog, frame->location)->module;
+
+	return catalog_module(catalog, module)->kind == MODULE_SCRIPT &&
+	       !runtime_of_frame(catalog, frame);
+}
+
 bool frame_set_hides(enum frame_set set, const struct catalog *catalog, const struct frame *frame,
 		     const struct frame *leaf)
 {
-	if (set <= FRAME_SET_ALL || !stack_has_script(leaf) || !frame->location)
+	if (set <= FRAME_SET_ALL || !stack_has_script(leaf) || !frame->location ||
+	    is_lock(catalog, frame))
 		return false;
 
 	const enum frame_role role = frame_role(catalog, frame);

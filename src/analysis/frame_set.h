@@ -29,7 +29,7 @@ static inline bool stack_has_script(const struct frame *leaf)
 
 enum frame_role frame_role(const struct catalog *catalog, const struct frame *frame);
 
-/* `leaf` is that of the frame's stack. Marks are never hidden. */
+/* `leaf` is that of the frame's stack. Marks and locks are never hidden. */
 bool frame_set_hides(enum frame_set set, const struct catalog *catalog, const struct frame *frame,
 		     const struct frame *leaf);
 

@@ -41,12 +41,14 @@ double view_percent(const struct view *view, uint64_t weight)
 const char *weight_format(enum weight_unit unit, uint64_t weight, char text[WEIGHT_TEXT_SIZE])
 {
 	static const char *const times[] = { " ns", " us", " ms", " s", NULL };
+	static const char *const sizes[] = { " B", " kB", " MB", " GB", " TB", " PB", NULL };
 	static const char *const counts[] = { "", "k", "M", "G", "T", "P", NULL };
 	const bool is_time = unit == WEIGHT_IN_NANOSECONDS || unit == WEIGHT_IN_MICROSECONDS;
-	const char *const *suffix = is_time ? times : counts;
+	const bool is_size = unit == WEIGHT_IN_BYTES;
+	const char *const *suffix = is_time ? times : is_size ? sizes : counts;
 	double scaled = (double)weight;
 
-	if (weight < (is_time ? 1000 : 10000000)) {
+	if (weight < (is_time || is_size ? 1000 : 10000000)) {
 		snprintf(text, WEIGHT_TEXT_SIZE, "%" PRIu64 "%s", weight, *suffix);
 		return text;
 	}

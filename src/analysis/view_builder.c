@@ -338,6 +338,9 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 		return error_no_memory(err);
 	choose_events(view, options->filter.event, options->weighing);
 	view->weighs_live_bytes = options->weighing == WEIGH_LIVE && view->unit == WEIGHT_IN_BYTES;
+	if (options->weighing == WEIGH_LIVE && !view->weighs_live_bytes && view->stacks.count)
+		return error_usage(err,
+				   "--weight live needs allocations; record them with --memory");
 	weigh_stacks(builder, options->filter.event);
 	if (!view->has_no_tree)
 		sum_towards_root(view);

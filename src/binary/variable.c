@@ -4,11 +4,11 @@
 
 #include "binary/elf_section.h"
 
-static bool is_writable(Elf *elf, uint64_t address)
+bool variable_may_lie_at(const struct image *image, uint64_t address)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+	for (int i = 0; gelf_getphdr(image_elf(image), i, &segment); i++)
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) &&
 		    address - segment.p_vaddr < segment.p_memsz)
 			return true;
@@ -42,8 +42,6 @@ bool variable_find(const struct image *image, uint64_t address, struct variable 
 {
 	Elf *elf = image_elf(image);
 
-	if (!is_writable(elf, address))
-		return false;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (search_section(elf, section, address, variable))
 			return true;

@@ -8,5 +8,8 @@ struct variable {
 	uint64_t offset;  /* of the address, from its start */
 };
 
-/* It looks through all symbols, unless the address lies outside the binary's writable data. */
+/* Whether the address lies in the binary's writable data. */
+bool variable_may_lie_at(const struct image *image, uint64_t address);
+
+/* It looks through all symbols. */
 bool variable_find(const struct image *image, uint64_t address, struct variable *variable);

@@ -17,12 +17,21 @@ void calls_tidy(struct capture *capture)
 	const struct call_counters counts = programs_call_counters(capture->programs);
 
 	capture->run->losses[LOSS_UNTRACKED_BLOCK] = counts.untracked;
+
+	uint64_t live =
+		counts.tracked - MIN(counts.tracked, counts.released + capture->forgotten_blocks);
+
 	/* Processes that have ended leave their blocks behind. A search of the table takes long. */
-	if (capture->has_new_exits &&
-	    counts.tracked > counts.released + capture->forgotten_blocks + MAX_LIVE_BLOCKS / 2) {
-		capture->forgotten_blocks += programs_forget_dead_blocks(capture->programs);
+	if (capture->has_new_exits && live > capture->blocks_after_search + BLOCKS_PER_DOUBLING) {
+		const uint64_t forgotten = programs_forget_dead_blocks(capture->programs);
+
+		capture->forgotten_blocks += forgotten;
+		live -= MIN(live, forgotten);
+		capture->blocks_after_search = live;
 		capture->has_new_exits = false;
 	}
+	capture->blocks_after_search = MIN(capture->blocks_after_search, live);
+	programs_note_live_blocks(capture->programs, live);
 }
 
 static void settle_times(struct capture *capture, const struct call_counters *counts)

@@ -109,7 +109,7 @@ static struct programs_options choose_programs(struct capture *capture)
 			      .only_futexes = options->locks,
 			      .may_defer_sleeps = may_defer_sleeps(capture),
 			      .sleeps = options->sleeps,
-			      .sample_bytes = options->period ?: DEFAULT_SAMPLE_BYTES,
+			      .sample_bytes = options->period,
 			      .slower_than = options->slower_than,
 			      .is_urgent = options->is_urgent },
 		.takes_samples = capture->plan.events.count,

@@ -31,6 +31,7 @@ struct capture {
 	struct counters counted;
 	uint64_t counted_unqueued;
 	uint64_t forgotten_blocks; /* those of ended processes */
+	uint64_t blocks_after_search;
 	bool has_new_exits;
 	struct {
 		uint32_t tid;

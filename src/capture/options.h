@@ -5,7 +5,6 @@
 #include "model/run.h"
 
 #define DEFAULT_FREQUENCY 999
-#define DEFAULT_SAMPLE_BYTES 1024
 
 struct target_options {
 	char *const *command; /* ends in NULL. With `all`, it only sets how long the run lasts. */

@@ -92,8 +92,7 @@ uint64_t programs_forget_dead_blocks(const struct programs *programs)
 	uint64_t forgotten = 0;
 	bool has_next = bpf_map_get_next_key(fd, NULL, &next) == 0;
 
-	/* A search that stands on a key as the target frees it starts again, so it needs a limit.
-	 */
+	/* A search that stands on a key as the target frees it starts again, so limit it. */
 	for (uint32_t i = 0; has_next && i < MAX_LIVE_BLOCKS; i++) {
 		const struct block_key key = next;
 
@@ -102,4 +101,9 @@ uint64_t programs_forget_dead_blocks(const struct programs *programs)
 			forgotten += bpf_map_delete_elem(fd, &key) == 0;
 	}
 	return forgotten;
+}
+
+void programs_note_live_blocks(const struct programs *programs, uint64_t count)
+{
+	programs->skeleton->bss->least_doublings = MIN(count / BLOCKS_PER_DOUBLING, MAX_DOUBLINGS);
 }

@@ -19,3 +19,6 @@ struct call_counters programs_call_counters(const struct programs *programs);
 
 /* Makes room in the table of live blocks. Returns how many it took out. */
 uint64_t programs_forget_dead_blocks(const struct programs *programs);
+
+/* The more blocks are followed, the fewer are sampled, so that the table does not fill. */
+void programs_note_live_blocks(const struct programs *programs, uint64_t count);

@@ -17,6 +17,9 @@ void tally_add_many(struct tally *tally, unsigned sources, unsigned flags, uint6
 
 void tally_add(struct tally *tally, const struct catalog *catalog, const struct sample *sample)
 {
+	/* A free only repeats the sample of its allocation. */
+	if (catalog_event_type(catalog, sample->event_type)->unit == UNIT_FREED_BYTES)
+		return;
 	tally_add_many(tally, catalog_frame(catalog, sample->stack)->sources, sample->flags,
 		       sample_count(sample));
 }

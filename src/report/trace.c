@@ -14,6 +14,14 @@ struct printer {
 	bool has_printed;
 };
 
+/* With --locks, as in a report, the waits that are for no lock have to be asked for. */
+static bool is_idling(const struct printer *printer, const struct sample *sample)
+{
+	return !printer->options->filter->event &&
+	       catalog_event_type(session_catalog(printer->session), sample->event_type)->unit ==
+		       UNIT_IDLE_TIME;
+}
+
 static int print_sample(void *context, const struct sample *sample, struct error *err)
 {
 	struct printer *printer = context;
@@ -26,7 +34,7 @@ static int print_sample(void *context, const struct sample *sample, struct error
 		return error_set(
 			err, -ENODATA,
 			"folded text has no times, and so no events to trace; `lbrstack report` shows it");
-	if (!profile_admit(&printer->gate, &trimmed))
+	if (is_idling(printer, sample) || !profile_admit(&printer->gate, &trimmed))
 		return 0;
 	if (session_name(printer->session, needs_dwarf ? NAMED_BY_DEBUG_INFO : NAMED_BY_SYMBOL,
 			 err) < 0)

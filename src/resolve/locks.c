@@ -7,24 +7,28 @@
 
 #include "base/text.h"
 #include "binary/variable.h"
+#include "capture/probe_function.h"
+#include "runtime/runtimes.h"
 #include "runtime/script_frame.h"
 #include "unwind/code.h"
 
 /* A lock's own functions lie this near to the system call. Those further off are the program's. */
-#define TELLING_CALLERS 5
+#define TELLING_CALLERS 8
 /* What the futex of a mutex holds while some thread waits for it. */
 #define MUTEX_IS_CONTENDED 2
 #define MAX_NAMED_LOCKS (1 << 16)
 
+/* From USE_AS_MUTEX on they are locks. */
 enum futex_use {
-	USE_UNKNOWN,
-	USE_AS_SIGNAL, /* a condition variable, a join, a semaphore and the like */
+	USE_UNKNOWN,	  /* a join, a semaphore and the like */
+	USE_BY_CONDITION, /* which ends in a wait for its mutex */
+	USE_AS_SIGNAL,	  /* though it can pass for a mutex */
 	USE_AS_MUTEX,
 	USE_AS_GLIBC_RWLOCK,
 	USE_AS_RUST_WRITER,
 };
 
-/* Parts of functions' names. C++'s locks call glibc's. */
+/* Parts of functions' names. The nearest function's first sign counts. C++'s locks call glibc's. */
 static const struct {
 	const char *part;
 	enum futex_use use;
@@ -32,8 +36,9 @@ static const struct {
 	{ "lll_lock_wait", USE_AS_MUTEX },	    { "pthread_mutex_", USE_AS_MUTEX },
 	{ "pthread_rwlock_", USE_AS_GLIBC_RWLOCK }, { "lock_contended", USE_AS_MUTEX },
 	{ "read_contended", USE_AS_MUTEX },	    { "write_contended", USE_AS_RUST_WRITER },
-	{ "runtime.lock2", USE_AS_MUTEX },	    { "pthread_cond_", USE_AS_SIGNAL },
-	{ "pthread_barrier_", USE_AS_SIGNAL },	    { "pthread_once", USE_AS_SIGNAL },
+	{ "pthread_cond_signal", USE_AS_SIGNAL },   { "pthread_cond_broadcast", USE_AS_SIGNAL },
+	{ "pthread_cond_", USE_BY_CONDITION },	    { "pthread_barrier_", USE_AS_SIGNAL },
+	{ "pthread_once", USE_AS_SIGNAL },
 };
 
 struct named_lock {
@@ -43,62 +48,103 @@ struct named_lock {
 	uint32_t location;
 };
 
+struct judged_stack {
+	uint32_t stack;
+
+	enum futex_use use;
+	bool is_in_libc;   /* in a function of its own, and not in `syscall` */
+	uint32_t location; /* of a runtime's lock, if the futex does not tell which it is */
+};
+
 void locks_init(struct locks *locks)
 {
-	locks->locations = TABLE_OF(struct named_lock, version);
+	*locks = (struct locks){ TABLE_OF(struct named_lock, version),
+				 TABLE_OF(struct judged_stack, stack) };
 }
 
 void locks_deinit(struct locks *locks)
 {
 	table_deinit(&locks->locations);
+	table_deinit(&locks->stacks);
+	debug_file_deinit(&locks->debug);
 }
 
 void locks_start_over(struct locks *locks)
 {
 	table_clear(&locks->locations);
+	table_clear(&locks->stacks);
 }
 
-static const char *name_of(const struct resolve_context *context, const struct frame *frame)
+/* Like a script's function, a lock is a name with no address in any binary. */
+static uint32_t add_name(struct catalog *catalog, const char *name)
 {
-	struct catalog *catalog = context->catalog;
+	static const struct runtime of_locks = { .language = "lock" };
+	char text[LOCK_NAME_SIZE + sizeof("[lock ]")];
 
-	if (frame->location && !catalog_naming(catalog, frame->location))
-		context->namer.name_locations(context->namer.self, catalog);
-	return catalog_string(
-		catalog,
-		catalog_function(catalog, catalog_real_function(catalog, frame->location))->name);
+	snprintf(text, sizeof(text), "[lock %s]", name);
+	return script_frame_add(catalog, &of_locks, &(struct script_function){ text, text }, 1);
 }
 
-static enum futex_use use_by_callers(const struct resolve_context *context, uint32_t stack)
+static void list_callers(const struct catalog *catalog, uint32_t stack, struct lock_wait *wait)
 {
-	for (int seen = 0; stack && seen < TELLING_CALLERS; seen++) {
-		const struct frame *frame = catalog_frame(context->catalog, stack);
-		const char *name = name_of(context, frame);
+	for (; stack && wait->caller_count < MAX_WAIT_CALLERS;
+	     stack = catalog_frame(catalog, stack)->caller) {
+		const uint32_t location = catalog_frame(catalog, stack)->location;
+		const struct naming *naming = catalog_naming(catalog, location);
 
-		for (size_t i = 0; i < COUNT_OF(signs); i++)
-			if (strstr(name, signs[i].part))
-				return signs[i].use;
-		stack = frame->caller;
+		for (uint32_t i = 0;
+		     naming && i < naming->line_count && wait->caller_count < MAX_WAIT_CALLERS;
+		     i++) {
+			const uint32_t function =
+				catalog->lines.items[naming->first_line + i].function;
+
+			wait->callers[wait->caller_count++] = (struct wait_caller){
+				catalog_module_name(catalog, catalog_library(catalog, location)),
+				catalog_string(catalog, catalog_function(catalog, function)->name)
+			};
+		}
 	}
+}
+
+static enum futex_use use_by_callers(const struct lock_wait *wait)
+{
+	for (size_t caller = 0; caller < MIN(wait->caller_count, TELLING_CALLERS); caller++)
+		for (size_t i = 0; i < COUNT_OF(signs); i++)
+			if (strstr(wait->callers[caller].function, signs[i].part))
+				return signs[i].use;
 	return USE_UNKNOWN;
 }
 
+static void judge_stack(const struct resolve_context *context, struct judged_stack *judged)
+{
+	struct lock_wait wait = { 0 };
+	char name[LOCK_NAME_SIZE];
+
+	context->namer.name_locations(context->namer.self, context->catalog);
+	list_callers(context->catalog, judged->stack, &wait);
+	judged->use = use_by_callers(&wait);
+	judged->is_in_libc = wait.caller_count &&
+			     text_starts_with(wait.callers->library, "libc.") &&
+			     strcmp(wait.callers->function, "syscall") != 0;
+	if (judged->use > USE_BY_CONDITION || !runtime_waits_for_lock(&wait))
+		return;
+	judged->use = USE_AS_MUTEX;
+	if (wait.taker)
+		snprintf(name, sizeof(name), "in %s", wait.taker);
+	if (wait.taker || wait.name)
+		judged->location = add_name(context->catalog, wait.name ?: name);
+}
+
 /* glibc's inner functions have names only in its debug file, so the futex's value has to help. */
-static enum futex_use find_use(const struct resolve_context *context, uint32_t stack,
-			       const struct call_values *futex)
+static enum futex_use find_use(const struct judged_stack *judged, const struct call_values *futex)
 {
 	const uint32_t operation = futex->arguments[1] & FUTEX_CMD_MASK;
-	const struct frame *leaf = catalog_frame(context->catalog, stack);
-	const char *library = catalog_module_name(
-		context->catalog, catalog_library(context->catalog, leaf->location));
-	const enum futex_use use = use_by_callers(context, stack);
-	const bool looks_like_mutex = (uint32_t)futex->arguments[2] == MUTEX_IS_CONTENDED &&
-				      text_starts_with(library, "libc.") &&
-				      strcmp(name_of(context, leaf), "syscall") != 0;
+	const bool looks_like_mutex = judged->is_in_libc && operation == FUTEX_WAIT &&
+				      (uint32_t)futex->arguments[2] == MUTEX_IS_CONTENDED;
 
 	if (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2)
 		return USE_AS_MUTEX;
-	return use == USE_UNKNOWN && looks_like_mutex ? USE_AS_MUTEX : use;
+	return judged->use <= USE_BY_CONDITION && looks_like_mutex ? USE_AS_MUTEX : judged->use;
 }
 
 /* A reader-writer lock has two futexes. */
@@ -109,25 +155,38 @@ static uint64_t start_of_lock(enum futex_use use, uint64_t futex)
 	return use == USE_AS_RUST_WRITER ? futex - 4 : futex;
 }
 
+static bool find_variable(struct locks *locks, const struct binary *binary, uint64_t address,
+			  struct variable *variable)
+{
+	if (!binary->image || !variable_may_lie_at(binary->image, address))
+		return false;
+	if (variable_find(binary->image, address, variable))
+		return true;
+	if (locks->debug_binary != binary->id + 1) {
+		debug_file_deinit(&locks->debug);
+		locks->debug = probe_debug_file(binary->image, binary->path);
+		locks->debug_binary = binary->id + 1;
+	}
+	return locks->debug.image && variable_find(locks->debug.image, address, variable);
+}
+
 /* Only code mappings are known, but a binary's variables keep their distance from its code. */
-static void write_name(char *name, size_t size, const struct process *process, uint64_t address)
+static void write_name(struct locks *locks, char name[LOCK_NAME_SIZE],
+		       const struct process *process, uint64_t address)
 {
 	struct variable variable;
 
-	snprintf(name, size, "[lock 0x%" PRIx64 "]", address);
+	snprintf(name, LOCK_NAME_SIZE, "0x%" PRIx64, address);
 	array_for_each(mapping, &process->mappings) {
-		const struct image *image = mapping->code->binary->image;
-
-		if (!image ||
-		    !variable_find(image, mapping_module_address(mapping, address), &variable))
+		if (!find_variable(locks, mapping->code->binary,
+				   mapping_module_address(mapping, address), &variable))
 			continue;
 
 		AUTO_FREE char *demangled = cplus_demangle(variable.name, DMGL_AUTO);
 
-		snprintf(name, size, "[lock %.200s", demangled ?: variable.name);
+		snprintf(name, LOCK_NAME_SIZE, "%.200s", demangled ?: variable.name);
 		if (variable.offset)
-			text_append(name, size, "+0x%" PRIx64, variable.offset);
-		text_append(name, size, "]");
+			text_append(name, LOCK_NAME_SIZE, "+0x%" PRIx64, variable.offset);
 		return;
 	}
 }
@@ -135,12 +194,10 @@ static void write_name(char *name, size_t size, const struct process *process, u
 static uint32_t add_location(struct locks *locks, struct catalog *catalog,
 			     const struct process *process, uint64_t address)
 {
-	/* Like a script's function, a lock is a name with no address in any binary. */
-	static const struct runtime of_locks = { .language = "lock" };
-	char name[256];
+	char name[LOCK_NAME_SIZE];
 
 	if (locks->locations.count == MAX_NAMED_LOCKS)
-		locks_start_over(locks);
+		table_clear(&locks->locations);
 
 	struct named_lock *lock =
 		table_add(&locks->locations,
@@ -148,9 +205,8 @@ static uint32_t add_location(struct locks *locks, struct catalog *catalog,
 
 	catalog->out_of_memory |= !lock;
 	if (lock && !lock->location) {
-		write_name(name, sizeof(name), process, address);
-		lock->location = script_frame_add(catalog, &of_locks,
-						  &(struct script_function){ name, name }, 1);
+		write_name(locks, name, process, address);
+		lock->location = add_name(catalog, name);
 	}
 	return lock ? lock->location : 0;
 }
@@ -174,19 +230,28 @@ void locks_classify(struct locks *locks, const struct resolve_context *context,
 {
 	struct catalog *catalog = context->catalog;
 	const struct call_values futex = read_futex_call(raw);
-	const enum futex_use use = process && futex.arguments[0]
-					   ? find_use(context, sample->stack, &futex)
-					   : USE_UNKNOWN;
+	bool is_new;
+	struct judged_stack *judged = table_add(&locks->stacks, &sample->stack, &is_new);
 
-	if (use == USE_UNKNOWN || use == USE_AS_SIGNAL) {
+	catalog->out_of_memory |= !judged;
+	if (!judged)
+		return;
+	if (is_new)
+		judge_stack(context, judged);
+
+	const enum futex_use use =
+		process && futex.arguments[0] ? find_use(judged, &futex) : USE_UNKNOWN;
+
+	if (use < USE_AS_MUTEX) {
 		sample->event_type = catalog_add_event_type(
 			catalog, &(struct event_type){ catalog_add_string(catalog, "other-waits"),
 						       UNIT_IDLE_TIME });
 		return;
 	}
 
-	const uint32_t location =
-		add_location(locks, catalog, process, start_of_lock(use, futex.arguments[0]));
+	const uint32_t location = judged->location
+					  ?: add_location(locks, catalog, process,
+							  start_of_lock(use, futex.arguments[0]));
 
 	sample->stack = catalog_add_frame(catalog, sample->stack, location, SOURCE_IP);
 	sample->flags |= SAMPLE_IS_SPAN;

@@ -1,11 +1,15 @@
 /* Tells a wait for a lock from a futex's other uses, and names the lock. */
 #pragma once
 
+#include "debuginfo/debug_file.h"
 #include "process/process.h"
 #include "resolve/context.h"
 
 struct locks {
-	struct table locations; /* of the locks that have been named, in the current catalog */
+	struct table locations;	 /* of the locks that have been named, in the current catalog */
+	struct table stacks;	 /* what each has told of its futex */
+	struct debug_file debug; /* the last that was looked for */
+	uint32_t debug_binary;
 };
 
 void locks_init(struct locks *locks);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/runtime/step.h"
+#include "runtime/lock_wait.h"
 #include "unwind/code.h"
 #include "unwind/rule_rows.h"
 
@@ -71,6 +72,7 @@ struct runtime {
 	/* Adds a named location for the frame. Returns 0 if it has no name, or FRAME_HIDDEN. */
 	uint32_t (*add_location)(const struct runtime_host *host, struct catalog *catalog,
 				 const struct runtime_item *frame, struct runtime_note note);
+	bool (*waits_for_lock)(struct lock_wait *wait);
 
 	/* For a report. */
 	const char *language; /* its frames are in the module "[language]" */

@@ -83,6 +83,14 @@ const char *runtime_explain_thread(const char *library, const char *function)
 	return purpose;
 }
 
+bool runtime_waits_for_lock(struct lock_wait *wait)
+{
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+		if (runtimes[i]->waits_for_lock && runtimes[i]->waits_for_lock(wait))
+			return true;
+	return false;
+}
+
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module)
 {
 	if (catalog_module(catalog, module)->kind != MODULE_SCRIPT)

@@ -18,6 +18,7 @@ enum jit_frames runtime_jit_frames(const struct binary *binary);
 
 /* As in struct runtime, by whichever runtime knows. */
 const char *runtime_explain_thread(const char *library, const char *function);
+bool runtime_waits_for_lock(struct lock_wait *wait);
 
 /* The runtime whose frames a module holds, or NULL if they are native. */
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module);

@@ -218,6 +218,10 @@ int recording_writer_flush(struct recording_writer *writer, struct error *err)
 
 int recording_writer_finish(struct recording_writer *writer, struct error *err)
 {
+	/* A report on no samples can then still tell what was waited for. */
+	if (!writer->place.records_before && !writer->place.record_count)
+		for (uint32_t id = 1; id < writer->entries.catalog->event_types.count; id++)
+			entry_writer_refer(&writer->entries, ENTRY_EVENT_TYPE, id);
 	if (recording_writer_flush(writer, err))
 		return err->code;
 	/* A chunk of its own, so that it can tell how many samples the one before it held. */

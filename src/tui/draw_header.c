@@ -81,7 +81,8 @@ static void draw_coverage(const struct feed *feed, struct pen *pen)
 	if (feed->options.is_live && feed->options.window)
 		pen_print(pen, STYLE_FAINT, "of %g ", (double)feed->options.window / NS_PER_SECOND);
 	for (uint32_t id = 0; id < view->events.count; id++) {
-		const char *name = catalog_event_name(view->catalog, id);
+		const char *name =
+			view->weighs_live_bytes ? "live" : catalog_event_name(view->catalog, id);
 
 		if (view->events.items[id].samples)
 			pen_print(pen, view->events.items[id].is_shown ? STYLE_PLAIN : STYLE_FAINT,

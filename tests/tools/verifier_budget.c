@@ -108,7 +108,6 @@ static void turn_everything_on(struct bpf_object *object)
 					   .sends_arguments = true,
 					   .may_defer_sleeps = true,
 					   .sleeps = { 1000, 2000 },
-					   .sample_bytes = 1024,
 					   .slower_than = 1,
 					   .is_urgent = true };
 	struct bpf_map *map;

@@ -225,4 +225,21 @@ static struct address_range add_rows(struct image *image, struct rule_rows *rows
 	return covered;
 }
 
-const struct runtime go_runtime = { "Go", .add_rows = add_rows };
+/* Only the runtime's own locks make a thread sleep. A sync.Mutex parks the goroutine. */
+static bool waits_for_lock(struct lock_wait *wait)
+{
+	bool is_locking = false;
+
+	for (size_t i = 0; i < wait->caller_count && !wait->taker; i++) {
+		const char *function = wait->callers[i].function;
+
+		if (is_one_of(function, (const char *const[]){ "runtime.lock2", "runtime.lock",
+							       "runtime.lockWithRank", NULL }))
+			is_locking = true;
+		else if (is_locking)
+			wait->taker = function;
+	}
+	return is_locking;
+}
+
+const struct runtime go_runtime = { "Go", .add_rows = add_rows, .waits_for_lock = waits_for_lock };

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "bpf/runtime/hotspot.h"
+#include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/names.h"
 #include "runtime/hotspot/study.h"
 #include "runtime/hotspot/tables.h"
@@ -82,6 +83,7 @@ const struct runtime hotspot_runtime = {
 	.step = step,
 	.describe = describe,
 	.add_location = java_add_location,
+	.waits_for_lock = java_waits_for_lock,
 	.language = "java",
 	.explain_thread = explain_thread,
 };

@@ -38,6 +38,45 @@ static const char *explain_wait(const char *function)
 	return is_wait ? "[waiting for the GIL]" : NULL;
 }
 
+/* The standard library also sleeps on a lock in order to wait for an event, in these. */
+static bool is_idling(const char *function)
+{
+	static const char *const ends[] = { "wait (threading.py)",
+					    "_wait_for_tstate_lock (threading.py)",
+					    "_worker (thread.py)", "_handle_tasks (pool.py)",
+					    "dequeue (handlers.py)" };
+
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		if (text_ends_with(function, ends[i]))
+			return true;
+	return strstr(function, "SimpleQueue");
+}
+
+static bool waits_for_lock(struct lock_wait *wait)
+{
+	bool is_locking = false, is_parked = false;
+
+	for (size_t i = 1; i < wait->caller_count; i++) {
+		const struct wait_caller *caller = &wait->callers[i];
+
+		if (explain_wait(caller[-1].function) &&
+		    is_plumbing(caller->library, caller->function)) {
+			wait->name = "GIL";
+			return true;
+		}
+		if (is_idling(caller->function))
+			return false;
+		if (strcmp(caller->library, "[python]") == 0) {
+			wait->taker = is_parked ? caller->function : NULL;
+			return is_locking || is_parked;
+		}
+		is_locking |= text_starts_with(caller->function, "PyThread_acquire_lock");
+		is_parked |= strstr(caller->function, "Mutex_Lock") != NULL &&
+			     is_plumbing(caller->library, caller->function);
+	}
+	return false;
+}
+
 const struct runtime python_runtime = {
 	.name = "Python",
 	.is_in = python_is_in,
@@ -49,6 +88,7 @@ const struct runtime python_runtime = {
 	.describe = describe,
 	.is_linking = python_is_linking,
 	.add_location = python_add_location,
+	.waits_for_lock = waits_for_lock,
 	.language = "python",
 	.is_plumbing = is_plumbing,
 	.explain_wait = explain_wait,

@@ -1,0 +1,66 @@
+"""--locks."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness.naming import compile_rust
+from harness.product import parse_folded
+from harness.programs import PROGRAMS
+from harness.weights import check_lock, check_locks
+
+pytestmark = pytest.mark.bpf
+
+
+@pytest.mark.parametrize("kind", ["mutex", "rwlock", "timed"])
+def test_locks_are_ranked_with_their_holders(lbrstack, compile_program, kind):
+    output = lbrstack.run("record", "--locks", "--", compile_program("two_locks.cc"), kind, 8).stdout
+    check_locks(lbrstack, "lbrstack.data", output)
+    assert re.search(r"Total +Waits +Median +99% +Maximum +Lock\n.*\[lock heavy_lock", lbrstack.run("report").stdout)
+
+
+@pytest.mark.parametrize("kind", ["mutex", "read", "write"])
+def test_rusts_locks(lbrstack, kind):
+    output = lbrstack.run("record", "--locks", "--", compile_rust("two_locks.rs"), kind, 8).stdout
+    check_locks(lbrstack, "lbrstack.data", output)
+
+
+@pytest.mark.parametrize(
+    ("command", "holders", "waiters"),
+    [
+        (
+            ["/usr/bin/python3", PROGRAMS / "python" / "two_locks.py"],
+            ["hold_heavy (two_locks.py)", "hold_light (two_locks.py)"],
+            ["wait_for_both (two_locks.py)"] * 2,
+        ),
+        (
+            ["java", "-XX:TieredStopAtLevel=1", PROGRAMS / "java" / "TwoLocks.java"],
+            ["TwoLocks.holdHeavy", "TwoLocks.holdLight"],
+            ["TwoLocks.waitForHeavy", "TwoLocks.waitForLight"],
+        ),
+    ],
+    ids=["python", "java"],
+)
+def test_a_runtimes_locks(lbrstack, command, holders, waiters):
+    output = lbrstack.run("record", "--locks", "--", *command, 8).stdout
+    locks = lbrstack.json()["locks"]
+    for waited, holder, waiter in zip(output.split(), holders, waiters, strict=True):
+        held = (lock for lock in locks if any(holder in each["frames"] for each in lock["holders"]))
+        lock = next(lock for lock in held if waiter in lock["slowest"][0]["frames"] and "GIL" not in lock["name"])
+        check_lock(lock, waited, holder)
+    idling = r"idle_worker|ThreadPoolExecutor.getTask"
+    assert re.search(idling, lbrstack.folded("--only-event=other-waits"))
+    assert all("[lock GIL]" in line for line in lbrstack.folded().splitlines() if re.search(idling, line))
+
+
+def test_a_deadlock_from_before_the_start_is_found(lbrstack):
+    script = "import ctypes; c = ctypes.CDLL(None); m = ctypes.create_string_buffer(64); c.pthread_mutex_lock(m)\n"
+    script += "def again(): print(hex(ctypes.addressof(m)), flush=True); c.pthread_mutex_lock(m)\nagain()"
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], stdout=subprocess.PIPE, text=True) as stuck:
+        try:
+            address = stuck.stdout.readline().strip()
+            lbrstack.record("--locks", "-p", stuck.pid, "-d", "0.2")
+        finally:
+            stuck.kill()
+    assert any(frames[-1] == f"[lock {address}]" and "again (<string>)" in frames for frames, _ in parse_folded(lbrstack.folded()))

@@ -1,0 +1,54 @@
+"""--memory."""
+
+import collections
+import gzip
+import subprocess
+
+import pytest
+
+from harness.heaptrack import heaptrack
+from harness.product import parse_folded
+from harness.stacks import wait_for_recording
+from harness.weights import bytes_by_caller, check_memory
+
+pytestmark = pytest.mark.bpf
+
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_live_bytes_name_the_caller_that_leaks(lbrstack, compile_program, allocator):
+    preload = ["env", f"LD_PRELOAD={LIBRARIES}/{allocator}"] if allocator else []
+    result = lbrstack.run("record", "--memory", "--", *preload, compile_program("leaky.cc"), 4000)
+    check_memory(lbrstack, "lbrstack.data", result.stdout)
+    assert "whose probes cost the target" in result.stderr
+    leaves = {stack["frames"][-1]["library"] for stack in lbrstack.json("--function=leaks")["stacks"]}
+    assert len(leaves) == 1 and leaves.pop().startswith(allocator or "libc.so")
+    lbrstack.run("report", "--format=pprof", "-o", "heap.pb.gz")
+    profile = gzip.decompress((lbrstack.folder / "heap.pb.gz").read_bytes())
+    assert b"alloc_space" in profile and b"inuse_space" in profile
+
+
+def test_both_weights_agree_with_heaptrack(lbrstack, compile_program, tmp_path):
+    command = [compile_program("leaky.cc"), 4000]
+    recording = lbrstack.record("--memory", "--", *command)
+    for weight, stacks in heaptrack(tmp_path, command).items():
+        theirs = collections.Counter()
+        for frames, size in stacks.items():
+            if "main" in frames[:-1]:
+                theirs[frames[frames.index("main") + 1]] += size
+        ours = bytes_by_caller(lbrstack, recording, weight)
+        assert theirs["leaks"] and {name: ours[name] for name in theirs} == pytest.approx(theirs, rel=0.1)
+
+
+def test_a_leak_in_a_running_python_process(lbrstack):
+    script = "old = [bytes(50_000) for _ in range(100)]\ndef leak(): return bytes(100_000)\ndef churn(): return bytes(200_000)\n"
+    script += "print(flush=True); input(); del old; kept = [(leak(), len(churn())) for _ in range(50)]; import os; os._exit(0)"
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target:
+        target.stdout.readline()
+        recorder = lbrstack.start("record", "--memory", "-p", target.pid)
+        wait_for_recording(lbrstack.folder / "lbrstack.data")
+        target.communicate("\n")
+    assert "their frees are ignored" in recorder.communicate()[1]
+    live = {frames[-1]: size for frames, size in parse_folded(lbrstack.folded("--weight=live", "--frames=script"))}
+    assert live["leak (<string>)"] == pytest.approx(5_000_000, rel=0.01) and "churn (<string>)" not in live
