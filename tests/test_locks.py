@@ -49,6 +49,7 @@ def test_a_runtimes_locks(lbrstack, command, holders, waiters):
         held = (lock for lock in locks if any(holder in each["frames"] for each in lock["holders"]))
         lock = next(lock for lock in held if waiter in lock["slowest"][0]["frames"] and "GIL" not in lock["name"])
         check_lock(lock, waited, holder)
+        assert lock["count"] < 16, "the JVM polls a monitor three times in each wait"
     idling = r"idle_worker|ThreadPoolExecutor.getTask"
     assert re.search(idling, lbrstack.folded("--only-event=other-waits"))
     assert all("[lock GIL]" in line for line in lbrstack.folded().splitlines() if re.search(idling, line))

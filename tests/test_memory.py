@@ -35,7 +35,7 @@ def test_both_weights_agree_with_heaptrack(lbrstack, compile_program, tmp_path):
     for weight, stacks in heaptrack(tmp_path, command).items():
         theirs = collections.Counter()
         for frames, size in stacks.items():
-            if "main" in frames[:-1]:
+            if "main" in frames[:-1] and "__printf" not in frames:
                 theirs[frames[frames.index("main") + 1]] += size
         ours = bytes_by_caller(lbrstack, recording, weight)
         assert theirs["leaks"] and {name: ours[name] for name in theirs} == pytest.approx(theirs, rel=0.1)

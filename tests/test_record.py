@@ -229,7 +229,7 @@ def test_a_killed_recorder_leaves_the_target_running_and_nothing_loaded(lbrstack
         ("--probe uprobe:libc:maloc -- touch ran", 1, "did you mean malloc"),
         ("--probe uprobe:no-such:f -- touch ran", 1, "cannot find the binary"),
         ("--probe usdt:libc:a:b -- touch ran", 1, "no USDT marker"),
-        ("--probe kprobe:f -- touch ran", 2, "is no probe"),
+        ("--probe fprobe:f -- touch ran", 2, "is no probe"),
     ],
 )
 def test_bad_input_gets_one_line_and_runs_nothing(lbrstack, arguments, status, words):

@@ -34,6 +34,10 @@ int on_waking(uint64_t *args)
 
 	/* Only a target shows its user stack. Any other waker goes by the woken one's ids. */
 	const uint32_t pid = is_thread ? target_pid(task) : 0;
+
+	if (!pid && settings.only_futexes)
+		return 0;
+
 	struct walker *w =
 		begin_stack(pid ? task : woken, pid ?: task_pid(woken), RECORD_WAKING, 0);
 

@@ -1,11 +1,25 @@
 #include "analysis/spans.h"
 
+#include "base/clock.h"
+
+/* A thread that sleeps again this soon after a timeout is still in the same wait. */
+#define LONGEST_RETRY NS_PER_MS
+
+/* A thread's last wait, while no holder has ended it. */
+struct open_wait {
+	uint32_t thread;
+
+	uint32_t node;
+	size_t span;
+	uint64_t end; /* 0 once it is closed */
+};
+
 struct gatherer {
 	struct view *view;
 	struct spans *spans;
 	uint32_t *stack_of_entry; /* plus one; 0 if the entry is not shown */
 	ARRAY(struct span) all;
-	struct table parties;
+	struct table parties, open_waits;
 };
 
 static void gatherer_deinit(struct gatherer *gatherer)
@@ -13,6 +27,7 @@ static void gatherer_deinit(struct gatherer *gatherer)
 	free(gatherer->stack_of_entry);
 	array_deinit(&gatherer->all);
 	table_deinit(&gatherer->parties);
+	table_deinit(&gatherer->open_waits);
 }
 
 /* A string: the lock's name, which is its stack's leaf, or else the probe's. */
@@ -90,17 +105,41 @@ static struct span_group summarize(const struct catalog *catalog, const struct s
 	return group;
 }
 
+/* One wait comes as several sleeps if it polls, as the JVM's do, or outlasts a rotated file. */
+static bool add_wait(struct gatherer *gatherer, const struct profile_entry *entry,
+		     struct span sleep)
+{
+	const uint32_t node = gatherer->view->stacks.items[sleep.stack].node;
+	const bool is_released = catalog_thread(gatherer->view->catalog, entry->waker)->tid;
+	struct open_wait *wait = table_add(&gatherer->open_waits, &entry->thread, NULL);
+
+	if (!wait)
+		return false;
+	if (wait->end && wait->node == node &&
+	    gatherer->all.items[wait->span].group == sleep.group &&
+	    sleep.time - wait->end < LONGEST_RETRY)
+		gatherer->all.items[wait->span].duration += sleep.duration;
+	else if (array_push(&gatherer->all, sleep))
+		wait->span = gatherer->all.count - 1;
+	else
+		return false;
+	wait->node = node;
+	wait->end = is_released ? 0 : sleep.time + sleep.duration;
+	return true;
+}
+
 static bool list_spans(struct gatherer *gatherer)
 {
 	const struct profile *profile = gatherer->view->profile;
 
 	array_for_each(moment, &profile->moments) {
+		const struct profile_entry *entry = profile_entry(profile, moment->entry);
 		const uint32_t stack = gatherer->stack_of_entry[moment->entry];
-		const struct span span = { group_of(gatherer,
-						    profile_entry(profile, moment->entry)),
-					   stack - 1, moment->time, moment->period };
+		const struct span span = { group_of(gatherer, entry), stack - 1, moment->time,
+					   moment->period };
 
-		if (stack && !array_push(&gatherer->all, span))
+		if (stack && !(gatherer->spans->are_locks ? add_wait(gatherer, entry, span)
+							  : array_push(&gatherer->all, span)))
 			return false;
 	}
 	table_for_each(const struct span_party, party, &gatherer->parties)
@@ -144,7 +183,8 @@ int spans_gather(struct spans *spans, struct view *view, struct error *err)
 	AUTO(gatherer_deinit)
 	struct gatherer gatherer = { view, spans,
 				     calloc(view->profile->entries.count + 1, sizeof(uint32_t)),
-				     .parties = TABLE_OF(struct span_party, node) };
+				     .parties = TABLE_OF(struct span_party, node),
+				     .open_waits = TABLE_OF(struct open_wait, thread) };
 
 	if (!gatherer.stack_of_entry)
 		return error_no_memory(err);

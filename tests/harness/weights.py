@@ -15,7 +15,7 @@ from harness.programs import PROGRAMS, compile_program
 def check_lock(lock: Any, waited: str, holder: str) -> None:
     assert lock["total"] == pytest.approx(float(waited), rel=0.1)
     assert lock["median"] <= lock["max"] <= lock["total"]
-    assert sum(each["total"] for each in lock["holders"] if holder in each["frames"]) >= 0.9 * lock["total"]
+    assert lock["holders"] and all(holder in each["frames"] for each in lock["holders"])
 
 
 def check_locks(lbrstack: Lbrstack, recording: Path | str, output: str) -> None:
