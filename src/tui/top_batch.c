@@ -1,7 +1,6 @@
 #include <signal.h>
 
 #include "analysis/rankings.h"
-#include "analysis/unnamed.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/wording.h"
@@ -9,7 +8,6 @@
 #include "tui/top.h"
 
 #define LIBRARY_WIDTH 20
-#define MAX_LIBRARIES 5
 
 static void print_header(const struct feed *feed)
 {
@@ -50,28 +48,6 @@ static void print_function(const struct feed *feed, const struct rank *rank)
 	putchar('\n');
 }
 
-/* They share one line, so that each row of the table is still a function. */
-static int print_libraries(const struct view *view, struct error *err)
-{
-	AUTO(ranking_deinit) struct ranking libraries = { 0 };
-
-	if (rank_libraries(view, &libraries, err))
-		return err->code;
-	if (libraries.ranks.count < 2)
-		return 0;
-	fputs("Libraries, self/total:", stdout);
-	for (size_t i = 0; i < MIN(libraries.ranks.count, MAX_LIBRARIES); i++) {
-		const struct rank *rank = &libraries.ranks.items[i];
-
-		fputs(i ? ", " : " ", stdout);
-		text_write(stdout, name_or_unknown(view_label(view, rank->id)->library), "");
-		printf(" %.1f%%/%.1f%%", view_percent(view, rank->self),
-		       view_percent(view, rank->total));
-	}
-	putchar('\n');
-	return 0;
-}
-
 static int print_table(struct feed *feed, size_t limit, struct error *err)
 {
 	AUTO(ranking_deinit) struct ranking ranking = { 0 };
@@ -86,8 +62,6 @@ static int print_table(struct feed *feed, size_t limit, struct error *err)
 	if (result < 0)
 		return result;
 	print_header(feed);
-	if (print_libraries(feed->view, err))
-		return err->code;
 	if (ranking.ranks.count)
 		printf("%7s %7s %10s  %-*s Function\n", "Self", "Total",
 		       weight_heading(feed->view->unit), LIBRARY_WIDTH, "Library");
