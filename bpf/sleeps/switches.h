@@ -22,9 +22,12 @@ static __noinline void send_switch_in(void *ctx, struct task_struct *task)
 		ring_doorbell();
 }
 
-/* Here `previous` is still the current task, with its LBR and its memory in place. */
-SEC("?tp_btf/sched_switch")
-int on_switch(uint64_t *args)
+/*
+ * Returns the walker for the stack of the thread that leaves, if that is wanted now. It is still
+ * the current task, with its LBR and its memory in place. Not inlined, to keep the walk's stack
+ * small.
+ */
+static __noinline struct walker *begin_switch(uint64_t *args)
 {
 	struct task_struct *previous = (void *)args[1], *next = (void *)args[2];
 	const uint32_t state = args[3];
@@ -33,25 +36,34 @@ int on_switch(uint64_t *args)
 	if (!defers_sleeps())
 		send_switch_in(args, next);
 	if ((state & TASK_DEAD) || (settings.only_futexes && is_preempted) || !is_running)
-		return 0;
+		return NULL;
 
 	const uint32_t pid = sleeper_pid(previous);
 
 	if (pid && defers_sleeps() && defer_sleep(previous, is_preempted))
-		return 0;
+		return NULL;
 
 	struct walker *w = begin_stack(previous, pid, RECORD_SWITCH_OUT, 0);
 
 	if (!w)
-		return 0;
+		return NULL;
 	w->record.cpu_time = previous->se.sum_exec_runtime;
 	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
 	take_snapshot(w, previous);
 	if (settings.only_futexes)
 		send_arguments(args, w, user_state(previous), CONVENTION_SYSCALL);
-	finish_stack(args, w, USER_PART | (settings.only_futexes ? 0 : CACHED_KERNEL_PART),
-		     &next_switch);
+	return w;
+}
+
+SEC("?tp_btf/sched_switch")
+int on_switch(uint64_t *args)
+{
+	struct walker *w = begin_switch(args);
+
+	if (w)
+		finish_stack(args, w, USER_PART | (settings.only_futexes ? 0 : CACHED_KERNEL_PART),
+			     &next_switch);
 	return 0;
 }
 
