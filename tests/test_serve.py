@@ -206,6 +206,18 @@ def test_a_sleep_that_never_ends_is_served_for_the_time_asked(lbrstack, tmp_path
 
 
 @pytest.mark.bpf
+@pytest.mark.parametrize("options, is_sampled", [([], True), (["--sample-sleeps=0"], False)])
+def test_short_sleeps_are_sampled_by_default(lbrstack, tmp_path, options, is_sampled):
+    naps = "select undef, undef, undef, 0.0001 while 1"
+    server = start(lbrstack, "--off-cpu", *options, "--", "perl", "-e", naps)
+    server.wait_for("lbrstack_samples_total", 1)
+    raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=1").body)
+    server.process.terminate()
+    asleep = sum(map(int, re.findall(r"^ +\d+ +(\d+): \d", raw, re.M)))
+    assert (asleep / sample_count(raw) > 8e6) == is_sampled
+
+
+@pytest.mark.bpf
 def test_token_and_tls(lbrstack, tmp_path, busy):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbf s3cret\r\n")
     subprocess.run(

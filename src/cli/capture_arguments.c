@@ -54,7 +54,7 @@ static const struct argp_option option_list[] = {
 	{ "min-sleep", OPTION_MIN_SLEEP, "DURATION", 0,
 	  "Leave out shorter sleeps; a bare number is microseconds" },
 	{ "sample-sleeps", OPTION_SAMPLE_SLEEPS, "DURATION", 0,
-	  "Of shorter sleeps, keep one for each DURATION that they add up to" },
+	  "Of shorter sleeps, keep one for each DURATION that they add up to; 0 keeps all" },
 	{ "waker-stacks", OPTION_WAKER_STACKS, NULL, 0, "Keep the stack that ended each sleep" },
 	{ "probe", OPTION_PROBE, "PROBE", 0,
 	  "Take a stack at each uprobe:BINARY:SYMBOL, kprobe:FUNCTION, syscall:NAME, tracepoint:GROUP:NAME or usdt:BINARY:PROVIDER:NAME (repeatable)" },
@@ -107,7 +107,7 @@ static uint32_t parse_sleep_period(const struct argp_state *state, const char *t
 {
 	uint64_t period = 0;
 
-	if (!parse_duration(text, NS_PER_US, &period) || !period || period > NS_PER_SECOND)
+	if (!parse_duration(text, NS_PER_US, &period) || period > NS_PER_SECOND)
 		refuse(state, "--sample-sleeps takes a time of up to 1s, such as 1ms, not \"%s\"",
 		       text);
 	return period;
@@ -364,6 +364,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		return result;
 	}
 	result = parse_capture(key, text, state, &arguments->options);
+	arguments->has_sleep_period |= key == OPTION_SAMPLE_SLEEPS;
 	arguments->has_capture_option |= result != ARGP_ERR_UNKNOWN;
 	return result;
 }

@@ -11,7 +11,7 @@ struct capture_arguments {
 	ARRAY(const char *) files;
 	bool takes_no_files; /* set it beforehand, and the first such word starts the command */
 	bool has_target;
-	bool has_capture_option;
+	bool has_capture_option, has_sleep_period;
 };
 
 /*

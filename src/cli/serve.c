@@ -10,6 +10,7 @@
 #define DEFAULT_ADDRESS "127.0.0.1:7117"
 #define DEFAULT_WINDOW (300 * NS_PER_SECOND)
 #define ALWAYS_ON_FREQUENCY 19
+#define ALWAYS_ON_SLEEP_PERIOD (10 * NS_PER_MS)
 
 enum {
 	OPTION_LISTEN = 0x700,
@@ -65,6 +66,8 @@ static void fill_in_defaults(struct serve_arguments *arguments)
 
 	if (has_rate && !capture->frequency && !capture->period)
 		capture->frequency = ALWAYS_ON_FREQUENCY;
+	if (capture->mode != MODE_ON_CPU && !capture->locks && !arguments->capture.has_sleep_period)
+		capture->sleeps.period = ALWAYS_ON_SLEEP_PERIOD;
 	symbol_arguments_apply(&arguments->symbols, display);
 	arguments->sampler.naming =
 		arguments->wants_inlines || display->lines ? NAMED_BY_DEBUG_INFO : NAMED_BY_SYMBOL;
