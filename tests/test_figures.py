@@ -25,8 +25,8 @@ def test_a_probe_that_is_given_twice_counts_once(lbrstack, compile_program):
     assert [event["samples"] for event in lbrstack.json()["events"]] == [10, 10]
 
 
-def test_an_unnamed_root_is_not_shown_as_unnamed_time(lbrstack, compile_program, tmp_path):
-    run("strip", "--strip-symbol=_start", "-o", tmp_path / "app", compile_program("sleepy.c", "-g0"))
+def test_an_unnamed_caller_is_not_shown_as_unnamed_time(lbrstack, compile_program, tmp_path):
+    run("strip", "--strip-symbol=call_in_two_processes", "-o", tmp_path / "app", compile_program("sleepy.c", "-g0"))
     lbrstack.record("--probe=uprobe:./app:probed", "--", "./app", "calls", 5)
     assert re.search(r"unnamed functions.*\n +0\.00% +0  app \(on 100\.00% of stacks\)", lbrstack.run("report").stdout)
 

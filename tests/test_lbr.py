@@ -19,6 +19,8 @@ AUTO_KINDS = {
 STRIPPED_KINDS = ["bare-deep", "twins"]
 SEEDS = [int(seed) for seed in os.environ.get("MAZE_SEEDS", "1").split()]
 RECORD = "lbrstack record --no-debug-info"
+# Reading the code would leave nothing to stitch.
+WITHOUT_CODE = "--unwind lbr,fp,cfi,stitch"
 
 
 def maze_runs(vm, maze, name, options, kinds):
@@ -58,8 +60,8 @@ def test_every_maze_is_exact_and_stitching_needs_evidence(lbrstack, vm, maze, cp
     vm.run(
         maze_runs(vm, maze, "auto", "", AUTO_KINDS[cpu])
         + f"""
-        {RECORD} -e cycles:u -c 200003 -o sparse.data -- {twins} 300 8000
-        {RECORD} -e cycles:u -c 100003 --buffer 16 -o dropped.data -- {twins} 8 400000 &
+        {RECORD} {WITHOUT_CODE} -e cycles:u -c 200003 -o sparse.data -- {twins} 300 8000
+        {RECORD} {WITHOUT_CODE} -e cycles:u -c 100003 --buffer 16 -o dropped.data -- {twins} 8 400000 &
         until [ -e dropped.data ]; do sleep 0.1; done
         while kill -STOP $! 2>/dev/null; do sleep 0.0$((RANDOM % 10)); kill -CONT $! || true; sleep 0.0$((RANDOM % 10)); done
         """,

@@ -181,7 +181,7 @@ def test_debug_files_installed_later_improve_a_recording(lbrstack, program, tmp_
 
     before = json.loads(run(*hiding, "report", "--format", "json", cwd=tmp_path))
     hottest = [frame["name"] for frame in max(before["stacks"], key=lambda stack: stack["samples"])["frames"]]
-    assert re.fullmatch(r"inlined\+0x\w+ __libc_start_main libc.so.6\+0x\w+( inlined\+0x\w+){2}", " ".join(hottest))
+    assert re.fullmatch(r"_start __libc_start_main libc.so.6\+0x\w+ main inlined\+0x\w+", " ".join(hottest))
     assert {"inlined", "libc.so.6"} <= {entry["library"] for entry in before["unnamed"]}
 
     whole = ["__libc_start_main", "__libc_start_call_main", *HOT_STACK]

@@ -216,7 +216,7 @@ def test_a_killed_recorder_leaves_the_target_running_and_nothing_loaded(lbrstack
         ("--off-cpu --probe syscall:read -- touch ran", 2, "exclude each other"),
         ("--min-sleep 5 -- touch ran", 2, "--off-cpu"),
         ("--sample-sleeps 1ms -- touch ran", 2, "--off-cpu"),
-        ("--off-cpu --sample-sleeps 0 -- touch ran", 2, "up to 1s"),
+        ("--off-cpu --sample-sleeps 2s -- touch ran", 2, "up to 1s"),
         ("--unwind dwarf -- touch ran", 2, "lbr,fp,cfi,stitch"),
         ("-p 1 -- touch ran", 2, "one target"),
         ("-d soon -- touch ran", 2, "-d takes"),

@@ -31,7 +31,8 @@ def test_text_lists_functions_stacks_and_breaks(lbrstack, small):
 
 def test_sort_and_limit(lbrstack, small):
     text = lbrstack.run("report", small, "--sort", "total", "--limit", 2).stdout
-    assert re.findall(r"^ +\S+% +\d+ +\S+% +\d+ .* (\S+)$", text, re.M) == ["_start", "main"]
+    functions = text.partition("and 10 more")[0]
+    assert re.findall(r"^ +\S+% +\d+ +\S+% +\d+ .* (\S+)$", functions, re.M) == ["_start", "main"]
     assert "and 10 more" in text
 
 
@@ -222,7 +223,7 @@ def test_a_binary_format_is_not_written_to_a_terminal(lbrstack, small):
 
 def test_long_work_shows_progress_on_a_terminal(lbrstack):
     ours, theirs = pty.openpty()
-    process = lbrstack.start("report", "-", stdin=subprocess.PIPE, stderr=theirs, env={"TERM": "xterm"})
+    process = lbrstack.start("report", "-o", "a.txt", "-", stdin=subprocess.PIPE, stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
         process.stdin.write("app;main 1\n" * 10_000)

@@ -36,7 +36,8 @@ def test_only_long_sleeps_are_kept_with_their_stack_and_length(lbrstack, sleepy)
 
 @pytest.mark.parametrize("options", [[], ["--waker-stacks"]], ids=["in BPF", "in the recorder"])
 def test_sampled_sleeps_add_up_to_the_programs_own_times(lbrstack, sleepy, options):
-    own = own_times(lbrstack.run("record", "--off-cpu", "--sample-sleeps", "2ms", *options, "--", sleepy, "pauses", 2000).stdout)
+    result = lbrstack.run("record", "--off-cpu", "--sample-sleeps", "2ms", *options, "--", sleepy, "pauses", 2000)
+    own = own_times(result.stdout)
     folded = lbrstack.folded("--user")
     measured = {name: time_in(name, folded) for name in own}
     print(own, measured)
@@ -79,5 +80,6 @@ def test_older_kernels_end_a_sleep_at_a_kprobe(vm, lbrstack, sleepy, kernel):
     vm.add(sleepy, "sleepy")
     result = vm.run("lbrstack record --off-cpu --min-sleep 250ms -- ./sleepy pauses 50", kernel=kernel, smp=1)
     assert "cannot probe" not in result.stderr
-    (frames, weight), *_ = (line for line in parse_folded(lbrstack.folded(vm.folder / "lbrstack.data")) if "slumber" in line[0])
+    stacks = parse_folded(lbrstack.folded(vm.folder / "lbrstack.data"))
+    frames, weight = next(stack for stack in stacks if "slumber" in stack[0])
     assert "main" in frames and frames[-1].startswith("__schedule") and weight >= 300000, frames

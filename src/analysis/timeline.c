@@ -38,11 +38,10 @@ void timeline_deinit(struct timeline *timeline)
 static bool add_cell(struct timeline *timeline, struct timeline_cell cell)
 {
 	struct timeline_track *track = &timeline->tracks.items[cell.entry];
-	struct timeline_cell *last = timeline->cells.items && track->last_cell
-					     ? &timeline->cells.items[track->last_cell - 1]
-					     : NULL;
+	struct timeline_cell *last =
+		track->last_cell ? &timeline->cells.items[track->last_cell - 1] : NULL;
 
-	if (last && last->first_slice == cell.first_slice &&
+	if (track->last_cell && last->first_slice == cell.first_slice &&
 	    last->slice_count == cell.slice_count && last->samples <= UINT32_MAX - cell.samples) {
 		last->samples += cell.samples;
 		last->period += cell.period;

@@ -22,7 +22,9 @@ class Player:
 
     def __init__(self, method: str, load: str, file: str) -> None:
         command = [str(BUILD / "tools" / "load_in_turns"), method, load, file]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        )
         self.is_profiled = method != "unprofiled"
         self.stalls: list[float] = []
         self.cpus: list[float] = []
@@ -67,7 +69,8 @@ def judge(card: Scorecard, load: str, players: dict[str, Player]) -> None:
     # A profiler works in bursts, which a single turn may miss.
     cpus = {name: statistics.mean(player.cpus[1:]) for name, player in players.items()}
     costs = {name: [stall - background + cpus[name] for stall in player.stalls] for name, player in players.items()}
-    print(f"{load}, us a sample:", ", ".join(f"{name} {statistics.median(costs[name]) - cpu:.1f} + {cpu:.1f}" for name, cpu in cpus.items()))
+    parts = (f"{name} {statistics.median(costs[name]) - cpu:.1f} + {cpu:.1f}" for name, cpu in cpus.items())
+    print(f"{load}, us a sample:", ", ".join(parts))
     print("  control: no stack / no stack", Estimate.of_ratio(costs["control"], costs["no-stack"]))
     for peer, target in (("no-stack", 1.1), ("perf-no-stack", 1.1), ("perf-fp", 1)):
         ratio = Estimate.of_ratio(costs["merged"], costs[peer])

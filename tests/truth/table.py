@@ -28,10 +28,12 @@ PROGRAMS = [
      """bash -c 'trap "echo caught" USR1; f() { kill -USR1 $$; return 3; }; f; echo $((6 * 7)) ${x/a/b}'"""),
     ("dash", "C", """-a dash -c 'trap "echo caught" USR1; kill -USR1 $$; command eval "if" 2>&-; kill -USR1 $$'"""),
     ("perl", "C",
-     """perl -e 'eval { die "no" }; $SIG{USR1} = sub { print 1 }; kill USR1 => $$; print sort grep /1.?2/, 1 .. 999'"""),
+     """perl -e 'eval { die "no" }; $SIG{USR1} = sub { print 1 }; kill USR1 => $$;"""
+     " print sort grep /1.?2/, 1 .. 999'"),
     ("python3", "C", "python3 -ISc 'print(sorted(str(3 ** 999)))'"),
     ("lua", "C",
-     """lua5.4 -e 'print(pcall(error, "no")); for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"""),
+     """lua5.4 -e 'print(pcall(error, "no"));"""
+     " for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"),
     ("sqlite3", "C",
      "sqlite3 :memory: 'create table t(a); insert into t values (1), (2); select sum(x.a) from t x, t y'"),
     ("gawk", "C", "gawk '/e+/ { seen[$1]++ } END { for (word in seen) printf \"%s %f\", word, seen[word] }' words.txt"),
