@@ -33,6 +33,12 @@ def test_recursion_tail_calls_and_exits(lbrstack, compile_program):
     assert "The slowest calls" in lbrstack.run("report").stdout
 
 
+def test_a_loop_through_the_entry_is_one_call(lbrstack, compile_program):
+    program = compile_program("slow_calls.cc")
+    report = lbrstack.json(lbrstack.record(f"--probe=uprobe:{program}:count_down", "--timed", "--", program))
+    assert report["samples"] == 1 and not report["losses"]["unfinished-call"]
+
+
 @pytest.mark.parametrize("language", ["c++", "go"])
 def test_trace_shows_arguments_results_and_durations(lbrstack, tmp_path, language):
     program, prefix = build_slow_calls(language, tmp_path)

@@ -49,8 +49,9 @@ union site_role {
 		/* Sets of site_ways. */
 		uint8_t enters : 2, leaves : 2;
 		uint8_t convention : 2;
-		uint8_t condition; /* a branch's, as x86 numbers them, or NO_CONDITION */
-		uint8_t result;	   /* the register that will be returned, or GENERAL_REGISTERS */
+		uint8_t is_in_loop : 1; /* one call can enter here many times */
+		uint8_t condition;	/* a branch's, as x86 numbers them, or NO_CONDITION */
+		uint8_t result; /* the register that will be returned, or GENERAL_REGISTERS */
 		uint8_t allocator_form;
 	};
 };

@@ -14,6 +14,13 @@ static inline void open_call(const struct call_key *key, struct open_call *call,
 	bpf_map_update_elem(&open_calls, key, call, BPF_ANY);
 }
 
+static inline bool is_open(const struct call_key *key, const struct open_call *call)
+{
+	const struct open_call *opened = bpf_map_lookup_elem(&open_calls, key);
+
+	return opened && opened->return_addr == call->return_addr;
+}
+
 /* Returns a walker if the call was slow. `call` is room to work in, with the result filled in. */
 static inline struct walker *close_call(void *ctx, const struct call_key *key,
 					struct open_call *call, struct call_counters *counts)
@@ -56,7 +63,7 @@ static __noinline struct walker *time_function(struct cpu_state *ctx)
 		key.owner = ctx->r14;
 		key.frame -= read_user_word(key.owner + GO_STACK_END_OFFSET);
 	}
-	if (way & role.enters) {
+	if ((way & role.enters) && !(role.is_in_loop && is_open(&key, &call))) {
 		read_arguments(&call.values, ctx, role.convention);
 		open_call(&key, &call, counts);
 	}

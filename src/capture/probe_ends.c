@@ -79,6 +79,32 @@ static bool restarts(const struct call_ends *ends, const struct flow_step *step,
 	return step && step->target == entry;
 }
 
+/* A probe in a loop is hit on every turn. */
+static bool is_in_loop(struct call_ends *ends, const struct flow_step *start)
+{
+	AUTO_ARRAY ARRAY(const struct flow_step *) pending = { 0 };
+
+	ends->visit++;
+	for (const struct flow_step *step = start; step;
+	     step = pending.count ? pending.items[--pending.count] : NULL) {
+		const uint64_t nexts[] = { step->target,
+					   step->falls_through ? op_end(&step->op) : 0 };
+
+		for (size_t i = 0; i < COUNT_OF(nexts); i++) {
+			struct flow_step *next = probe_flow_step(&ends->flow, nexts[i]);
+
+			if (next == start)
+				return true;
+			if (!next || next->last_visit == ends->visit)
+				continue;
+			next->last_visit = ends->visit;
+			if (!array_push(&pending, next))
+				return true;
+		}
+	}
+	return false;
+}
+
 void call_ends_choose_entry(struct call_ends *ends, uint64_t entry, enum allocator_form form)
 {
 	struct flow_step *first = probe_flow_step(&ends->flow, entry), *step = first;
@@ -86,7 +112,7 @@ void call_ends_choose_entry(struct call_ends *ends, uint64_t entry, enum allocat
 	const struct flow_edge *edges;
 	int height = 0, growth;
 
-	for (int moved = 0; step && !step->is_emulated; moved++) {
+	for (int moved = 0; step && !step->is_emulated && step->end != END_BY_RETURN; moved++) {
 		const uint64_t next = op_end(&step->op);
 		const bool goes_on = moved < MAX_MOVE && can_cross(ends, step, &growth) &&
 				     growth >= 0 &&
@@ -98,36 +124,12 @@ void call_ends_choose_entry(struct call_ends *ends, uint64_t entry, enum allocat
 	}
 	if (step && checks_go_stack(ends, step, height) && restarts(ends, step, entry))
 		role.enters = WAY_NOT_TAKEN;
+	else
+		role.is_in_loop = is_in_loop(ends, first);
 	role.height = step ? height : 0;
 	step = step ?: first;
 	step->is_entered = true;
 	add_end(ends, step, role);
-}
-
-/* A probe on a loop's branch would be hit on every turn. */
-static bool is_in_loop(struct call_ends *ends, const struct flow_step *branch)
-{
-	AUTO_ARRAY ARRAY(const struct flow_step *) pending = { 0 };
-
-	ends->visit++;
-	for (const struct flow_step *step = branch; step;
-	     step = pending.count ? pending.items[--pending.count] : NULL) {
-		const uint64_t nexts[] = { step->target,
-					   step->falls_through ? op_end(&step->op) : 0 };
-
-		for (size_t i = 0; i < COUNT_OF(nexts); i++) {
-			struct flow_step *next = probe_flow_step(&ends->flow, nexts[i]);
-
-			if (next == branch)
-				return true;
-			if (!next || next->last_visit == ends->visit)
-				continue;
-			next->last_visit = ends->visit;
-			if (!array_push(&pending, next))
-				return true;
-		}
-	}
-	return false;
 }
 
 static bool is_padding(const struct call_ends *ends, const struct flow_step *step)
@@ -234,6 +236,7 @@ static bool merge(union site_role *into, union site_role role)
 		return false;
 	into->result = role.leaves ? role.result : into->result;
 	into->allocator_form = role.enters ? role.allocator_form : into->allocator_form;
+	into->is_in_loop |= role.is_in_loop;
 	into->enters |= role.enters;
 	into->leaves |= role.leaves;
 	return true;

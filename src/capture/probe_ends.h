@@ -3,7 +3,8 @@
  * replaced, so exceptions, longjmp, Go's moving stacks and the LBR are left alone.
  *
  * The kernel emulates a probed push or jump, but single-steps all else at several times the cost.
- * So a probe moves a few plain instructions inwards, if it finds one of those there.
+ * So a probe moves a few plain instructions inwards, if it finds one of those there, or the
+ * return, where one probe then serves for both ends.
  */
 #pragma once
 

@@ -66,7 +66,7 @@ static bool is_plain(const ZydisDecodedInstruction *decoded)
 	}
 }
 
-/* The stack and the thread's own block are in use, and so is Go's equivalent. */
+/* In use are the stack, the binary's variables, the thread's own block and Go's equivalent. */
 static bool may_wait(const struct instruction *instruction, bool is_go)
 {
 	for (int i = 0; i < instruction->decoded.operand_count_visible; i++) {
@@ -75,6 +75,7 @@ static bool may_wait(const struct instruction *instruction, bool is_go)
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
 		    operand->mem.base != ZYDIS_REGISTER_RSP &&
+		    operand->mem.base != ZYDIS_REGISTER_RIP &&
 		    operand->mem.segment != ZYDIS_REGISTER_FS &&
 		    !(is_go && operand->mem.base == ZYDIS_REGISTER_R14))
 			return instruction->decoded.mnemonic != ZYDIS_MNEMONIC_NOP;

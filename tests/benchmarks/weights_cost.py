@@ -14,8 +14,8 @@ from harness.measure import Command, Estimate, benchmark, cpu_seconds, words
 from harness.product import BINARY
 from harness.programs import compile_program
 
-ROUNDS, ROUNDS_WITHOUT_PEER = 9, 3
-CALLS = {"allocate": 200_000, "call": 50_000, "leaf": 50_000, "syscall": 500_000, "lock": 10_000}
+ROUNDS, ROUNDS_WITHOUT_PEER = 7, 3
+CALLS = {"allocate": 200_000, "leaf": 50_000, "guard": 50_000, "wrapper": 50_000, "syscall": 500_000, "lock": 10_000}
 ATTACH_SECONDS, DRAIN_SECONDS = 1.2, 0.3
 
 
@@ -83,12 +83,12 @@ with benchmark() as card:
     with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target:
         ratio = Estimate.of_ratio(*costs(target, "allocate", ROUNDS, [*record, "--memory"], memleak()))
         card.at_most("malloc and free: --memory / memleak", ratio.value, 0.5, str(ratio))
-        for function in "call", "leaf":
+        for function in "leaf", "guard", "wrapper":
             ours = [*record, f"--probe=uprobe:{program}:{function}", "--slower-than=10ms"]
             ratio = Estimate.of_ratio(*costs(target, function, ROUNDS, ours, ["/usr/sbin/funclatency", f":{function}"]))
             card.at_most(f"a fast {function}: --slower-than / funclatency", ratio.value, 1, str(ratio))
         for kind, *mode in (
-            ["call", f"--probe=uprobe:{program}:call", "--timed"],
+            ["guard", f"--probe=uprobe:{program}:guard", "--timed"],
             ["syscall", "--probe=syscall:getppid", "--slower-than=10ms"],
             ["lock", "--locks"],
         ):

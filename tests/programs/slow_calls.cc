@@ -52,6 +52,13 @@ APART long descend(int depth)
 	return below + 1;
 }
 
+// Its first instruction is the head of a loop.
+APART void count_down(volatile long *turns)
+{
+	while (--*turns)
+		;
+}
+
 APART void *end_thread(void *is_ending)
 {
 	if (is_ending)
@@ -88,8 +95,10 @@ int main(int argc, char **argv)
 {
 	const long calls = argc > 1 ? atol(argv[1]) : 0;
 	long sum = descend(4);
+	long turns = 1000;
 	pthread_t thread;
 
+	count_down(&turns);
 	pthread_create(&thread, NULL, end_thread, &thread);
 	pthread_join(thread, NULL);
 	for (long i = 0; i < calls; i++)

@@ -1,6 +1,6 @@
 /*
  * For each line "KIND COUNT" on standard input it makes that many calls, 30 frames deep, and prints
- * the nanoseconds that one took. The kinds are allocate, call, leaf, syscall and lock.
+ * the nanoseconds that one took. The kinds are allocate, leaf, guard, wrapper, syscall and lock.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -32,15 +32,29 @@ static long allocate(long turn)
 	return 0;
 }
 
-/* It has neither a push nor a jump, which are what the kernel can emulate. */
+/*
+ * The kernel emulates a probed push or jump, and single-steps all else. So a probe's cost depends
+ * on the function's shape. A leaf has neither.
+ */
 APART long leaf(long turn)
 {
 	return 3 * turn + 1;
 }
 
-APART long call(long turn)
+/* Its slow path branches off. */
+APART long guard(long turn)
 {
-	return turn % 3 ? leaf(turn) + turn : leaf(-turn) * turn;
+	static long total;
+
+	if (turn < 0)
+		usleep(20000);
+	return total += turn;
+}
+
+/* It begins with a push, and has no jump between its last call and its return. */
+APART long wrapper(long turn)
+{
+	return leaf(turn) + turn;
 }
 
 static long enter_kernel(long turn)
@@ -81,8 +95,9 @@ static void *work(void *job)
 
 int main(void)
 {
-	static const char *const kinds[] = { "allocate", "call", "leaf", "syscall", "lock" };
-	long (*const steps[])(long) = { allocate, call, leaf, enter_kernel, contend };
+	static const char *const kinds[] = { "allocate", "leaf",    "guard",
+					     "wrapper",	 "syscall", "lock" };
+	long (*const steps[])(long) = { allocate, leaf, guard, wrapper, enter_kernel, contend };
 	cpu_set_t cpus = { 0 };
 	struct job job = { 0 };
 
