@@ -11,15 +11,14 @@
 #include "unwind/x86/jump_table.h"
 #include "unwind/x86/no_return.h"
 
-/* Up to this much is read at once, which best joins functions with their far-off cold parts. */
+/* A binary with no more bare code than this is read whole, so cold parts find their functions. */
 #define MAX_READ_AT_ONCE (4 << 20)
-/* Beyond this, functions whose edges are clear are read one by one. */
+/* With more than this, a function whose two ends are clear is read alone, which is quicker. */
 #define MAX_QUICK_READ (1 << 20)
-/* Any other window around the address grows until it holds the whole function. */
+/* Otherwise a window around the address is read. It grows until it holds the whole function. */
 #define MIN_REACH (2 << 10)
 #define MAX_REACH (512 << 10)
-/* In up to this much code, cold parts get a search for their functions. Few large windows pay best.
- */
+/* In up to this much code, a cold part's function is searched for. That is slow, so reach far. */
 #define MAX_SEARCHED_SIZE (64 << 20)
 #define MIN_SEARCHED_REACH (32 << 10)
 #define SOURCE_MARGIN (32 << 10)
