@@ -1,6 +1,7 @@
 #include "cli/loading.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)
 #define READ_TIMEOUT_MS 100
 #define LOCATIONS_WORTH_A_WORD 2000
+#define OWN_MAPPING_SIZE (1 << 20)
 
 struct progress {
 	bool is_enabled, is_on_screen;
@@ -63,6 +65,8 @@ int load_profile(struct loaded_profile *loaded, const struct filter *filter, str
 				     .next_time = clock_now() + FIRST_PROGRESS_DELAY };
 	int more;
 
+	/* Left to itself glibc raises this limit, and growing arrays leave holes in the heap. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
 	profile_init(&loaded->profile, session_run(session), filter);
 	loaded->profile.keeps_moments = loaded->keeps_moments;
 	loaded->profile.timeline.options = loaded->timeline;

@@ -7,7 +7,10 @@
 #include "base/tree.h"
 #include "model/branch_count.h"
 
-_Static_assert(SOURCE_COUNT <= 16, "a frame keeps its set of sources in 16 bits");
+_Static_assert(SOURCE_COUNT <= 13 && REASON_COUNT <= 32, "widen the bits of struct frame");
+_Static_assert(sizeof(struct frame) == 12, "a frame is its own key, and so has no padding");
+
+#define FRAME_TABLE ((struct table){ sizeof(struct frame), sizeof(struct frame) })
 
 /* Id 0 is the entry whose members are all zero. */
 static bool reserve_none(struct table *table)
@@ -27,7 +30,7 @@ struct catalog *catalog_new(void)
 	catalog->modules = TABLE_OF(struct module, variant);
 	catalog->locations = TABLE_OF(struct location, precision);
 	catalog->functions = TABLE_OF(struct function, module);
-	catalog->frames = TABLE_OF(struct frame, reason);
+	catalog->frames = FRAME_TABLE;
 	catalog->threads = TABLE_OF(struct thread, host);
 	catalog->event_types = TABLE_OF(struct event_type, unit);
 	catalog->branches = TABLE_OF(struct branch_count, run_end);
@@ -89,7 +92,12 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct module *module
 
 uint32_t catalog_add_location(struct catalog *catalog, const struct location *location)
 {
-	return add(catalog, &catalog->locations, location);
+	const uint32_t id = add(catalog, &catalog->locations, location);
+
+	if (id >> FRAME_LOCATION_BITS == 0)
+		return id;
+	catalog->out_of_memory = true;
+	return 0;
 }
 
 uint32_t catalog_add_function(struct catalog *catalog, const struct function *function)
@@ -111,7 +119,8 @@ static uint32_t extend_stack(struct catalog *catalog, struct frame frame)
 {
 	frame = frame_under(catalog_frame(catalog, frame.caller), frame);
 
-	const uint32_t stack = tree_add(&catalog->frames, &frame, reason);
+	const uint32_t stack =
+		tree_add_sized(&catalog->frames, &frame, sizeof(frame), sizeof(frame));
 
 	if (!stack)
 		catalog->out_of_memory = true;
@@ -141,7 +150,7 @@ struct frame *catalog_add_branch(struct catalog *catalog, uint32_t count)
 struct table catalog_take_frames(struct catalog *catalog)
 {
 	const struct table taken = catalog->frames;
-	struct table fresh = TABLE_OF(struct frame, reason);
+	struct table fresh = FRAME_TABLE;
 
 	if (!reserve_none(&fresh)) {
 		table_deinit(&fresh);

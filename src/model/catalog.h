@@ -80,20 +80,23 @@ struct naming {
 	uint64_t function_start; /* of the real function, in the module's addresses; 0 if unknown */
 };
 
+#define FRAME_LOCATION_BITS 26
+
 /*
  * Stacks form a tree that grows from their roots, and a stack's id is that of its leaf frame.
  * Following `caller` to 0 visits it leaf first: kernel frames, then user frames.
+ * Frames are most of a large profile's memory, so they are packed.
  */
 struct frame {
 	uint32_t caller;
-	uint32_t location; /* 0 in a mark */
-	uint8_t source;
-	uint8_t reason; /* of a mark */
+	uint32_t location : FRAME_LOCATION_BITS; /* 0 in a mark */
+	uint32_t source : 4;
+	uint32_t reason : 5; /* of a mark */
 
 	/* Derived, for the whole stack that ends in this frame. */
-	uint16_t sources; /* a set of SOURCE_BITs */
-	uint32_t depth;
-};
+	uint32_t sources : 13; /* a set of SOURCE_BITs */
+	uint32_t depth : 16;
+} __attribute__((packed, aligned(4)));
 
 /* Fills in the derived members. */
 static inline struct frame frame_under(const struct frame *caller, struct frame frame)

@@ -1,5 +1,7 @@
 #include "store/entry_reader.h"
 
+#include "base/sorted.h"
+
 struct sparse_id {
 	uint32_t in_file, in_catalog;
 };
@@ -16,7 +18,8 @@ void entry_reader_init(struct entry_reader *reader, struct catalog *catalog,
 static void forget_ids(struct entry_reader *reader)
 {
 	for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
-		array_deinit(&reader->kinds[kind].dense);
+		array_deinit(&reader->kinds[kind].runs);
+		reader->kinds[kind].last_in_runs = 0;
 		table_deinit(&reader->kinds[kind].sparse);
 	}
 }
@@ -42,13 +45,30 @@ static uint64_t read_number(struct cursor *cursor, uint64_t max)
 static uint32_t translate(const struct entry_reader *reader, enum entry_kind kind, uint32_t id)
 {
 	const struct id_translation *ids = &reader->kinds[kind];
+	const struct sparse_id *entry = ids->sparse.count ? table_find(&ids->sparse, &id) : NULL;
 
-	if (id <= ids->dense.count)
-		return id ? ids->dense.items[id - 1] : 0;
+	if (entry)
+		return entry->in_catalog;
+	if (!id || id > ids->last_in_runs)
+		return id ? ID_LOST : 0;
 
-	const struct sparse_id *entry = table_find(&ids->sparse, &id);
+	const struct id_run *run =
+		&ids->runs.items[sorted_count_up_to(ids->runs.items, ids->runs.count, in_file, id) -
+				 1];
 
-	return entry ? entry->in_catalog : ID_LOST;
+	return run->in_catalog + (id - run->in_file);
+}
+
+static bool extend_runs(struct id_translation *ids, uint32_t in_catalog)
+{
+	const struct id_run next = { (uint64_t)ids->last_in_runs + 1, in_catalog };
+	const struct id_run *last = ids->runs.count ? array_last(&ids->runs) : NULL;
+
+	if ((!last || in_catalog - last->in_catalog != next.in_file - last->in_file) &&
+	    !array_push(&ids->runs, next))
+		return false;
+	ids->last_in_runs++;
+	return true;
 }
 
 static uint32_t read_reference(const struct entry_reader *reader, enum entry_kind kind,
@@ -67,11 +87,12 @@ static void define(struct entry_reader *reader, enum entry_kind kind, uint32_t i
 		id = ++ids->last_id;
 	if (!id || in_catalog == ID_LOST)
 		return;
-	if (id <= ids->dense.count) {
-		ids->dense.items[id - 1] = in_catalog;
-	} else if (id == ids->dense.count + 1) {
-		reader->catalog->out_of_memory |= !array_push(&ids->dense, in_catalog);
-	} else {
+
+	const bool is_next = id == ids->last_in_runs + 1;
+
+	if (is_next)
+		reader->catalog->out_of_memory |= !extend_runs(ids, in_catalog);
+	if ((!is_next || ids->sparse.count) && translate(reader, kind, id) != in_catalog) {
 		struct sparse_id *entry = table_add(&ids->sparse, &id, NULL);
 
 		reader->catalog->out_of_memory |= !entry;

@@ -10,9 +10,15 @@
 
 #define ID_LOST UINT32_MAX
 
+/* Ids that follow each other both in the file and in the catalog, up to the next such run. */
+struct id_run {
+	uint64_t in_file, in_catalog; /* of the first */
+};
+
 struct id_translation {
-	ARRAY(uint32_t) dense; /* from id 1 on, for as long as none is missing */
-	struct table sparse;   /* the rest, so that memory follows the entries and not their ids */
+	ARRAY(struct id_run) runs; /* from id 1 on, for as long as none is missing */
+	uint32_t last_in_runs;
+	struct table sparse; /* the rest, and those that were defined again as something else */
 	uint64_t last_id;
 };
 
