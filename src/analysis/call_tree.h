@@ -11,7 +11,7 @@ struct call_node {
 	uint64_t total;
 	uint64_t self; /* of the stacks that end here; children that were left out are not in it */
 	uint64_t path; /* a hash of the names from the root: the same in every tree and view */
-	uint32_t view_node; /* in a tree that grows from the root */
+	uint32_t view_node; /* if the view has a tree, and this one grows from the root */
 };
 
 /* In depth-first order: node 0 is the root, and a node's first child follows it. */

@@ -2,19 +2,23 @@
 
 #include <string.h>
 
+#include "analysis/view_builder.h"
 #include "base/hash.h"
 #include "base/scope.h"
 
-/* A stack that is being followed from its leaf. `node` is the next frame to visit. */
+#define MAX_LABEL_BYTES 5
+
+/* A stack that is being followed frame by frame. */
 struct climber {
-	uint32_t node, label;
+	uint32_t next; /* a view node, or with no tree a place in `paths`; 0 at the end */
+	uint32_t label;
 	uint64_t weight;
 };
 
 /* A call node that is still to be written. */
 struct branch {
-	uint32_t label, parent;
-	uint32_t first, count; /* its climbers; or, from the root, its view node */
+	uint32_t label, parent, depth;
+	uint32_t first, count; /* its climbers, if there are any; else its view node */
 	uint64_t total;
 };
 
@@ -27,11 +31,13 @@ struct grower {
 	const struct view *view;
 	const struct call_tree_options *options;
 	uint64_t min_weight;
+	bool has_climbers;
 	ARRAY(struct branch) branches; /* the last is next */
 	ARRAY(struct link) links;      /* by view node, among the heavy ones */
 	ARRAY(uint64_t) selves;	       /* by view node */
 	ARRAY(struct climber) climbers, spare_climbers;
 	ARRAY(uint32_t) branch_of_label; /* zero between uses */
+	ARRAY(uint8_t) paths;		 /* each stack's labels as LEB128, and then a zero */
 };
 
 static void grower_deinit(struct grower *grower)
@@ -42,9 +48,10 @@ static void grower_deinit(struct grower *grower)
 	array_deinit(&grower->climbers);
 	array_deinit(&grower->spare_climbers);
 	array_deinit(&grower->branch_of_label);
+	array_deinit(&grower->paths);
 }
 
-static bool prepare_from_root(struct grower *grower)
+static bool prepare_links(struct grower *grower)
 {
 	const struct view *view = grower->view;
 
@@ -68,7 +75,34 @@ static bool prepare_from_root(struct grower *grower)
 	return array_push(&grower->branches, (struct branch){ .total = view->total });
 }
 
-static bool prepare_from_leaf(struct grower *grower)
+/* Returns where the path starts, or 0 when memory runs out. */
+static uint32_t add_path(struct grower *grower, const struct view_stack *stack)
+{
+	const struct view *view = grower->view;
+	const size_t start = MAX(grower->paths.count, 1);
+	uint32_t depth; /* with no tree, a node's id is its depth */
+
+	if (!view_visit(view, stack, &depth) || start > UINT32_MAX / 2 ||
+	    !array_extend(&grower->paths, start) ||
+	    !array_reserve(&grower->paths, (size_t)depth * MAX_LABEL_BYTES + 1))
+		return 0;
+
+	uint8_t *end = grower->paths.items + start;
+
+	for (uint32_t i = 0; i < depth; i++) {
+		uint32_t label =
+			view_node(view, grower->options->from_leaf ? depth - i : i + 1)->label;
+
+		for (; label >= 0x80; label >>= 7)
+			*end++ = label | 0x80;
+		*end++ = label;
+	}
+	*end++ = 0;
+	grower->paths.count = end - grower->paths.items;
+	return start;
+}
+
+static bool prepare_climbers(struct grower *grower)
 {
 	const struct view *view = grower->view;
 
@@ -76,38 +110,63 @@ static bool prepare_from_leaf(struct grower *grower)
 	    !array_reserve(&grower->spare_climbers, view->stacks.count) ||
 	    !array_extend(&grower->branch_of_label, view->labels.count))
 		return false;
-	array_for_each(stack, &view->stacks)
+	array_for_each(stack, &view->stacks) {
+		uint32_t next = stack->node;
+
+		if (next && view->has_no_tree && !(next = add_path(grower, stack)))
+			return false;
 		grower->climbers.items[grower->climbers.count++] =
-			(struct climber){ .node = stack->node, .weight = stack->weight };
+			(struct climber){ .next = next, .weight = stack->weight };
+	}
 	return array_push(&grower->branches,
 			  (struct branch){ .count = view->stacks.count, .total = view->total });
 }
 
-static bool branch_to_callees(struct grower *grower, uint32_t view_parent, uint32_t parent)
+static bool branch_by_links(struct grower *grower, const struct branch *from, uint32_t parent)
 {
 	const struct view *view = grower->view;
 	const struct link *links = grower->links.items;
 
-	for (uint32_t id = links[view_parent].first_child; id; id = links[id].next_sibling)
-		if (!array_push(&grower->branches,
-				(struct branch){ view_node(view, id)->label, parent, id, 0,
-						 view->node_totals.items[id] }))
+	for (uint32_t id = links[from->first].first_child; id; id = links[id].next_sibling)
+		if (!array_push(&grower->branches, (struct branch){ view_node(view, id)->label,
+								    parent, from->depth + 1, id, 0,
+								    view->node_totals.items[id] }))
 			return false;
 	return true;
 }
 
-/* Moves each climber up a frame, and makes a branch for each label that they meet. */
+/* Past the end, the label is 0. */
+static void advance(const struct grower *grower, struct climber *climber)
+{
+	if (!grower->view->has_no_tree || !climber->next) {
+		const struct view_node *node = view_node(grower->view, climber->next);
+
+		climber->next = node->parent;
+		climber->label = node->label;
+		return;
+	}
+
+	const uint8_t *at = grower->paths.items + climber->next;
+
+	climber->label = *at & 0x7f;
+	for (unsigned shift = 7; *at++ >= 0x80; shift += 7)
+		climber->label |= (uint32_t)(*at & 0x7f) << shift;
+	climber->next = *at ? at - grower->paths.items : 0;
+}
+
+/* Moves each climber on by a frame, and makes a branch for each label that they meet. */
 static bool climb(struct grower *grower, const struct branch *from, uint32_t parent)
 {
 	for (uint32_t i = 0; i < from->count; i++) {
 		struct climber *climber = &grower->climbers.items[from->first + i];
-		const struct view_node *node = view_node(grower->view, climber->node);
-		uint32_t *position = &grower->branch_of_label.items[node->label];
 
-		climber->node = node->parent;
-		climber->label = node->label;
+		advance(grower, climber);
+
+		uint32_t *position = &grower->branch_of_label.items[climber->label];
+
 		if (!*position) {
-			if (!array_push(&grower->branches, (struct branch){ node->label, parent }))
+			if (!array_push(&grower->branches,
+					(struct branch){ climber->label, parent, from->depth + 1 }))
 				return false;
 			*position = grower->branches.count;
 		}
@@ -135,7 +194,7 @@ static void share_out_climbers(struct grower *grower, const struct branch *from,
 	}
 }
 
-static bool branch_to_callers(struct grower *grower, const struct branch *from, uint32_t parent)
+static bool branch_by_climbers(struct grower *grower, const struct branch *from, uint32_t parent)
 {
 	const size_t first_new = grower->branches.count;
 	size_t kept = first_new;
@@ -160,12 +219,12 @@ static uint64_t self_weight(const struct grower *grower, const struct branch *br
 {
 	uint64_t self = 0;
 
-	if (!grower->options->from_leaf)
+	if (!grower->has_climbers)
 		return grower->selves.items[branch->first];
 	for (uint32_t i = 0; i < branch->count; i++) {
 		const struct climber *climber = &grower->climbers.items[branch->first + i];
 
-		self += climber->node ? 0 : climber->weight;
+		self += climber->next ? 0 : climber->weight;
 	}
 	return self;
 }
@@ -185,6 +244,49 @@ static int compare_branches(const void *left, const void *right, void *context)
 	return order ? order : COMPARE(b->label, a->label);
 }
 
+static bool branch_out(struct grower *grower, const struct branch *from, uint32_t parent)
+{
+	const size_t first_new = grower->branches.count;
+
+	if (!(grower->has_climbers ? branch_by_climbers : branch_by_links)(grower, from, parent))
+		return false;
+	if (grower->branches.count > first_new + 1)
+		qsort_r(grower->branches.items + first_new, grower->branches.count - first_new,
+			sizeof(*from), compare_branches, grower);
+	return true;
+}
+
+int call_tree_walk(const struct view *view, const struct call_tree_options *options,
+		   call_visitor *visit, void *context, struct error *err)
+{
+	AUTO(grower_deinit)
+	struct grower grower = { view, options, MAX(options->min_weight, 1),
+				 options->from_leaf || view->has_no_tree };
+
+	if (!(grower.has_climbers ? prepare_climbers(&grower) : prepare_links(&grower)))
+		return error_no_memory(err);
+	for (uint32_t index = 0; grower.branches.count; index++) {
+		const struct branch branch = grower.branches.items[--grower.branches.count];
+		struct call_node node = {
+			.label = branch.label,
+			.parent = branch.parent,
+			.depth = branch.depth,
+			.end = index + 1,
+			.total = branch.total,
+			.self = self_weight(&grower, &branch),
+			.view_node = grower.has_climbers ? 0 : branch.first,
+		};
+
+		if (!visit(context, &node))
+			return error_no_memory(err);
+		if (index && options->is_open && !options->is_open(options->context, &node))
+			continue;
+		if (!branch_out(&grower, &branch, index))
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
 static uint64_t extend_path(uint64_t path, const struct label *label)
 {
 	const uint64_t parts[] = { path, hash_bytes(label->name, strlen(label->name)),
@@ -193,50 +295,27 @@ static uint64_t extend_path(uint64_t path, const struct label *label)
 	return hash_bytes(parts, sizeof(parts));
 }
 
-/* The tree has room for one more node. */
-static bool grow_branch(struct grower *grower, struct call_tree *tree, const struct branch *branch)
-{
-	const struct call_tree_options *options = grower->options;
-	const uint32_t index = tree->nodes.count;
-	const struct call_node *parent = &tree->nodes.items[branch->parent];
-	const struct call_node node = {
-		.label = branch->label,
-		.parent = branch->parent,
-		.depth = index ? parent->depth + 1 : 0,
-		.end = index + 1,
-		.total = branch->total,
-		.self = self_weight(grower, branch),
-		.path = index ? extend_path(parent->path, view_label(grower->view, branch->label))
-			      : 0,
-		.view_node = options->from_leaf ? 0 : branch->first,
-	};
-	const size_t first_new = grower->branches.count;
+struct keeper {
+	struct call_tree *tree;
+	const struct view *view;
+};
 
-	tree->nodes.items[tree->nodes.count++] = node;
-	if (index && options->is_open && !options->is_open(options->context, &node))
-		return true;
-	if (!(options->from_leaf ? branch_to_callers(grower, branch, index)
-				 : branch_to_callees(grower, branch->first, index)))
-		return false;
-	qsort_r(grower->branches.items + first_new, grower->branches.count - first_new,
-		sizeof(*branch), compare_branches, grower);
-	return true;
+static bool keep_node(void *context, struct call_node *node)
+{
+	const struct keeper *keeper = context;
+
+	if (node->depth)
+		node->path = extend_path(keeper->tree->nodes.items[node->parent].path,
+					 view_label(keeper->view, node->label));
+	return array_push(&keeper->tree->nodes, *node);
 }
 
 int call_tree_build(struct call_tree *tree, const struct view *view,
 		    const struct call_tree_options *options, struct error *err)
 {
-	AUTO(grower_deinit) struct grower grower = { view, options, MAX(options->min_weight, 1) };
-
 	tree->nodes.count = 0;
-	if (!(options->from_leaf ? prepare_from_leaf(&grower) : prepare_from_root(&grower)))
-		return error_no_memory(err);
-	while (grower.branches.count) {
-		const struct branch branch = grower.branches.items[--grower.branches.count];
-
-		if (!array_reserve(&tree->nodes, 1) || !grow_branch(&grower, tree, &branch))
-			return error_no_memory(err);
-	}
+	if (call_tree_walk(view, options, keep_node, &(struct keeper){ tree, view }, err))
+		return err->code;
 	for (size_t i = tree->nodes.count; i-- > 1;) {
 		struct call_node *parent = &tree->nodes.items[tree->nodes.items[i].parent];
 

@@ -15,3 +15,10 @@ struct call_tree_options {
 /* Replaces what the tree held. The view must not keep sources apart. */
 int call_tree_build(struct call_tree *tree, const struct view *view,
 		    const struct call_tree_options *options, struct error *err);
+
+/* The node has neither its `end` nor its `path` yet. False when memory runs out. */
+typedef bool call_visitor(void *context, struct call_node *node);
+
+/* Visits the nodes that call_tree_build would make, in their order, and keeps none. */
+int call_tree_walk(const struct view *view, const struct call_tree_options *options,
+		   call_visitor *visit, void *context, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "analysis/diff_match.h"
 #include "analysis/significance.h"
+#include "analysis/view_builder.h"
 #include "base/scope.h"
 #include "base/tree.h"
 
@@ -93,36 +94,22 @@ static bool add_weight(struct diff *diff, enum side side, uint32_t node, uint64_
 	return true;
 }
 
-static bool merge_from_root(struct diff *diff, enum side side, const uint32_t *labels)
+static bool merge_stacks(struct diff *diff, enum side side, const uint32_t *labels, bool from_leaf)
 {
 	const struct view *view = diff->sides[side];
-	AUTO_FREE uint32_t *merged = calloc(view->nodes.count, sizeof(*merged));
-
-	if (!merged)
-		return false;
-	for (uint32_t id = 1; id < view->nodes.count; id++) {
-		const struct view_node *node = view_node(view, id);
-
-		merged[id] = merged[node->parent];
-		if (!descend(diff, &merged[id], labels[node->label]))
-			return false;
-	}
-	array_for_each(stack, &view->stacks)
-		if (!add_weight(diff, side, merged[stack->node], stack->weight))
-			return false;
-	return true;
-}
-
-static bool merge_from_leaf(struct diff *diff, enum side side, const uint32_t *labels)
-{
-	const struct view *view = diff->sides[side];
+	AUTO(view_path_deinit) struct view_path path = { 0 };
 
 	array_for_each(stack, &view->stacks) {
-		uint32_t merged = 0;
+		uint32_t leaf, merged = 0;
 
-		for (uint32_t id = stack->node; id; id = view_node(view, id)->parent)
+		if (!view_visit(view, stack, &leaf) || !view_path_trace(&path, view, leaf))
+			return false;
+		for (size_t i = 0, count = path.nodes.count; i < count; i++) {
+			const uint32_t id = path.nodes.items[from_leaf ? i : count - 1 - i];
+
 			if (!descend(diff, &merged, labels[view_node(view, id)->label]))
 				return false;
+		}
 		if (!add_weight(diff, side, merged, stack->weight))
 			return false;
 	}
@@ -130,14 +117,11 @@ static bool merge_from_leaf(struct diff *diff, enum side side, const uint32_t *l
 }
 
 /* Fills `labels` with the shape's label for each of the side's own. */
-static bool merge_side(struct diff *diff, enum side side, uint32_t *labels, bool from_leaf)
+static bool merge_side(struct diff *diff, enum side side, uint32_t *labels,
+		       const struct diff_options *options)
 {
-	if (!labels || !merge_labels(diff, side, labels))
-		return false;
-	if (diff->sides[side]->has_no_tree)
-		return true;
-	return from_leaf ? merge_from_leaf(diff, side, labels)
-			 : merge_from_root(diff, side, labels);
+	return labels && merge_labels(diff, side, labels) &&
+	       (!options->merges_stacks || merge_stacks(diff, side, labels, options->from_leaf));
 }
 
 /* So far each node has only the weight of the stacks that end in it. */
@@ -279,8 +263,8 @@ int diff_build(struct diff *diff, const struct view *before, const struct view *
 	diff->is_absolute = options->is_absolute;
 	if (choose_scales(diff, err))
 		return err->code;
-	if (!start_shape(diff) || !merge_side(diff, AFTER, new_labels, options->from_leaf) ||
-	    !merge_side(diff, BEFORE, old_labels, options->from_leaf) || !sum_towards_root(diff) ||
+	if (!start_shape(diff) || !merge_side(diff, AFTER, new_labels, options) ||
+	    !merge_side(diff, BEFORE, old_labels, options) || !sum_towards_root(diff) ||
 	    !list_functions(diff) ||
 	    !judge_changes(diff, (uint32_t *const[]){ old_labels, new_labels }))
 		return error_no_memory(err);

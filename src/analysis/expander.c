@@ -191,6 +191,7 @@ static void label_location(struct expander *expander, uint32_t id)
 		.kind = catalog_location_is_kernel(catalog, id) ? LABEL_KERNEL : LABEL_USER,
 	};
 
+	labels->may_explain_thread = location_explain_thread(catalog, id);
 	if (display->merge_unnamed && !display->lines && !runtime &&
 	    location_has_no_function(catalog, id)) {
 		char name[UNNAMED_CODE_NAME_SIZE];
@@ -260,7 +261,8 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 	/* Also if it is hidden, so that a new name for it is noticed. */
 	if (!labels->function)
 		label_location(expander, frame->location);
-	node = place_explanation(expander, node, frame);
+	if (labels->may_explain_thread || stack_has_script(frame))
+		node = place_explanation(expander, node, frame);
 	if (stack_has_script(leaf)) {
 		if (frame_set_hides(view->display.frame_set, view->catalog, frame, leaf))
 			return node;

@@ -10,6 +10,7 @@
 struct location_labels {
 	uint32_t function;		     /* 0 until the location is labelled */
 	uint32_t first_inline, inline_count; /* in `inline_labels`, outermost first */
+	bool may_explain_thread;
 };
 
 /* A frame may stand under many groups. This is where it was last put. */

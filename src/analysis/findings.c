@@ -101,6 +101,7 @@ static int note_stack(struct gatherer *gatherer, const struct view_stack *stack,
 
 	if (!finding)
 		return error_no_memory(err);
+	finding->entry = stack->entry;
 	finding->thread = entry->thread;
 	finding->stack = entry->stack;
 	finding->weight += stack->weight;

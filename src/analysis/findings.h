@@ -11,7 +11,7 @@
 struct stack_finding {
 	uint32_t node, state, event_type;
 
-	uint32_t thread, stack; /* of one of its samples */
+	uint32_t entry, thread, stack; /* of one of its samples */
 	uint64_t weight, samples, unchecked;
 	bool is_complete;
 	uint32_t first_waker, waker_count; /* in `wakers` */

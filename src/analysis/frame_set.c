@@ -69,13 +69,18 @@ bool frame_set_hides(enum frame_set set, const struct catalog *catalog, const st
 	return (role == ROLE_SCRIPT) != (set == FRAME_SET_SCRIPT);
 }
 
+const char *location_explain_thread(const struct catalog *catalog, uint32_t location)
+{
+	return runtime_explain_thread(
+		catalog_module_name(catalog, catalog_library(catalog, location)),
+		function_name(catalog, &(struct frame){ .location = location }));
+}
+
 static const char *purpose_of(const struct catalog *catalog, const struct frame *frame)
 {
-	if (!frame->location || frame->depth > MAX_MAIN_LOOP_DEPTH)
-		return NULL;
-	return runtime_explain_thread(
-		catalog_module_name(catalog, catalog_library(catalog, frame->location)),
-		function_name(catalog, frame));
+	return frame->location && frame->depth <= MAX_MAIN_LOOP_DEPTH
+		       ? location_explain_thread(catalog, frame->location)
+		       : NULL;
 }
 
 const char *frame_explain_thread(const struct catalog *catalog, const struct frame *frame)

@@ -38,3 +38,6 @@ const char *frame_explain_wait(const struct catalog *catalog, const struct frame
 
 /* Such as "[JVM compiler]", if this frame is the main loop of such a thread. Else NULL. */
 const char *frame_explain_thread(const struct catalog *catalog, const struct frame *frame);
+
+/* The same by the location alone. If this is NULL, so is that for every frame there. */
+const char *location_explain_thread(const struct catalog *catalog, uint32_t location);

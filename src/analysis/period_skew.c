@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/view_builder.h"
+
 struct sums {
 	double samples, period;
 };
@@ -34,29 +36,32 @@ static bool counts_varying_periods(const struct view *view)
 
 int period_skew_find(struct period_skew *skew, const struct view *view, struct error *err)
 {
-	AUTO_ARRAY ARRAY(struct sums) by_node = { 0 };
-	AUTO_ARRAY ARRAY(struct sums) by_leaf = { 0 };
+	AUTO_ARRAY ARRAY(struct sums) selves = { 0 }; /* by label */
+	AUTO_ARRAY ARRAY(struct sums) totals = { 0 };
 	struct sums whole = { 0 };
 
 	*skew = (struct period_skew){ "" };
 	if (!counts_varying_periods(view))
 		return 0;
-	if (!array_extend(&by_node, view->nodes.count) ||
-	    !array_extend(&by_leaf, view->labels.count))
+	if (!array_extend(&selves, view->labels.count) ||
+	    !array_extend(&totals, view->labels.count))
 		return error_no_memory(err);
 	array_for_each(stack, &view->stacks) {
 		const struct profile_entry *entry = view_entry(view, stack);
 		const struct sums sums = { (double)entry->samples, (double)entry->period };
+		uint32_t id;
 
+		if (!view_visit(view, stack, &id))
+			return error_no_memory(err);
 		add(&whole, sums);
-		add(&by_node.items[stack->node], sums);
-		add(&by_leaf.items[view_node(view, stack->node)->label], sums);
+		add(&selves.items[view_node(view, id)->label], sums);
+		for (; id; id = view_node(view, id)->parent)
+			if (view_node(view, id)->is_outermost)
+				add(&totals.items[view_node(view, id)->label], sums);
 	}
-	for (size_t node = by_node.count; node-- > 1;)
-		add(&by_node.items[view_node(view, node)->parent], by_node.items[node]);
-	array_for_each(sums, &by_node)
-		offer(skew, view_node_label(view, sums - by_node.items)->name, *sums, whole);
-	array_for_each(sums, &by_leaf)
-		offer(skew, view_label(view, sums - by_leaf.items)->name, *sums, whole);
+	for (uint32_t id = 1; id < view->labels.count; id++) {
+		offer(skew, view_label(view, id)->name, totals.items[id], whole);
+		offer(skew, view_label(view, id)->name, selves.items[id], whole);
+	}
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "analysis/view.h"
 
-/* The process, call path or function whose two shares lie furthest apart. */
+/* The process or function whose two shares lie furthest apart. */
 struct period_skew {
 	const char *name;
 	double sample_percent, period_percent;

@@ -13,11 +13,9 @@
 #define FALSE_ALARM_RATE 0.01
 /* With fewer samples than this, a function is too small to stand out, or to show a spread. */
 #define FEWEST_SAMPLES 10
-/* The kernel serves the whole machine's interrupts on the target's time, and those come in bursts.
- */
+/* The kernel serves everyone's interrupts on the target's time, and those come in bursts. */
 #define LEAST_KERNEL_CHANGE 0.01
-/* One mishap, such as a cold cache, puts a clump of samples in one place. It is seldom a large one.
- */
+/* One mishap, such as a cold cache, puts a clump of samples in one place, though a small one. */
 #define CLUMP_SAMPLES 50
 #define LARGEST_CLUMP_CHANGE 0.005
 

@@ -97,8 +97,7 @@ struct view {
 	const struct profile *profile;
 	struct display_options display;
 	enum frame_choice frames;
-	/* Such a view takes far less memory: its nodes are of one stack at a time. See view_visit.
-	 */
+	/* This saves most of the memory: the nodes are of one stack at a time. See view_visit. */
 	bool has_no_tree;
 	struct table labels, nodes;  /* they may hold some that weigh nothing */
 	ARRAY(uint64_t) node_totals; /* by node */

@@ -2,42 +2,62 @@
 
 #include <inttypes.h>
 
+#include "analysis/call_trees.h"
 #include "base/scope.h"
 #include "base/text.h"
 
 #define KERNEL_SUFFIX "_[k]"
 
-int folded_write(FILE *stream, const struct view *view, const struct call_tree *tree,
-		 struct error *err)
+struct folder {
+	FILE *stream;
+	const struct view *view;
+	ARRAY(char) line;
+	ARRAY(size_t) lengths; /* of the line, at each depth */
+};
+
+static void folder_deinit(struct folder *folder)
 {
-	/* The tree is in depth-first order, so each node only replaces the end of the line. */
-	AUTO_ARRAY ARRAY(char) line = { 0 };
-	AUTO_FREE size_t *lengths = calloc(tree->nodes.count, sizeof(*lengths)); /* at each depth */
+	array_deinit(&folder->line);
+	array_deinit(&folder->lengths);
+}
 
-	if (!lengths || !array_reserve(&line, 1))
-		return error_no_memory(err);
-	array_for_each(node, &tree->nodes) {
-		if (!node->depth)
-			continue;
+/* Nodes come in depth-first order, so each only replaces the end of the line. */
+static bool fold_node(void *context, struct call_node *node)
+{
+	struct folder *folder = context;
 
-		const struct label *label = view_label(view, node->label);
-		const size_t room = TEXT_ESCAPED_SIZE(strlen(label->name));
+	if (!array_extend(&folder->lengths, node->depth + 1))
+		return false;
+	if (!node->depth)
+		return true;
 
-		line.count = lengths[node->depth - 1];
-		if (!array_reserve(&line, room + sizeof(KERNEL_SUFFIX ";")))
-			return error_no_memory(err);
+	const struct label *label = view_label(folder->view, node->label);
+	const size_t room = TEXT_ESCAPED_SIZE(strlen(label->name));
 
-		char *name = line.items + line.count;
+	folder->line.count = folder->lengths.items[node->depth - 1];
+	if (!array_reserve(&folder->line, room + sizeof(KERNEL_SUFFIX ";")))
+		return false;
 
-		text_escape(name, room, label->name, ";");
-		line.count = stpcpy(name + strlen(name),
-				    label->kind == LABEL_KERNEL ? KERNEL_SUFFIX ";" : ";") -
-			     line.items;
-		lengths[node->depth] = line.count;
-		if (node->self) {
-			fwrite_unlocked(line.items, 1, line.count - 1, stream);
-			fprintf(stream, " %" PRIu64 "\n", view_amount(view, node->self));
-		}
+	char *line = folder->line.items, *name = line + folder->line.count;
+
+	text_escape(name, room, label->name, ";");
+
+	const size_t length =
+		stpcpy(name + strlen(name), label->kind == LABEL_KERNEL ? KERNEL_SUFFIX ";" : ";") -
+		line;
+
+	folder->lengths.items[node->depth] = length;
+	if (node->self) {
+		fwrite_unlocked(line, 1, length - 1, folder->stream);
+		fprintf(folder->stream, " %" PRIu64 "\n", view_amount(folder->view, node->self));
 	}
-	return 0;
+	return true;
+}
+
+int folded_write(FILE *stream, const struct view *view, struct error *err)
+{
+	AUTO(folder_deinit) struct folder folder = { stream, view };
+
+	return call_tree_walk(view, &(struct call_tree_options){ .by_name = true }, fold_node,
+			      &folder, err);
 }

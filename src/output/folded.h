@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/view.h"
 
-/* The tree must be whole, and its view must merge libraries, or equal lines would stay apart. */
-int folded_write(FILE *stream, const struct view *view, const struct call_tree *tree,
-		 struct error *err);
+/* The view must merge libraries, or equal lines would stay apart. */
+int folded_write(FILE *stream, const struct view *view, struct error *err);

@@ -369,10 +369,14 @@ static void write_stack(struct writer *writer, const struct stack_finding *stack
 		json_name(view, catalog_event_type(view->catalog, stack->event_type)->name),
 		"state", thread_state_name(stack->state), "complete", stack->is_complete,
 		"unchecked", json_count(stack->unchecked));
+	uint32_t leaf;
 
 	json_stream_open(&writer->stream,
 			 add_groups(object, view, catalog_thread(view->catalog, stack->thread)));
-	write_frames(writer, stack->node);
+	if (view_visit(view, &(struct view_stack){ stack->node, stack->entry }, &leaf))
+		write_frames(writer, leaf);
+	else
+		writer->stream.out_of_memory = true;
 	if (stack->waker_count)
 		write_wakers(writer, stack);
 	fputc('}', writer->stream.file);

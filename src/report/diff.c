@@ -33,7 +33,7 @@ static int make_views(struct view *const views[SIDE_COUNT],
 	/* A library's file name may change with its version, and folded text has none. */
 	options.display.merge_libraries = true;
 	options.display.merge_unnamed = true;
-	options.has_no_tree = report->format == FORMAT_TEXT || report->format == FORMAT_JSON;
+	options.has_no_tree = true;
 	if (!options.display.frame_set && report->format != FORMAT_JSON)
 		options.display.frame_set = FRAME_SET_MIXED;
 	options.display.states |= before == MODE_WALL || after == MODE_WALL;
@@ -68,6 +68,7 @@ int diff_write(FILE *stream, const struct diff_input inputs[SIDE_COUNT],
 	const struct diff_options shape = {
 		.from_leaf = options->from_leaf &&
 			     options->format == FORMAT_SVG, /* the page inverts itself */
+		.merges_stacks = options->format == FORMAT_SVG || options->format == FORMAT_HTML,
 		.is_absolute = is_absolute,
 		.by_total = report_orders_by_total(options, inputs[AFTER].profile->run),
 	};

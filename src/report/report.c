@@ -32,6 +32,28 @@ struct timeline_options report_timeline(const struct report_options *options)
 	return (struct timeline_options){ 0 };
 }
 
+/* A tree of every stack takes several times the memory of the stacks themselves. */
+static bool needs_tree(const struct report_options *options, const struct catalog *catalog,
+		       enum run_mode mode)
+{
+	const bool has_waits_or_spans =
+		mode != MODE_ON_CPU || catalog_has_unit(catalog, UNIT_CALL_TIME);
+
+	switch (options->format) {
+	case FORMAT_TEXT:
+		return has_waits_or_spans || !options->limit;
+	case FORMAT_JSON:
+		return has_waits_or_spans;
+	case FORMAT_PPROF:
+		return options->compact.samples;
+	case FORMAT_HTML:
+	case FORMAT_FIREFOX:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static struct view_options suit_view(const struct report_options *options,
 				     const struct catalog *catalog, enum run_mode mode)
 {
@@ -43,9 +65,7 @@ static struct view_options suit_view(const struct report_options *options,
 	if (!view.display.groups)
 		view.display.groups = GROUP_COMM;
 	view.display.keep_sources = format == FORMAT_JSON || format == FORMAT_HTML;
-	/* On the CPU, text shows only a few stacks. */
-	view.has_no_tree = format == FORMAT_TEXT && mode == MODE_ON_CPU && options->limit &&
-			   !catalog_has_unit(catalog, UNIT_CALL_TIME);
+	view.has_no_tree = !needs_tree(options, catalog, mode);
 	view.display.merge_libraries = format == FORMAT_FOLDED;
 	/* Formats for programs keep each address, and each frame. */
 	view.display.merge_unnamed = !is_for_programs;
@@ -176,12 +196,13 @@ static int write_findings(FILE *stream, struct view *view, const struct report_o
 	AUTO(branch_findings_deinit) struct branch_findings branches = { 0 };
 	const bool by_total = report_orders_by_total(options, view->profile->run);
 
-	if (findings_gather(&findings, view,
-			    (struct findings_options){ by_total ? RANK_BY_TOTAL : RANK_BY_SELF,
-						       .sums_wakers_by_name =
-							       options->format == FORMAT_TEXT,
-						       .shown_stacks = options->limit },
-			    err))
+	if (findings_gather(
+		    &findings, view,
+		    (struct findings_options){
+			    by_total ? RANK_BY_TOTAL : RANK_BY_SELF,
+			    .sums_wakers_by_name = options->format == FORMAT_TEXT,
+			    .shown_stacks = options->format == FORMAT_TEXT ? options->limit : 0 },
+		    err))
 		return err->code;
 	if (options->format == FORMAT_JSON)
 		return branches_gather_if_any(&branches, view, &options->view.filter, err)
@@ -208,15 +229,6 @@ static int warn_of_skew(const struct view *view, struct error *err)
 			"the period varies, so these counts mislead: %s has %.1f%% of the samples and %.1f%% of the events; use --weight period",
 			skew.name, skew.sample_percent, skew.period_percent);
 	return 0;
-}
-
-static int write_folded(FILE *stream, const struct view *view, struct error *err)
-{
-	AUTO(call_tree_deinit) struct call_tree tree = { 0 };
-
-	if (call_tree_build(&tree, view, &(struct call_tree_options){ .by_name = true }, err))
-		return err->code;
-	return folded_write(stream, view, &tree, err);
 }
 
 static int write_tree(FILE *stream, const struct view *view, const struct report_options *options,
@@ -250,7 +262,7 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
 	case FORMAT_FOLDED:
 		if (options->view.weighing == WEIGH_AUTO && warn_of_skew(view, err))
 			return err->code;
-		return write_folded(stream, view, err);
+		return folded_write(stream, view, err);
 	case FORMAT_SVG:
 		return picture_write(stream, &(struct flame){ view, NULL, options->from_leaf },
 				     err);
