@@ -1,5 +1,6 @@
 """--locks."""
 
+import json
 import re
 import subprocess
 
@@ -18,6 +19,16 @@ def test_locks_are_ranked_with_their_holders(lbrstack, compile_program, kind):
     output = lbrstack.run("record", "--locks", "--", compile_program("two_locks.cc"), kind, 8).stdout
     check_locks(lbrstack, "lbrstack.data", output)
     assert re.search(r"Total +Waits +Median +99% +Maximum +Lock\n.*\[lock heavy_lock", lbrstack.run("report").stdout)
+
+
+def test_locks_in_top_a_flame_graph_and_a_diff(lbrstack, compile_program):
+    run = ["--locks", "--", compile_program("two_locks.cc"), "mutex", 4]
+    assert re.search(r" m?s +\[lock\] +\[lock heavy_lock", lbrstack.run("top", *run).stdout)
+    before, after = (lbrstack.record(*run, output=name) for name in ("before.data", "after.data"))
+    assert re.search(r"<title>\[lock heavy_lock.* m?s, ", lbrstack.run("report", "--format=svg", before).stdout)
+    changes = json.loads(lbrstack.run("diff", "--format=json", before, after).stdout)["functions"]
+    locks = [change["self"] for change in changes if change["name"].startswith("[lock")]
+    assert len(locks) == 2 and all(lock["before"] and lock["after"] for lock in locks)
 
 
 @pytest.mark.parametrize("kind", ["mutex", "read", "write"])

@@ -2,6 +2,8 @@
 
 import collections
 import gzip
+import json
+import re
 import subprocess
 
 import pytest
@@ -39,6 +41,23 @@ def test_both_weights_agree_with_heaptrack(lbrstack, compile_program, tmp_path):
                 theirs[frames[frames.index("main") + 1]] += size
         ours = bytes_by_caller(lbrstack, recording, weight)
         assert theirs["leaks"] and {name: ours[name] for name in theirs} == pytest.approx(theirs, rel=0.1)
+
+
+def test_live_bytes_in_top_a_flame_graph_and_a_diff(lbrstack, compile_program):
+    leaky = compile_program("leaky.cc")
+    before, after = (lbrstack.record("--memory", "--", leaky, rounds, output=f"{rounds}.data") for rounds in (70, 210))
+    assert re.search(r" leaky +leaks\n", lbrstack.run("top", "--weight=live", after).stdout)
+    assert "<title>leaks (leaky, 168.0 kB, " in lbrstack.run("report", "--weight=live", "--format=svg", after).stdout
+    diff = json.loads(lbrstack.run("diff", "--weight=live", "--absolute", "--format=json", before, after).stdout)
+    assert {each["name"]: each["total"]["change"] for each in diff["functions"]}["leaks"] == 112_000
+
+
+@pytest.mark.wide
+def test_blocks_that_the_table_cannot_hold_are_counted(lbrstack):
+    script = "$#kept = 1_100_000; $kept[$_] = 'x' x 20 for 1 .. 1_100_000; kill 9, $$"
+    result = lbrstack.run("record", "--memory", "-c1", "--buffer=65536", "--", "perl", "-e", script, status=None)
+    assert "the table of live blocks was full" in result.stderr
+    assert lbrstack.json()["losses"]["untracked-block"] > 50_000
 
 
 def test_a_leak_in_a_running_python_process(lbrstack):

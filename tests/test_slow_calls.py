@@ -46,6 +46,13 @@ def test_trace_shows_arguments_results_and_durations(lbrstack, tmp_path, languag
     assert re.search(r"serve: took [\d.]+ ms\n(    .*\n)+  arguments: 999 1 .*\n  returned: 2997\n", output)
 
 
+def test_a_slow_system_call_has_pythons_frames(lbrstack):
+    script = "import time\ndef nap(): time.sleep(0.03)\nnap()"
+    lbrstack.record("--probe=syscall:clock_nanosleep", "--slower-than=20ms", "--", "/usr/bin/python3", "-c", script)
+    [call] = lbrstack.json("--frames=script")["calls"][0]["slowest"]
+    assert call["frames"] == ["nap (<string>)", "<module> (<string>)"] and call["duration"] >= 30_000
+
+
 def test_trace_shows_a_system_calls_arguments(lbrstack):
     assert "\n  arguments: 7 " in lbrstack.run("trace", "--probe=syscall:exit_group", "--", "sh", "-c", "exit 7", status=7).stdout
 

@@ -6,6 +6,7 @@
 #include "analysis/significance.h"
 #include "analysis/view_builder.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/tree.h"
 
 /* What the heavier side weighs in the shape. */
@@ -32,9 +33,11 @@ static struct label *merge_label(struct diff *diff, const struct view *view,
 				 const struct label *own)
 {
 	struct string_pool *names = &diff->names[own->kind == LABEL_STATE ? LABEL_USER : own->kind];
+	/* A lock's address is another in each run. */
+	const char *name = text_starts_with(own->name, "[lock 0x") ? "[lock]" : own->name;
 	uint32_t id;
 
-	if (!string_pool_add(names, own->name, strlen(own->name), &id))
+	if (!string_pool_add(names, name, strlen(name), &id))
 		return NULL;
 
 	struct label *label = table_add(&diff->shape.labels, &names->strings.items[id], NULL);
@@ -71,8 +74,8 @@ static bool merge_labels(struct diff *diff, enum side side, uint32_t *merged)
 		struct change *change = &diff->changes.items[merged[id]];
 
 		change->label = merged[id];
-		change->measures[SELF].weights[side] = own->self;
-		change->measures[TOTAL].weights[side] = own->total;
+		change->measures[SELF].weights[side] += own->self;
+		change->measures[TOTAL].weights[side] += own->total;
 		change->is_unmatched |= label_is_unmatched(view, own, diff->sides[!side]);
 	}
 	return true;

@@ -9,6 +9,7 @@
 #include "base/near_match.h"
 #include "base/text.h"
 #include "binary/symbol_table.h"
+#include "runtime/go/go_table.h"
 #include "unwind/function_bounds.h"
 #include "unwind/x86/instruction.h"
 
@@ -118,6 +119,23 @@ static void search_in(struct search *search, struct image *names)
 	}
 }
 
+/* A stripped Go binary still has these names. */
+static void search_go_table(struct search *search)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!go_table_init(&table, search->image))
+		return;
+	for (uint32_t i = 0; i < table.function_count && go_table_function(&table, i, &function);
+	     i++) {
+		if (strcmp(function.name, search->name) == 0)
+			add_entry(search, function.start);
+		else
+			near_match_offer(&search->near, function.name);
+	}
+}
+
 struct debug_file probe_debug_file(struct image *image, const char *path)
 {
 	AUTO_CLOSE const int root = open("/", O_PATH | O_CLOEXEC);
@@ -133,6 +151,8 @@ int probe_function_find(struct image *image, const char *path, const char *name,
 	AUTO(debug_file_deinit) struct debug_file debug = { 0 };
 
 	search_in(&search, image);
+	if (!entries->count)
+		search_go_table(&search);
 	if (!entries->count)
 		debug = probe_debug_file(image, path);
 	if (debug.image)

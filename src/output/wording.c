@@ -56,7 +56,8 @@ const char *weight_in_words(const struct view *view, uint64_t weight, char text[
 {
 	const size_t length = strlen(weight_format(view->unit, weight, text));
 
-	if (view->unit != WEIGHT_IN_NANOSECONDS && view->unit != WEIGHT_IN_MICROSECONDS)
+	if (view->unit != WEIGHT_IN_NANOSECONDS && view->unit != WEIGHT_IN_MICROSECONDS &&
+	    view->unit != WEIGHT_IN_BYTES)
 		snprintf(text + length, WEIGHT_TEXT_SIZE - length, " %s",
 			 weight_unit_name(view->unit));
 	return text;

@@ -34,7 +34,7 @@ def check_locks(lbrstack: Lbrstack, recording: Path | str, output: str) -> None:
 def build_slow_calls(language: str, folder: Path) -> tuple[Path, str]:
     """Returns the program, and the prefix of its functions' names."""
     if language == "go":
-        return compile_go("slow_calls.go"), "main."
+        return compile_go("slow_calls.go", "-ldflags=-s"), "main."
     if language == "c++":
         return compile_program("slow_calls.cc"), ""
     return compile_program(shutil.copy(PROGRAMS / "slow_calls.cc", folder / "slow_c.c")), ""
