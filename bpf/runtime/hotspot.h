@@ -175,7 +175,7 @@ static inline void add_frame_of_site(struct runtime_pass *p, const struct walk *
 	}
 	runtime_add_frame_at_step(
 		p, s, (struct runtime_subject){ identity, (uint64_t)kind << SUBJECT_SHIFT | pc },
-		POSITION_UNKNOWN);
+		kind == SUBJECT_INSTRUCTION ? JAVA_POSITION_INTERRUPTED : POSITION_UNKNOWN);
 }
 
 static inline void add_method(struct runtime_pass *p, const struct walk *s, uint32_t position)
@@ -271,11 +271,8 @@ CHECKED_ONCE int leave_interpreted(struct stepper *w, struct runtime_pass *p)
 }
 
 /* Adds the frame's item, and sets `slot`, `caller_sp` and `caller_rbp`. */
-CHECKED_ONCE int locate_java_caller(struct stepper *w, struct runtime_pass *p)
+static __always_inline bool locate_java_caller(struct stepper *w, struct runtime_pass *p)
 {
-	if (!w || !p)
-		return false;
-
 	struct java_state *java = java_state(p);
 	const struct java_site *frame = &java->frame;
 	const struct walk *s = stepper_walk(w);
@@ -313,11 +310,8 @@ CHECKED_ONCE int locate_java_caller(struct stepper *w, struct runtime_pass *p)
 }
 
 /* Looks up the caller's site, which the next step starts from. */
-CHECKED_ONCE int caller_is_plausible(struct stepper *w, struct runtime_pass *p)
+static __always_inline bool caller_is_plausible(struct stepper *w, struct runtime_pass *p)
 {
-	if (!w || !p)
-		return false;
-
 	struct java_state *java = java_state(p);
 	const struct walk *s = stepper_walk(w);
 	const enum java_site_kind callee = java->frame.kind;
@@ -369,6 +363,7 @@ static inline void java_begin(struct runtime_pass *p)
 	java->is_unpacking = false;
 }
 
+/* It calls find_site through no other function, since BPF limits how deep calls go. */
 CHECKED_ONCE int java_step(struct stepper *w, struct runtime_pass *p)
 {
 	if (!w || !p)

@@ -67,11 +67,15 @@ CHECKED_ONCE int find_block(struct runtime_pass *p, uint64_t pc)
 	struct java_state *java = java_state(p);
 	const struct java_layout *layout = java_layout(p);
 	const unsigned shift = layout->segment_shift % 16;
-	const struct java_heap *heap = layout->heaps;
+	uint64_t index = 0;
 
-	while (pc - heap->start >= heap->size)
-		if (++heap == layout->heaps + JAVA_MAX_HEAPS)
+	/* Linux 6.1's verifier finds no end to a loop that compares pointers. */
+	while (pc - layout->heaps[index].start >= layout->heaps[index].size)
+		if (++index == JAVA_MAX_HEAPS)
 			return false;
+
+	const struct java_heap *heap = &layout->heaps[index];
+
 	java->segment_map = heap->segment_map;
 	java->cursor = (pc - heap->start) >> shift;
 	java->is_found = false;

@@ -111,15 +111,16 @@ static inline void find_edge_in_prologue(struct runtime_pass *p, uint64_t verifi
 }
 
 /* A method calls an interpreted one through two instructions at its own end. */
-static inline bool is_in_call_to_interpreter(struct runtime_pass *p, uint64_t code)
+static inline bool is_in_call_to_interpreter(struct runtime_pass *p)
 {
-	const uint64_t pc = java_state(p)->pc, load_size = 10;
+	const uint64_t pc = java_state(p)->pc, code = peek(p, pc), load_size = 10;
 
 	return pc >= find_place(p, &java_layout(p)->at.stubs) &&
 	       (starts_with(code, OP_LOAD_RBX, 2) ||
 		((uint8_t)code == OP_JUMP && starts_with(peek(p, pc - load_size), OP_LOAD_RBX, 2)));
 }
 
+/* Those that are left once find_common_edge has found none. */
 CHECKED_ONCE int find_method_edge(struct runtime_pass *p)
 {
 	REQUIRE(p);
@@ -127,23 +128,18 @@ CHECKED_ONCE int find_method_edge(struct runtime_pass *p)
 	struct java_state *java = java_state(p);
 	struct java_site *site = &java->site;
 	const struct java_offsets *at = &java_layout(p)->at;
-	const uint64_t verified_entry = find_place(p, &at->verified_entry);
 	const uint64_t complete =
 		find_place(p, &at->code) + (int16_t)block_member(p, at->frame_complete);
 	const uint64_t code = peek(p, java->pc), before = peek(p, java->pc - 8);
 	const int64_t body_size = 8 * (int64_t)site->height - 16;
 
-	if (java->pc <= verified_entry || is_in_call_to_interpreter(p, code)) {
-		set_edge(site, 1, false);
-	} else if (find_common_edge(p)) {
-		return 0;
-	} else if (rsp_rise(code) == -body_size && body_size && ends_with(before, OP_PUSH_RBP, 1)) {
+	if (rsp_rise(code) == -body_size && body_size && ends_with(before, OP_PUSH_RBP, 1)) {
 		set_edge(site, 2, false);
 	} else if (rsp_rise(code) == -body_size && body_size &&
-		   ends_with(before, OP_SET_RBP << 8 | OP_PUSH_RBP, 4)) {
+		   ends_with(before, (uint64_t)OP_SET_RBP << 8 | OP_PUSH_RBP, 4)) {
 		set_edge(site, 2, true);
 	} else if (java->pc < complete) {
-		find_edge_in_prologue(p, verified_entry);
+		find_edge_in_prologue(p, find_place(p, &at->verified_entry));
 		/* With -XX:+PreserveFramePointer, rbp changes as soon as it is saved. */
 		site->has_saved_rbp = site->height > 1 && rsp_rise(before >> 8) != -8 - body_size;
 	} else if (ends_with(before, OP_POP_RBP, 1) && body_size &&
@@ -199,12 +195,15 @@ LOOP_BODY(look_back_for_leave, struct runtime_pass, p)
 /* `offset` counts from the first method entry. Until there is a frame, r13 has the caller's sp. */
 static inline void find_edge_in_entry(struct runtime_pass *p, uint64_t offset, bool is_exact)
 {
-	const struct java_method_entry *entry = java_layout(p)->entries;
-	const struct java_method_entry *last = entry + JAVA_MAX_METHOD_ENTRIES - 1;
+	const struct java_method_entry *entries = java_layout(p)->entries;
 	struct java_site *site = &java_state(p)->site;
+	uint64_t index = 0;
 
-	while (entry < last && offset >= entry->end)
-		entry++;
+	while (index < JAVA_MAX_METHOD_ENTRIES - 1 && offset >= entries[index].end)
+		index++;
+
+	const struct java_method_entry *entry = &entries[index];
+
 	if (offset < entry->end && offset >= entry->push + FRAME_SET_AT)
 		return;
 	site->kind = is_exact && offset >= entry->start && offset < entry->end ? SITE_ENTERING

@@ -58,7 +58,11 @@ struct java_layout {
 	uint8_t segment_shift;
 	uint8_t bytecode_slot;	/* how far below an interpreted frame's rbp its position lies */
 	uint8_t excluded_bytes; /* 1 where compressed numbers avoid the byte 0 */
+	bool records_all_code;	/* and not only its calls and safepoints */
 };
+
+/* The position of a compiled frame that was interrupted, and so stands at no call. */
+#define JAVA_POSITION_INTERRUPTED (UINT32_MAX - 1)
 
 #define JAVA_MAX_INLINE_DEPTH 128
 #define JAVA_MAX_TEXT 512

@@ -36,6 +36,7 @@ CHECKED_ONCE int study_interpreter_site(struct runtime_pass *p, bool is_exact)
 	return 0;
 }
 
+/* Returns whether that is all there is to know, or else the code around it has to be read. */
 CHECKED_ONCE int study_method_site(struct runtime_pass *p, bool is_exact)
 {
 	REQUIRE(p);
@@ -46,15 +47,17 @@ CHECKED_ONCE int study_method_site(struct runtime_pass *p, bool is_exact)
 
 	site->kind = SITE_COMPILED;
 	/* What links a method handle to its target is a method with no frame. */
-	if (!site->height)
-		set_edge(site, 1, false);
-	else if (java->pc == find_place(p, &at->deopt_handler) ||
-		 java->pc == find_place(p, &at->deopt_mh_handler))
+	site->is_edge = !site->height;
+	if (site->height && (java->pc == find_place(p, &at->deopt_handler) ||
+			     java->pc == find_place(p, &at->deopt_mh_handler)))
 		site->kind = SITE_DEOPTIMIZED;
-	else if (is_exact)
-		find_method_edge(p);
+	else if (is_exact &&
+		 (java->pc <= find_place(p, &at->verified_entry) || is_in_call_to_interpreter(p)))
+		site->is_edge = true;
+	if (site->is_edge)
+		set_edge(site, 1, false);
 	site->is_returned_to |= site->kind == SITE_DEOPTIMIZED;
-	return 0;
+	return !is_exact || site->is_edge || site->kind == SITE_DEOPTIMIZED;
 }
 
 static inline void study_stub_site(struct runtime_pass *p, bool is_exact)
@@ -91,10 +94,10 @@ static inline bool study_site(struct runtime_pass *p, bool is_exact)
 	site->height = block_frame_size(p);
 	site->has_saved_rbp = site->height > 1;
 	site->is_returned_to = !is_exact && ends_in_call(peek(p, java->pc - 8));
-	if (block_is_method(p))
-		study_method_site(p, is_exact);
-	else
+	if (!block_is_method(p))
 		study_stub_site(p, is_exact);
+	else if (!study_method_site(p, is_exact) && !find_common_edge(p))
+		find_method_edge(p);
 	return true;
 }
 

@@ -13,8 +13,7 @@ static int share_maps(const struct programs *programs, struct bpf_object *object
 	const struct profiler *main = programs->skeleton;
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object)
-	{
+	bpf_object__for_each_map(map, object) {
 		const char *name = bpf_map__name(map);
 		const struct bpf_map *shared = bpf_object__find_map_by_name(main->obj, name);
 		const bool is_own =
@@ -39,13 +38,13 @@ static bool hook_is_in_use(const struct programs *programs, const char *hook)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(
-		program,
-		programs->skeleton->obj) if (bpf_program__autoload(program) &&
-					     text_starts_with(bpf_program__name(program), "on_") &&
-					     text_starts_with(bpf_program__name(program) +
-								      strlen("on_"),
-							      hook)) return true;
+	bpf_object__for_each_program(program, programs->skeleton->obj) {
+		const char *name = bpf_program__name(program);
+
+		if (bpf_program__autoload(program) && text_starts_with(name, "on_") &&
+		    text_starts_with(name + strlen("on_"), hook))
+			return true;
+	}
 	return false;
 }
 
@@ -54,8 +53,7 @@ static int link_after_hooks(const struct programs *programs, const struct bpf_ob
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program(program, object) {
 		if (!bpf_program__autoload(program))
 			continue;
 
@@ -82,14 +80,17 @@ int programs_load_runtime(struct programs *programs, uint32_t row, const void *f
 
 	if (!object)
 		return programs_load_error(err, -errno);
-	bpf_object__for_each_program(program, object)
+	bpf_object__for_each_program(program, object) {
 		bpf_program__set_autoload(program, hook_is_in_use(programs, hook_of(program)));
+	}
 	if (programs->batches_uprobes)
 		bpf_program__set_expected_attach_type(
 			bpf_object__find_program_by_name(object, AFTER "uprobe"),
 			UPROBE_BATCH_ATTACH_TYPE);
 
-	const int result = share_maps(programs, object) ?: bpf_object__load(object) ?: link_after_hooks(programs, object, row);
+	int result = share_maps(programs, object) ?: bpf_object__load(object);
+
+	result = result ?: link_after_hooks(programs, object, row);
 
 	/* The tables of next programs hold on to them. */
 	bpf_object__close(object);

@@ -1,4 +1,4 @@
-"""The cost of a sample, on a target that spins for the seconds in each line of its input and prints how long it was held up."""
+"""The cost of a sample, on a target that spins for as long as each line of input says, and prints its stall."""
 
 import signal
 import subprocess

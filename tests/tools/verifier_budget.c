@@ -112,8 +112,9 @@ static void turn_everything_on(struct bpf_object *object)
 					   .is_urgent = true };
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object) if (!bpf_map__max_entries(map))
-		bpf_map__set_max_entries(map, 1);
+	bpf_object__for_each_map(map, object)
+		if (!bpf_map__max_entries(map))
+			bpf_map__set_max_entries(map, 1);
 	if (bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
 				       &settings, sizeof(settings)))
 		abort();
@@ -129,8 +130,7 @@ static bool measure(const char *path)
 	if (!object)
 		return false;
 	turn_everything_on(object);
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program(program, object) {
 		const char *name = bpf_program__name(program);
 
 		/* The programs for tracepoints are all alike. */
@@ -144,8 +144,7 @@ static bool measure(const char *path)
 	bool is_sound = bpf_object__load(object) == 0;
 
 	count = 0;
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program(program, object) {
 		char *log = logs[count++];
 
 		if (!is_sound)

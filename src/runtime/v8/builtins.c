@@ -199,8 +199,9 @@ static struct shape shape_after(struct reader *reader, struct shape shape,
 	if (shape.form == FORM_LOST && instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEA &&
 	    instruction->operands[1].mem.base == ZYDIS_REGISTER_RSP && number == DWARF_R8)
 		return called;
-	return shape.form == FORM_POPPED && number == shape.holder ? (struct shape){ FORM_LOST }
-								   : shape;
+	if (shape.form == FORM_POPPED && number == shape.holder)
+		return (struct shape){ FORM_LOST };
+	return shape;
 }
 
 /* Each builtin is aligned, and at least one trap follows it. */

@@ -128,7 +128,7 @@ uint32_t v8_add_location(const struct runtime_host *host, struct catalog *catalo
 		return 0;
 	for (uint32_t i = 0; i < calls.count; i++) {
 		const struct v8_call call = calls.items[i];
-		struct noted_function function;
+		struct noted_function function = { 0 };
 
 		if (!find_function(rest, call.function, &function))
 			return 0;
