@@ -1,7 +1,7 @@
 # Checks of other ways to build, which the tests have no time for. They need root.
 
 .PHONY: check-compilers check-static
-check-compilers: all
+check-compilers: all $(BUILD)/tools/verifier_budget
 check-static: static
 
 check-compilers check-static: check-%:

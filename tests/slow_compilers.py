@@ -40,6 +40,15 @@ def test_it_builds_without_a_warning(compiler):
     )
 
 
+def test_each_clang_s_programs_for_the_runtimes_load_on_linux_6_1(vm):
+    folders = [binary_of(compiler).parent for compiler in COMPILERS if "clang" in compiler]
+    paths = {f"{folder.name}-{path.name}": path for folder in folders for path in folder.glob("bpf/runtime/*.o")}
+    objects = [vm.add(path, name).name for name, path in paths.items() if "unlinked" not in name]
+    vm.add(BUILD / "tools" / "verifier_budget")
+    output = vm.run(f"verifier_budget {' '.join(objects)}", cpu="none", kernel="6.1", smp=1, timeout=3000).stdout
+    assert objects and output.count("after_sample ") == len(objects), output
+
+
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_each_build_loads_all_its_programs_and_records(lbrstack, vm, maze, kernel):
     built = [

@@ -18,7 +18,7 @@ from harness.stacks import percent_complete, user_stacks
 
 pytestmark = pytest.mark.bpf
 
-RELEASES = (8, 21, 25)
+RELEASES = (8, 11, 21, 25)
 QUICK = ("--no-debug-info", "-F", 1999)
 
 
@@ -42,9 +42,14 @@ def maze_command(java, maze, *arguments, flags=()):
     return [java, *flags, "-cp", maze.folder, f"-Djava.library.path={maze.folder}", "Maze", *arguments]
 
 
+def percent_approximate(report):
+    return 100 * sum(runtime["weight"] for runtime in report["approximate"]) / report["weight"]
+
+
 def check_maze(lbrstack, maze, recording):
     score = maze.score(lbrstack.folded(recording))
-    print(score)
+    report = lbrstack.json(recording)
+    print(f"{score}, and {percent_approximate(report):.1f}% where the JVM has no record")
     assert score.exact >= 98 and score.wrong == 0 and score.judged > 50
 
 
@@ -115,6 +120,17 @@ def test_inlined_methods_and_lines_are_those_that_java_gives(lbrstack, java, cla
     assert {tuple(frames[-4:]) for frames in stacks} == {(*reversed(callers), inner)}
     frames = (frame for stack in lbrstack.json()["stacks"] for frame in stack["frames"])
     assert ("Cases.inner", "java") in {(frame["name"], frame.get("language")) for frame in frames if frame.get("inline")}
+
+
+def test_inlined_methods_between_safepoints_are_right_or_called_approximate(lbrstack, java, classes):
+    flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Cases::leave"]
+    arguments = ["-cp", classes, "Cases", "neighbours", 500]
+    lbrstack.record(*QUICK, "--", java, *flags, *arguments)
+    assert percent_approximate(lbrstack.json()) > 10 and "DebugNonSafepoints" in lbrstack.run("report").stdout
+
+    lbrstack.record(*QUICK, "--", java, *flags, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", *arguments)
+    hot, cold = (sum(n for frames, n in methods(lbrstack) if name in frames) for name in ("Cases.hot", "Cases.cold"))
+    assert hot > cold and not lbrstack.json()["approximate"]
 
 
 def test_deep_stacks_and_any_name(lbrstack, java, classes):
@@ -195,4 +211,6 @@ def test_without_its_runtime_no_caller_is_lost_in_silence(lbrstack, classes):
     command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classes, "Cases", "deep", 400, 20]
     lbrstack.record(*QUICK, "--unwind", "fp,cfi", "--", *command)
     frames, _ = max(user_stacks(lbrstack), key=lambda stack: stack[1])
-    assert frames[-2] in ("[gap]", "[truncated]") and lbrstack.json()["truncations"][0]["reason"] == "jit-code"
+    mark = lbrstack.json()["truncations"][0]
+    assert frames[-2] in ("[gap]", "[truncated]") and mark["reason"] == "jit-code" and "HotSpot" in mark["remedy"]
+    assert "jcmd" in lbrstack.run("report").stdout

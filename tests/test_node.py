@@ -72,10 +72,12 @@ def test_the_maze_is_exact_when_attached(lbrstack, node):
     check_maze(lbrstack, maze, recording)
 
 
-@pytest.mark.parametrize("tier", ["", "CompileBaseline", "OptimizeMaglevOnNextCall", "OptimizeFunctionOnNextCall"])
+MAGLEV = pytest.param("OptimizeMaglevOnNextCall", marks=pytest.mark.runtimes)
+
+
+@pytest.mark.parametrize("tier", ["", "CompileBaseline", MAGLEV, "OptimizeFunctionOnNextCall"])
 def test_each_tier_has_the_stack_that_v8_gives(lbrstack, node, tier):
-    has_maglev = "default: --maglev\n" in subprocess.check_output([node, "--v8-options"], text=True)
-    if "Maglev" in tier and not has_maglev:
+    if "Maglev" in tier and "default: --maglev\n" not in subprocess.check_output([node, "--v8-options"], text=True):
         pytest.skip("this Node does not use Maglev")
     printed = lbrstack.run("record", *MARKED, "--", node, *CASES, "tier", tier).stdout
     expected = re.findall(r"at (?:Array\.)?(\w+) .*\(/some/where/(tiers.js:\d+):", printed)[::-1]
@@ -89,6 +91,14 @@ def test_each_tier_has_the_stack_that_v8_gives(lbrstack, node, tier):
     if tier in ("", "OptimizeFunctionOnNextCall"):
         (with_lines,) = scripts(lbrstack, "lbrstack.data", "--lines")
         assert re.findall(r"(\w+) \((tiers.js:\d+)\)", ";".join(with_lines)) == expected
+
+
+def test_the_compiler_and_the_collector_are_told_from_the_application(lbrstack, node):
+    recording = lbrstack.record("--no-debug-info", "-F", 4999, "--", node, NODE / "web.js", 1500)
+    stacks = user_stacks(lbrstack, "--frames", "mixed", recording)
+    for purpose in ("[V8 compiler]", "[V8 collector]"):
+        explained = [frames for frames, _ in stacks if purpose in frames]
+        assert explained and not any("(web.js)" in frame for frames in explained for frame in frames)
 
 
 def test_any_name_stays_text(lbrstack, node):

@@ -1,6 +1,7 @@
 #include "analysis/findings.h"
 
 #include "base/hash.h"
+#include "runtime/script_frame.h"
 
 /* These sort stably, by falling weight. */
 #define DEFINE_HEAVIEST_FIRST(type, tie)                                      \
@@ -178,6 +179,8 @@ static bool note_frames(struct gatherer *gatherer, size_t index)
 				   &gatherer->last_unnamed.items[module], index, stack->weight,
 				   is_leaf);
 		}
+		if (script_frame_is_approximate(catalog, frame->location))
+			findings->approximate.ranks.items[module].total += stack->weight;
 		is_leaf = false;
 	}
 	return true;
@@ -192,6 +195,7 @@ static bool start_rankings(struct gatherer *gatherer)
 	       ranking_start(&findings->precise_locations, catalog->locations.count) &&
 	       ranking_start(&findings->unnamed, catalog->modules.count) &&
 	       ranking_start(&findings->missing, catalog->modules.count) &&
+	       ranking_start(&findings->approximate, catalog->modules.count) &&
 	       array_extend(&gatherer->last_unnamed, catalog->modules.count) &&
 	       array_extend(&gatherer->last_missing, catalog->modules.count);
 }
@@ -221,6 +225,7 @@ static void put_in_order(struct gatherer *gatherer)
 	ranking_finish(&findings->precise_locations, RANK_BY_TOTAL);
 	ranking_finish(&findings->unnamed, RANK_BY_SELF);
 	ranking_finish(&findings->missing, RANK_BY_TOTAL);
+	ranking_finish(&findings->approximate, RANK_BY_TOTAL);
 }
 
 static int place_shown_stacks(struct findings *findings, struct view *view, size_t count,
@@ -284,27 +289,8 @@ void findings_deinit(struct findings *findings)
 	ranking_deinit(&findings->precise_locations);
 	ranking_deinit(&findings->unnamed);
 	ranking_deinit(&findings->missing);
+	ranking_deinit(&findings->approximate);
 	array_deinit(&findings->stacks);
 	array_deinit(&findings->wakers);
 	array_deinit(&findings->breaks);
-}
-
-const char *unnamed_remedy(const struct module *module)
-{
-	switch (module->kind) {
-	case MODULE_ELF:
-		return module->build_id.size
-			       ? "install its debug package, set DEBUGINFOD_URLS, or pass --debug-dir"
-			       : "keep its symbols, or link it with --build-id and pass --debug-dir";
-	case MODULE_BY_OFFSET:
-		return "make the same build readable at its path, or under --sysroot";
-	case MODULE_JIT:
-		return "have the runtime write a perf map or a jitdump, as with node --perf-basic-prof";
-	case MODULE_SCRIPT:
-		return "none: their code had moved or was gone before its name could be read";
-	case MODULE_KERNEL:
-		return "record with a readable /proc/kallsyms: as root, or with kernel.kptr_restrict=0";
-	default:
-		return "record again: these addresses were in no known mapping";
-	}
 }

@@ -50,16 +50,14 @@ struct findings {
 	bool has_skid; /* some precise location is not the leaf of its stack */
 	/* Modules. `self` weighs the stacks with an unnamed leaf, `total` with any such frame. */
 	struct ranking unnamed;
-	struct ranking missing; /* modules that could not be read, weighed in the same way */
+	struct ranking missing;	    /* modules that could not be read, weighed in the same way */
+	struct ranking approximate; /* modules, by their frames that are so */
 	ARRAY(struct stack_finding) stacks;
 	ARRAY(struct waker_finding) wakers;
 	ARRAY(struct break_finding) breaks;
 };
 
 void findings_deinit(struct findings *findings);
-
-/* How to get names for a module's addresses. */
-const char *unnamed_remedy(const struct module *module);
 
 struct findings_options {
 	enum rank_order order; /* of the functions */

@@ -42,7 +42,7 @@ static const struct reason_text reasons[REASON_COUNT] = {
 	[REASON_DEPTH_LIMIT] = { "depth-limit", "more frames than the depth limit",
 				 "none: the newest frames are kept" },
 	[REASON_JIT_CODE] = { "jit-code", "generated code that keeps no frame pointer",
-			      "for Java, record with runtime in --unwind; else make the runtime keep them" },
+			      "make the runtime keep them" },
 	[REASON_FOREIGN_CODE] = { "foreign-code",
 				  "code that is not x86-64, such as a 32-bit process",
 				  "build it for x86-64" },

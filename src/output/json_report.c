@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/remedies.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "output/branch_report.h"
@@ -170,7 +171,15 @@ static json_t *describe_module(const struct view *view, const struct rank *rank)
 			 json_name(view, module->path), "build_id",
 			 build_id_format(&module->build_id, build_id), "self",
 			 json_weight(view, rank->self), "total", json_weight(view, rank->total),
-			 "remedy", unnamed_remedy(module));
+			 "remedy", unnamed_remedy(view->catalog, rank->id));
+}
+
+static json_t *describe_approximate(const struct view *view, const struct rank *rank)
+{
+	return json_pack("{so so ss}", "library",
+			 json_text(catalog_module_name(view->catalog, rank->id)), "weight",
+			 json_weight(view, rank->total), "remedy",
+			 approximation_remedy(view->catalog, rank->id));
 }
 
 static json_t *describe_precise_location(const struct view *view, const struct rank *rank)
@@ -199,7 +208,7 @@ json_t *json_truncations(const struct view *view, const struct findings *finding
 				  json_text(catalog_module_name(view->catalog, finding->module)),
 				  "weight", json_weight(view, finding->weight), "samples",
 				  json_count(finding->samples), "cause", reason->cause, "remedy",
-				  reason->remedy));
+				  break_remedy(view->catalog, finding->reason)));
 	}
 	return list;
 }
@@ -401,6 +410,7 @@ int json_report_write(FILE *file, const struct view *view, const struct findings
 	json_stream_open(&writer.stream, head);
 	write_ranking(&writer, "unnamed", &findings->unnamed, describe_module);
 	write_ranking(&writer, "missing", &findings->missing, describe_module);
+	write_ranking(&writer, "approximate", &findings->approximate, describe_approximate);
 	write_ranking(&writer, "threads", &findings->threads, describe_ranked_thread);
 	write_ranking(&writer, "libraries", &findings->libraries, describe_library);
 	write_ranking(&writer, "functions", &findings->functions, describe_function);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/remedies.h"
 #include "analysis/unnamed.h"
 #include "base/text.h"
 #include "output/activity_chart.h"
@@ -285,7 +286,7 @@ static void write_unnamed(const struct page *page)
 		write_library(page, rank->id);
 		fprintf(page->stream, " (on %.2f%% of stacks): %s\n",
 			view_percent(page->view, rank->total),
-			unnamed_remedy(catalog_module(page->view->catalog, rank->id)));
+			unnamed_remedy(page->view->catalog, rank->id));
 	}
 	write_rest(page, rows, ranking->ranks.count);
 }
@@ -331,14 +332,23 @@ static void write_breaks(const struct page *page)
 		fprintf(page->stream, "[%s] in ", frame_source_name(finding->mark));
 		write_library(page, finding->module);
 		fprintf(page->stream, ": %s\n%*sRemedy: %s\n", reason->cause, DETAIL_INDENT, "",
-			reason->remedy);
+			break_remedy(page->view->catalog, finding->reason));
 	}
 	write_rest(page, rows, count);
+}
+
+static void describe_approximate(const struct page *page, const struct rank *rank)
+{
+	write_library(page, rank->id);
+	fprintf(page->stream, ": %s", approximation_remedy(page->view->catalog, rank->id));
 }
 
 static void write_faults(const struct page *page)
 {
 	write_breaks(page);
+	write_ranking(page,
+		      "Time whose newest inlined calls and line are those of a nearby instruction",
+		      &page->findings->approximate, 1, describe_approximate);
 	write_unnamed(page);
 	write_ranking(page, "Binaries that are needed, and are missing or have changed",
 		      &page->findings->missing, 1, describe_missing);

@@ -39,6 +39,11 @@ enum jit_frames {
 	JIT_KEEPS_RBP_BY_FLAG, /* only `study` can tell */
 };
 
+/* What a report advises about generated code. */
+struct jit_remedies {
+	const char *unnamed, *frameless, *approximate;
+};
+
 struct runtime {
 	const char *name;
 
@@ -76,6 +81,7 @@ struct runtime {
 
 	/* For a report. */
 	const char *language; /* its frames are in the module "[language]" */
+	struct jit_remedies remedies;
 	/* Whether a native function is the interpreter's own work on behalf of a frame. */
 	bool (*is_plumbing)(const char *library, const char *function);
 	/* What the interpreter is waiting for, when its plumbing calls this function. Else NULL. */

@@ -107,3 +107,22 @@ const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t 
 	}
 	return NULL;
 }
+
+static bool generates_code_in(const struct runtime *runtime, const struct catalog *catalog)
+{
+	for (uint32_t module = 1; runtime->jit_frames && module < catalog->modules.count; module++)
+		if (runtime->jit_frames(catalog_module_name(catalog, module)))
+			return true;
+	return false;
+}
+
+struct jit_remedies runtime_jit_remedies(const struct catalog *catalog)
+{
+	struct jit_remedies remedies = { 0 };
+	size_t found = 0;
+
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+		if (generates_code_in(runtimes[i], catalog))
+			remedies = found++ ? (struct jit_remedies){ 0 } : runtimes[i]->remedies;
+	return remedies;
+}

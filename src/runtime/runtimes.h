@@ -22,3 +22,6 @@ bool runtime_waits_for_lock(struct lock_wait *wait);
 
 /* The runtime whose frames a module holds, or NULL if they are native. */
 const struct runtime *runtime_of_module(const struct catalog *catalog, uint32_t module);
+
+/* Those of the one runtime among a catalog's modules that generates code. Else all NULL. */
+struct jit_remedies runtime_jit_remedies(const struct catalog *catalog);

@@ -44,9 +44,11 @@ uint32_t script_frame_add(struct catalog *catalog, const struct runtime *runtime
 
 	const uint32_t module = catalog_add_module(
 		catalog, &(struct module){ catalog_add_string(catalog, path), MODULE_SCRIPT });
+	const bool is_approximate = count && functions[0].is_approximate;
 	const uint32_t location = catalog_add_location(
-		catalog, &(struct location){ address_of(functions, count), module,
-					     .precision = AT_INSTRUCTION });
+		catalog,
+		&(struct location){ address_of(functions, count), module,
+				    .precision = is_approximate ? IN_FUNCTION : AT_INSTRUCTION });
 
 	if (!location || catalog_naming(catalog, location))
 		return location;

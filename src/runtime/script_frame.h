@@ -7,6 +7,7 @@ struct script_function {
 	const char *name, *full_name; /* as in struct function */
 	const char *file;	      /* NULL if unknown */
 	uint32_t line;		      /* 0 if unknown */
+	bool is_approximate; /* it and its line are what the runtime records for code nearby */
 };
 
 /*
@@ -15,3 +16,12 @@ struct script_function {
  */
 uint32_t script_frame_add(struct catalog *catalog, const struct runtime *runtime,
 			  const struct script_function *functions, size_t count);
+
+/* Whether only the location's real function is certain, and not its line or inlined calls. */
+static inline bool script_frame_is_approximate(const struct catalog *catalog, uint32_t id)
+{
+	const struct location *location = catalog_location(catalog, id);
+
+	return location->precision == IN_FUNCTION &&
+	       catalog_module(catalog, location->module)->kind == MODULE_SCRIPT;
+}

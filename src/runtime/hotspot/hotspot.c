@@ -85,5 +85,10 @@ const struct runtime hotspot_runtime = {
 	.add_location = java_add_location,
 	.waits_for_lock = java_waits_for_lock,
 	.language = "java",
+	.remedies = {
+		.unnamed = "record with lbrstack's default --unwind, or else run jcmd PID Compiler.perfmap",
+		.frameless = "record with lbrstack's default --unwind, which reads HotSpot's own tables",
+		.approximate = "to record every instruction, start java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
+	},
 	.explain_thread = explain_thread,
 };

@@ -119,10 +119,12 @@ static bool read_method(struct cursor *rest, const struct java_layout *layout, u
 		 class, file);
 	tidy_class_name(class);
 	snprintf(texts->name, sizeof(texts->name), "%s.%s", class, name);
+	function->is_approximate =
+		position == JAVA_POSITION_INTERRUPTED && !layout->records_all_code;
 	position = note.position == POSITION_UNKNOWN ? position : note.position;
 	function->file = file[0] ? texts->file : NULL;
 	function->line = find_line(cursor_slice(rest, note.lines_size), layout->excluded_bytes,
-				   position == POSITION_UNKNOWN ? 0 : position);
+				   position >= JAVA_POSITION_INTERRUPTED ? 0 : position);
 	cursor_take(rest, rest->left % 4);
 	return !rest->failed;
 }

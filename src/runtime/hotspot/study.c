@@ -353,6 +353,7 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 		return error_set(err, result, CANNOT_READ "%s", host->pid,
 				 result == -EINVAL || result == -EFAULT ? "its tables lead nowhere"
 									: strerror(-result));
+	study.layout.records_all_code = has_flag(study, "DebugNonSafepoints");
 	memcpy(host->setup.layout, &study.layout, sizeof(study.layout));
 	host->setup.has_layout = true;
 	host->setup.code =

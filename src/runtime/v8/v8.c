@@ -55,6 +55,33 @@ static bool is_plumbing(const char *library, const char *function)
 	       (text_starts_with(library, "libnode") && text_starts_with(function, library));
 }
 
+/* One pool of threads runs all of V8's jobs. Their names change with the version, but not these. */
+static const char *explain_thread(const char *library, const char *function)
+{
+	static const struct {
+		const char *word, *purpose;
+	} jobs[] = {
+		{ "Compile", "[V8 compiler]" },
+		{ "Maglev", "[V8 compiler]" },
+		{ "Scavenge", "[V8 collector]" },
+		{ "Mark", "[V8 collector]" },
+		{ "Sweep", "[V8 collector]" },
+		{ "Evacuation", "[V8 collector]" },
+		{ "PointersUpdating", "[V8 collector]" },
+		{ "Clearing", "[V8 collector]" },
+		{ "Unmap", "[V8 collector]" },
+	};
+
+	(void)library;
+	if (!text_starts_with(function, "v8::internal::") ||
+	    !(text_ends_with(function, "::Run") || text_ends_with(function, "::RunInternal")))
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(jobs); i++)
+		if (strstr(function, jobs[i].word))
+			return jobs[i].purpose;
+	return NULL;
+}
+
 const struct runtime v8_runtime = {
 	.name = "V8",
 	.add_rows = v8_add_builtin_rows,
@@ -71,5 +98,10 @@ const struct runtime v8_runtime = {
 	.describe = describe,
 	.add_location = v8_add_location,
 	.language = "js",
+	.remedies = {
+		.unnamed = "run node with --perf-basic-prof, which names regular expressions and WebAssembly too",
+		.frameless = "none, if they are few: V8's functions begin and end with no frame",
+	},
 	.is_plumbing = is_plumbing,
+	.explain_thread = explain_thread,
 };

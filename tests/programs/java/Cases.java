@@ -39,6 +39,14 @@ public class Cases {
             outer();
     }
 
+    static long stir(long x) { x = x * x + (x >> 7); x = x * x + (x >> 5); return x / (x >> 40 | 1); }
+    static long hot(long x) { return stir(stir(stir(x))); }
+    static long cold(long x) { return x + leave(); }
+    static long leave() { return 1; }
+
+    /** All but `leave` are inlined, so the only record of them is in `cold`. */
+    static long neighbours(long x) { return cold(hot(x)); }
+
     static void descend(int depth) {
         if (depth > 0) descend(depth - 1); else while (goesOn()) spin();
         sink++;
@@ -87,6 +95,7 @@ public class Cases {
         switch (args[0]) {
             case "names": größe名前𝒻(); break;
             case "lines": lines(); break;
+            case "neighbours": while (goesOn()) for (int i = 0; i < 10000; i++) sink = neighbours(sink + i); break;
             case "deep": descend(Integer.parseInt(args[2])); break;
             case "unloading": unloading(args[2]); break;
             case "virtual": virtual(); break;
