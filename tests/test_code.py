@@ -169,3 +169,11 @@ def test_real_generated_code_leads_back_to_its_caller(lbrstack, tmp_path, name, 
     whole = [stack for stack in generated if not {"[gap]", "[truncated]"} & set(stack[0])]
     assert sum(weight for _, weight in whole) >= 0.95 * sum(weight for _, weight in generated) > 50
     assert all(caller in frames for frames, _ in whole)
+
+
+@pytest.mark.bpf
+def test_the_code_by_which_luajit_leaves_a_trace_leads_back_too(lbrstack):
+    """Its unwind data is false, and it runs on top of the trace's spills."""
+    report = lbrstack.json(lbrstack.record("--no-debug-info", "--", "luajit", WORKLOADS / "traces.lua"))
+    misled = sum(mark["samples"] for mark in report["truncations"] if mark["reason"] == "bad-return-address")
+    assert misled < 0.01 * report["samples"]

@@ -14,20 +14,18 @@ from harness.stacks import paths_to, percent_complete, user_stacks
 pytestmark = pytest.mark.bpf
 
 WITHOUT_LBR = ("--no-debug-info", "--unwind", "fp,cfi")
-WHOLE_KINDS = ["fp", "libc", "deep", "mixed", "longjmp", "signal"]
-BARE_KINDS = ["bare", "bare-deep", "skip", "stairs", "twins"]
+KINDS = ["fp", "libc", "deep", "mixed", "longjmp", "signal", "bare", "bare-deep", "skip", "stairs", "twins"]
 SEEDS = os.environ.get("MAZE_SEEDS", "1").split()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", WHOLE_KINDS + BARE_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_maze(lbrstack, maze, kind, seed):
     built = maze(kind, int(seed))
     lbrstack.record("--no-debug-info", "--", built.program, 6, 8000000)
     score, report = built.score(lbrstack.folded()), lbrstack.json()
     print(kind, seed, score, "copied", report["copied"], "of", report["samples"])
-    assert score.wrong == 0 and score.judged >= 50
-    assert score.exact >= 99.5 or kind in BARE_KINDS
+    assert score.exact >= 99.5 and score.wrong == 0 and score.judged >= 50
     assert report["copied"] < 0.05 * report["samples"]
 
 

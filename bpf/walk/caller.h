@@ -2,7 +2,7 @@
 /* Part of the walker: what a rule says of the caller's return address and registers. */
 #pragma once
 
-#include "bpf/walk/state.h"
+#include "bpf/runtime/luajit.h"
 
 #define CALLEE_SAVED (1 << DWARF_RBP | 1 << DWARF_RBX)
 #define SCRATCH_REGISTERS 0x0f37 /* rax, rdx, rcx, rsi, rdi, and r8 to r11 */
@@ -65,6 +65,8 @@ static inline bool compute_cfa(struct walker *w)
 	case RULE_GO_STAND_IN:
 	case RULE_GO_CALLBACK:
 		return true;
+	case RULE_LUAJIT_EXIT:
+		return find_luajit_frame(w);
 	case RULE_PLT:
 		s->cfa += (int32_t)(s->pc & 15) >= rule->addend ? 8 : 0;
 		return true;

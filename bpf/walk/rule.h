@@ -16,6 +16,7 @@ enum cpu_register {
 	DWARF_RBP,
 	DWARF_RSP,
 	DWARF_R8,
+	DWARF_R14 = 14,
 	DWARF_RIP = 16,
 };
 
@@ -32,6 +33,7 @@ enum rule_kind {
 	RULE_GO_SWITCH,	  /* the caller is on its goroutine's stack; `offset` is that of m.curg */
 	RULE_GO_STAND_IN, /* as RULE_OFFSET, but no frame: it holds the place of such a switch */
 	RULE_GO_CALLBACK, /* as RULE_OFFSET, back to C; the goroutine goes on at rsp + addend */
+	RULE_LUAJIT_EXIT, /* see runtime/luajit.h */
 	RULE_ROOT,	  /* an entry point, which has no caller */
 	RULE_UNSUPPORTED, /* unwind data that fits none of the above */
 

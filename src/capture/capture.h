@@ -26,8 +26,8 @@ struct rule_loader *capture_rule_loader(struct capture *capture);
 struct runtime_loader *capture_runtime_loader(struct capture *capture);
 
 /* Tells of the files that the command will start with, if the target is one. */
-void capture_list_files(const struct capture *capture,
-			void (*found)(void *context, const char *path), void *context);
+void capture_list_files(struct capture *capture, void (*found)(void *context, const char *path),
+			void *context);
 
 /* Gives the sink the names and mappings of the targets that are running already. */
 int capture_describe_targets(struct capture *capture, const struct event_sink *sink,

@@ -8,6 +8,7 @@
 #include "capture/cpu_model.h"
 #include "capture/inheritance.h"
 #include "capture/kernel_btf.h"
+#include "capture/named_runtime.h"
 #include "capture/probe_allocator.h"
 #include "capture/sizing.h"
 #include "capture/sleepers.h"
@@ -338,11 +339,26 @@ bool capture_samples_kernel(const struct capture *capture)
 	return capture->options->mode != MODE_ON_CPU && !capture->options->locks;
 }
 
-void capture_list_files(const struct capture *capture,
-			void (*found)(void *context, const char *path), void *context)
+void capture_list_files(struct capture *capture, void (*found)(void *context, const char *path),
+			void *context)
 {
-	if (capture->targets.command.pid && capture->plan.sources)
-		command_list_files(&capture->targets.command, found, context);
+	const struct command *command = &capture->targets.command;
+	char program[PATH_MAX];
+
+	if (!command->pid || !capture->plan.sources)
+		return;
+	command_list_files(command, command->path, found, context);
+
+	const struct runtime *runtime =
+		named_runtime_find(capture->options->target.command, program);
+
+	if (!runtime)
+		return;
+	if (strcmp(program, command->path) != 0)
+		command_list_files(command, program, found, context);
+	/* The program may be only a script that starts the true one, as pyenv's are. */
+	if (capture_runtime_loader(capture))
+		runtime_loader_load_program(&capture->runtimes, runtime);
 }
 
 int capture_describe_targets(struct capture *capture, const struct event_sink *sink,

@@ -225,13 +225,13 @@ static _Noreturn void run_loader(const struct command *command, const char *bina
 	_exit(EXIT_NOT_RUN);
 }
 
-void command_list_files(const struct command *command,
+void command_list_files(const struct command *command, const char *program,
 			void (*found)(void *context, const char *path), void *context)
 {
 	char binary[PATH_MAX], line[2 * PATH_MAX];
 	int ends[2];
 
-	find_binary(command->path, line);
+	find_binary(program, line);
 	if (!realpath(line, binary) || pipe2(ends, O_CLOEXEC) != 0)
 		return;
 

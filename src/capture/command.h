@@ -36,6 +36,6 @@ bool command_reap(struct command *command);
 /* Sends SIGTERM if it still runs after `patience_ms`. One that was never released never runs. */
 void command_end(struct command *command, int patience_ms);
 
-/* Tells of the program and of each library that it will load at its start. */
-void command_list_files(const struct command *command,
+/* Tells of a program that the command runs, and of each library that it will load at its start. */
+void command_list_files(const struct command *command, const char *program,
 			void (*found)(void *context, const char *path), void *context);

@@ -200,7 +200,7 @@ static int consider_mapping(void *context, const struct event *event, struct err
 static void consider_command(struct allocator_search *search, const struct command *command,
 			     char *const *words)
 {
-	command_list_files(command, consider_file, search);
+	command_list_files(command, command->path, consider_file, search);
 	consider_library(search, "libc");
 	consider_preloads(search, getenv(PRELOAD));
 	for (; *words; words++)

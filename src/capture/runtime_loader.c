@@ -29,7 +29,7 @@ void runtime_loader_deinit(struct runtime_loader *loader)
 	table_deinit(&loader->files);
 }
 
-static void load_program(struct runtime_loader *loader, const struct runtime *runtime)
+void runtime_loader_load_program(struct runtime_loader *loader, const struct runtime *runtime)
 {
 	const uint32_t row = runtime_row(runtime);
 	struct error err;
@@ -70,7 +70,7 @@ void runtime_loader_load(struct runtime_loader *loader, const struct runtime_hos
 		host->pid ? table_add(&loader->processes, &host->pid, NULL) : NULL;
 
 	memcpy(loaded.layout, host->setup.layout, sizeof(loaded.layout));
-	load_program(loader, runtime);
+	runtime_loader_load_program(loader, runtime);
 	if (runtime->is_set_by_binary)
 		load_file(loader, host->code->binary, loaded);
 	if (!entry)

@@ -14,6 +14,9 @@ struct runtime_loader {
 void runtime_loader_init(struct runtime_loader *loader, struct programs *programs);
 void runtime_loader_deinit(struct runtime_loader *loader);
 
+/* Does in advance the slow part of runtime_loader_load. */
+void runtime_loader_load_program(struct runtime_loader *loader, const struct runtime *runtime);
+
 /* After a failure, the process's stacks have marks in place of the runtime's frames. */
 void runtime_loader_load(struct runtime_loader *loader, const struct runtime_host *host);
 

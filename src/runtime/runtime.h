@@ -46,6 +46,7 @@ struct jit_remedies {
 
 struct runtime {
 	const char *name;
+	const char *command; /* its program's usual name, which a version may follow */
 
 	/* For any binary, as in struct rule_advisor. */
 	struct address_range (*add_rows)(struct image *image, struct rule_rows *rows);
@@ -63,6 +64,7 @@ struct runtime {
 	void *(*new_state)(void); /* for a state that `study` does not make */
 	void (*free_state)(void *state);
 	bool is_set_by_binary; /* `study` reads nothing of the process, and keeps no state */
+	bool makes_stubs; /* it may fill a generated mapping with copies of one short function */
 
 	/* For a sample: the pass over its frames, as BPF's object file and for user space. */
 	const uint8_t *program;

@@ -34,7 +34,7 @@ static bool keeps_frame_pointer(const char *symbol)
 }
 
 const struct rule_advisor runtime_advisor = { add_rows, keeps_frame_pointer,
-					      luajit_find_trace_style };
+					      luajit_find_trace_style, luajit_mend_rows };
 
 uint32_t runtime_row(const struct runtime *runtime)
 {
@@ -70,6 +70,19 @@ const struct runtime *runtime_launched_by(const struct binary *binary)
 	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
 		if (runtimes[i]->is_launcher && runtimes[i]->is_launcher(binary))
 			return runtimes[i];
+	return NULL;
+}
+
+const struct runtime *runtime_of_command(const char *file_name)
+{
+	const size_t length = strcspn(file_name, "0123456789");
+
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+		const char *command = runtimes[i]->command;
+
+		if (command && strlen(command) == length && text_starts_with(file_name, command))
+			return runtimes[i];
+	}
 	return NULL;
 }
 

@@ -13,6 +13,9 @@ uint32_t runtime_row(const struct runtime *runtime);
 const struct runtime *runtime_in(const struct binary *binary);
 const struct runtime *runtime_launched_by(const struct binary *binary);
 
+/* The runtime that a program of this name is likely to be, or NULL. */
+const struct runtime *runtime_of_command(const char *file_name);
+
 /* What a binary tells of the generated code in the processes that map it. */
 enum jit_frames runtime_jit_frames(const struct binary *binary);
 

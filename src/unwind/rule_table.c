@@ -13,6 +13,7 @@
 
 struct builder {
 	struct image *image;
+	const struct rule_advisor *advisor;
 	struct rule_rows rows;
 	struct address_range advised;
 	bool has_contexts;
@@ -41,6 +42,7 @@ static void add_fde(void *context, const struct fde *fde)
 			      &(struct rule){ .kind = RULE_ROOT, .flags = RULE_NOT_CALLED });
 	else if (cfi_add_rows(fde, &builder->rows))
 		thrower_mend_rows(builder->image, fde->range, &builder->rows, first_row);
+	builder->advisor->mend_rows(builder->image, fde->range, &builder->rows, first_row);
 	/* While rt_sigreturn runs, the pc is just past the trampoline. */
 	if (fde->is_signal_frame &&
 	    skip_padding(builder->image, fde->range.end, fde->range.end + 1) != fde->range.end)
@@ -199,7 +201,7 @@ bool rule_table_lay_out(struct rule_table *table, struct rule_rows *rows)
 bool rule_table_build(struct rule_table *table, struct image *image,
 		      const struct rule_advisor *advisor)
 {
-	struct builder builder = { image };
+	struct builder builder = { image, advisor };
 	struct rule_rows *rows = &builder.rows;
 
 	*table = (struct rule_table){ .code = rule_table_span(image) };

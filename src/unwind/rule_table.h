@@ -37,6 +37,10 @@ struct rule_advisor {
 	bool (*keeps_frame_pointer)(const char *symbol);
 	/* NULL unless an area of generated code holds a runtime's traces. */
 	const struct trace_style *(*find_trace_style)(const uint8_t *bytes, size_t size);
+	/* May replace the rows that a function's unwind data has just given, from `first_row` on.
+	 */
+	void (*mend_rows)(struct image *image, struct address_range function,
+			  struct rule_rows *rows, size_t first_row);
 };
 
 /* The addresses that a table for the image covers. */

@@ -34,6 +34,7 @@ PROGRAMS = [
     ("lua", "C",
      """lua5.4 -e 'print(pcall(error, "no"));"""
      " for n in coroutine.wrap(function() coroutine.yield(1) end) do print(n) end'"),
+    ("luajit", "assembly", "luajit exits.lua"),
     ("sqlite3", "C",
      "sqlite3 :memory: 'create table t(a); insert into t values (1), (2); select sum(x.a) from t x, t y'"),
     ("gawk", "C", "gawk '/e+/ { seen[$1]++ } END { for (word in seen) printf \"%s %f\", word, seen[word] }' words.txt"),
@@ -72,6 +73,7 @@ INPUTS = {
     "page.tex": "\\documentclass{article}\\begin{document}\\section{One} $x^2$\\end{document}\n",
     "water.dat": "PM3\nwater\n\nO\nH 0.96 1\nH 0.96 1 104.5 1 0 0 1 2\n\n",
     "dgemm.in": "'dgemm.out'\n6\n'snap'\n-1\nF\nF\nF\n16.0\n2\n31 63\n1\n0.7\n1\n1.3\nDGEMM  T\nDTRSM  T\nDSYRK  T\n",
+    "exits.lua": (WORKLOADS / "traces.lua").read_text().replace("while os.clock() < 1 do", "do"),
     "left/file": "text\n",
     "right/other": "text\n",
 }

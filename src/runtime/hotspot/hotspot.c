@@ -73,6 +73,7 @@ static const char *explain_thread(const char *library, const char *function)
 
 const struct runtime hotspot_runtime = {
 	.name = "Java",
+	.command = "java",
 	.jit_frames = jit_frames,
 	.is_in = is_in,
 	.is_launcher = is_launcher,

@@ -79,9 +79,11 @@ static bool waits_for_lock(struct lock_wait *wait)
 
 const struct runtime python_runtime = {
 	.name = "Python",
+	.command = "python",
 	.is_in = python_is_in,
 	.study = python_study,
 	.is_set_by_binary = true,
+	.makes_stubs = true,
 	.program = program,
 	.program_size = sizeof(program),
 	.read_frames = read_frames,

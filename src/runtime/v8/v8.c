@@ -84,6 +84,7 @@ static const char *explain_thread(const char *library, const char *function)
 
 const struct runtime v8_runtime = {
 	.name = "V8",
+	.command = "node",
 	.add_rows = v8_add_builtin_rows,
 	.keeps_frame_pointer = is_builtin,
 	.jit_frames = jit_frames,
