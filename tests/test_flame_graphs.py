@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from harness.browser import Browser
+from harness.product import parse_folded
 from harness.profiles import HOSTILE, HOSTILE_NAMES, SMALL, make_recording, write
+from harness.programs import PROGRAMS
 from harness.stacks import wait_until
 
 ROW_HEIGHT = 19
@@ -92,6 +94,21 @@ def test_html_colours_by_library_or_source(show):
     assert colour_at(page, 0.5, 6) != by_library
     page.click("label:has(#by-source)")
     assert "lbr" in page.text("#legend") and colour_at(page, 0.5, 3) != by_library
+
+
+@pytest.mark.bpf
+def test_html_switches_between_the_sets_of_frames(chromium, lbrstack):
+    command = ["/usr/bin/python3", PROGRAMS / "python" / "cases.py", "method"]
+    recording = lbrstack.record("--no-debug-info", "--probe", "syscall:getpriority", "--", *command)
+    lbrstack.run("report", recording, "-o", "page.html")
+    chromium.open(lbrstack.folder / "page.html")
+    for name in ("mixed", "script", "native", "all"):
+        if name != "mixed":
+            chromium.click(f"label:has(#frames-{name})")
+        ((frames, _),) = parse_folded(lbrstack.folded("--frames", name, recording))
+        shown = frames[:20]
+        assert [name_at(chromium, 0.5, row + 1) for row in range(len(shown))] == shown
+    assert chromium.errors == []
 
 
 def test_html_sets_truncated_stacks_apart(show):

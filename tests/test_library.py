@@ -10,9 +10,10 @@ import pytest
 
 from harness import BUILD, ROOT
 from harness.product import parse_folded
+from harness.programs import PROGRAMS
 
 HEADER = ROOT / "include/lbrstack/lbrstack.h"
-KERNEL, TRUNCATED = 1 << 5, 1 << 7
+KERNEL, TRUNCATED, RUNTIME = 1 << 5, 1 << 7, 1 << 9
 
 Frame = collections.namedtuple("Frame", "function source is_inlined file line reason")
 Sample = collections.namedtuple("Sample", "comm period count is_off_cpu is_complete frames")
@@ -81,6 +82,13 @@ def test_a_command_is_profiled_and_gives_its_status(client, scenario):
     assert totals == (len(samples), sum(sample.is_complete for sample in samples), 7)
     assert sum("main" in (frame.function for frame in sample.frames) for sample in samples) > 20
     assert all(line.startswith("notice: ") for line in result.stderr.splitlines())
+
+
+@pytest.mark.bpf
+def test_python_functions_are_frames(client):
+    samples, _ = parse(client("command", "/usr/bin/python3", PROGRAMS / "python" / "cases.py", "spin"))
+    stacks = [[frame.function for frame in sample.frames if frame.source == RUNTIME] for sample in samples]
+    assert stacks.count(["spin (cases.py)", "<module> (cases.py)"]) > 20
 
 
 @pytest.mark.bpf

@@ -11,9 +11,11 @@ import pytest
 
 from harness.conda import conda_prefix
 from harness.maze import ScriptMaze
-from harness.product import parse_folded
+from harness.product import BINARY, parse_folded
 from harness.programs import IN_OWN_TMP, PROGRAMS
+from harness.server import Server
 from harness.stacks import percent_complete, user_stacks, wait_until
+from harness.terminal import Terminal
 from harness.vm import HIDE_KERNEL_NAMES
 
 pytestmark = pytest.mark.bpf
@@ -79,7 +81,8 @@ def test_nor_does_it_among_a_hundred_thousand(lbrstack, release):
 
 def test_lines_are_those_that_python_gives(lbrstack, python):
     printed = lbrstack.run("record", *MARKED, "--", python, CASES, "lines").stdout.split()
-    shown = {frame for frames in scripts(lbrstack, "lbrstack.data", "--lines") for frame in frames if "spread (" in frame}
+    stacks = scripts(lbrstack, "lbrstack.data", "--lines")
+    shown = {frame for frames in stacks for frame in frames if "spread (" in frame}
     assert len(printed) == 7 and shown == {f"spread (spread.py:{line})" for line in printed}
 
 
@@ -113,6 +116,14 @@ def test_short_processes_are_named_from_their_first_hit(lbrstack):
     assert report["samples"] == 5 and {stack["frames"][-1]["name"] for stack in report["stacks"]} == {"mark (cases.py)"}
 
 
+@pytest.mark.parametrize("launcher", [["env", "A=1", DEBIAN], ["./script"], ["sh", "-c", f'true;{DEBIAN} "$@"', "-"]])
+def test_an_interpreter_behind_a_launcher_is_named_from_its_first_hit(lbrstack, tmp_path, launcher):
+    (tmp_path / "script").write_text(f"#!/usr/bin/env {DEBIAN}\n{CASES.read_text()}")
+    (tmp_path / "script").chmod(0o755)
+    recording = lbrstack.record(*MARKED, "--", *launcher, *[CASES] * (len(launcher) > 1), "mark")
+    assert [[frame.split()[0] for frame in frames] for frames in scripts(lbrstack, recording)] == [["<module>", "mark"]]
+
+
 def test_threads_that_were_asleep_before_the_attach(lbrstack, python):
     with subprocess.Popen([python, CASES, "asleep"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
@@ -139,7 +150,8 @@ def test_each_set_of_frames_and_each_format(lbrstack):
         for name in ("all", "mixed", "script", "native")
     }
     assert shown["script"] == python_frames
-    assert shown["mixed"][0] == "_start" and shown["mixed"][-6:-1] == python_frames and "getpriority" in shown["mixed"][-1]
+    assert shown["mixed"][0] == "_start" and shown["mixed"][-6:-1] == python_frames
+    assert "getpriority" in shown["mixed"][-1]
     assert shown["native"] == [frame for frame in shown["all"] if frame not in python_frames]
     assert shown["all"][shown["all"].index(python_frames[3]) - 1] == "_PyEval_EvalFrameDefault"
     assert lbrstack.folded(recording) == lbrstack.folded("--frames", "all", recording)
@@ -151,6 +163,54 @@ def test_each_set_of_frames_and_each_format(lbrstack):
     lbrstack.run("report", "-o", "out.pb.gz", recording)
     assert b"Report.rows (cases.py)" in gzip.decompress((lbrstack.folder / "out.pb.gz").read_bytes())
     assert "all, mixed, script or native" in lbrstack.run("report", "--frames", "some", recording, status=2).stderr
+
+
+def test_top_cycles_through_the_sets_of_frames(lbrstack):
+    recording = lbrstack.record(*MARKED, "--", DEBIAN, CASES, "method")
+    python, native = r"Report\.rows \(cases", "Py_BytesMain"
+    with Terminal(f"{BINARY} top {recording}", lbrstack.folder, height=70) as terminal:
+        terminal.expect(native)
+        for name, shown, hidden in (("script", python, native), ("native", native, python), ("all", python, "(?!)")):
+            terminal.press("F")
+            terminal.expect(f"Frames: {name}")
+            terminal.expect(shown, without=hidden)
+
+
+def test_serve_names_them(lbrstack):
+    busy = [DEBIAN, "-c", "def work():\n    while True: pass\nwork()"]
+    options = ["--listen", "127.0.0.1:0", "-F", 999]
+    server = Server(lbrstack.start("serve", *options, "--", *busy, stdout=subprocess.DEVNULL))
+    server.wait_for('lbrstack_source_samples_total{source="runtime"}', 100)
+    assert b"work (\\u003cstring" in server.get("/").body
+    wait_until(lambda: b"work (<string>)" in gzip.decompress(server.get("/debug/pprof/profile?seconds=1").body), 30)
+
+
+@pytest.mark.runtimes
+def test_a_greenlet_has_its_own_frames_and_a_mark_for_its_parent(lbrstack):
+    if subprocess.run([DEBIAN, "-c", "import greenlet"], capture_output=True).returncode:
+        pytest.skip("python3-greenlet is not installed")
+    ((frames, _),) = user_stacks(lbrstack, lbrstack.record(*MARKED, "--", DEBIAN, CASES, "in_greenlet"))
+    python_frames = [frame for frame in frames if frame.endswith("(cases.py)") or frame == "[gap]"]
+    assert frames[0] == "_start"
+    assert python_frames == ["[gap]", *in_cases("method", "Report.rows", "Report.rows.<locals>.<lambda>", "mark")]
+
+
+@pytest.mark.runtimes
+def test_a_debug_build(lbrstack):
+    if not shutil.which("python3-dbg"):
+        pytest.skip("python3-dbg is not installed")
+    maze = ScriptMaze("python")
+    recording = lbrstack.record("--no-debug-info", "-F", 2999, "--", "python3-dbg", maze.folder / "maze.py", 10, 20000)
+    score = maze.score(lbrstack.folded("--no-inline", recording))
+    print(score)
+    assert score.exact >= 99.5 and score.wrong == 0 and score.judged > 100
+
+
+def test_a_virtual_environment_in_a_container(lbrstack):
+    """The interpreter is a copy that only its own mount namespace has, and its pid there is 1."""
+    script = f"{DEBIAN} -m venv --copies --without-pip env && exec env/bin/python {CASES} spin"
+    recording = lbrstack.record("--no-debug-info", "--", "unshare", "-pf", *IN_OWN_TMP, "sh", "-c", script)
+    assert in_cases("<module>", "spin") in scripts(lbrstack, recording)
 
 
 def test_libpython_inside_another_program(lbrstack, compile_program):
@@ -180,7 +240,18 @@ def test_with_x_perf_each_function_shows_once(lbrstack, release):
     recording = lbrstack.record("--", *command)
     score = maze.score(lbrstack.folded("--no-inline", recording))
     print(score)
-    assert score.exact >= 99 and score.wrong == 0 and percent_complete(lbrstack.json(recording)) > 95
+    assert score.exact >= 99.5 and score.wrong == 0 and percent_complete(lbrstack.json(recording)) >= 99
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("release", ["3.12", "3.13", "3.15"])
+def test_x_perfs_stubs_are_left_even_after_the_process_has_ended(lbrstack, release):
+    script = f"{conda_python(release)} -X perf {CASES} unwatched $PPID; kill -CONT $PPID"
+    report = lbrstack.json(lbrstack.record(*MARKED, "--", *IN_OWN_TMP, "sh", "-c", script))
+    assert report["samples"] == 2 and report["copied"] >= 1 and percent_complete(report) == 100
+    for stack in report["stacks"]:
+        shown = [frame["name"] for frame in stack["frames"] if frame["library"] in ("[python]", "[jit]")]
+        assert shown == in_cases("<module>", "unwatched", "mark")
 
 
 @pytest.mark.wide
@@ -240,7 +311,8 @@ def test_real_programs_are_whole_and_agree_with_py_spy(lbrstack, tmp_path, monke
     subprocess.run([py_spy, *options, "--", *command], cwd=tmp_path, capture_output=True, check=False)
     theirs = shares_of((f[-1], n) for f, n in parse_folded((tmp_path / "spy.txt").read_text()) if f[-1].endswith(")"))
     ours = shares_of((frames[-1], weight) for frames, weight in stacks if frames and frames[-1].endswith(")"))
-    print(f"{name}: {share:.2f}% complete and named;", len(set(list(ours)[:10]) & set(list(theirs)[:10])), "of ten alike")
+    alike = set(list(ours)[:10]) & set(list(theirs)[:10])
+    print(f"{name}: {share:.2f}% complete and named; {len(alike)} of ten alike")
     for function in list(ours)[:10]:
         print(f"{ours[function]:6.1f} {theirs.get(function, 0):6.1f}  {function}")
     assert share >= 99

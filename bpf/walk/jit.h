@@ -4,6 +4,8 @@
 
 #include "bpf/walk/ahead.h"
 
+#define POP_RBP_THEN_RETURN 0xc35d
+
 /* Whether the bytes before an address in generated code can be a call. */
 static inline bool may_follow_call(struct walker *w, uint64_t return_addr)
 {
@@ -20,6 +22,17 @@ static inline bool is_hotspot_return_entry(struct walker *w, uint64_t return_add
 	       (w->walk.loaded == 0xf045c748f0658b48 || w->walk.loaded == 0xcd648d48f04d8b48);
 }
 
+/* Where a call returns to the end of a stub, that shows its frame: with no rbp, or with only that.
+ */
+static inline void locate_in_stub(struct walk *s, uint64_t code)
+{
+	if ((code & 0xffff) == POP_RBP_THEN_RETURN &&
+	    s->registers[DWARF_RBP] == s->registers[DWARF_RSP])
+		locate_from_rsp(s, 16, -16);
+	else
+		locate_from_rsp(s, height_in_stub(code), REGISTER_KEPT);
+}
+
 /* As locate_by_rule, for generated code: it keeps rbp, unless what it runs next says not. */
 CHECKED_ONCE int locate_in_jit(struct walker *w)
 {
@@ -31,7 +44,7 @@ CHECKED_ONCE int locate_in_jit(struct walker *w)
 	if (s->pc_is_exact)
 		read_ahead(w);
 	else if (walk_peek(w, s->pc))
-		locate_from_rsp(s, height_in_stub(s->loaded), REGISTER_KEPT);
+		locate_in_stub(s, s->loaded);
 
 	const bool is_located = locate_by_rule(w);
 

@@ -60,6 +60,7 @@ void generated_code_free(struct generated_code *code)
 		return;
 	forget(code, 0, code->known.count);
 	array_deinit(&code->known);
+	stub_areas_deinit(&code->stubs);
 	free(code);
 }
 
@@ -178,7 +179,10 @@ struct rule generated_code_rule(struct generated_code *code, const struct genera
 {
 	const struct rule unknown = { .kind = RULE_JIT };
 	struct known_function *known = find_known(code, place->address);
+	struct rule in_stub;
 
+	if (stub_areas_find_rule(&code->stubs, place->address, &in_stub))
+		return in_stub;
 	if (known &&
 	    !is_still_there(place->tid, known->function.witness_address, known->function.witness)) {
 		forget(code, known - code->known.items, known - code->known.items + 1);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwind/x86/generated.h"
+#include "process/stub_areas.h"
 
 struct process;
 
@@ -15,7 +15,8 @@ struct known_function {
 
 struct generated_code {
 	ARRAY(struct known_function) known; /* by address */
-	uint32_t version;		    /* rises with each change that BPF must hear of */
+	stub_area_list stubs;
+	uint32_t version; /* rises with each change that BPF must hear of */
 	uint32_t miss_count;
 	uint64_t spent_until; /* the time by which the reading so far will have been earned */
 	bool has_frameless_code;

@@ -4,6 +4,7 @@
 
 /* No frame that runs a runtime's frames is larger. */
 #define MAX_HOLDER_SIZE 65536
+#define STUB_FRAME_SIZE 16
 
 /* Frames that share a place. */
 struct run_of_frames {
@@ -56,6 +57,26 @@ static bool is_evaluator(const struct weaver *weaver, uint32_t index)
 		(address >= parts[1].start && address < parts[1].end));
 }
 
+static uint64_t slot_of(const struct weaver *weaver, uint32_t step, uint64_t otherwise)
+{
+	return step < weaver->input->slots.count ? weaver->input->slots.items[step] : otherwise;
+}
+
+/*
+ * Whether an evaluator's caller only gives profilers the function's name, as Python's -X perf stubs
+ * do. Tail calls can put any other generated code in that place, but its frame is larger.
+ */
+static bool is_naming_stub(const struct weaver *weaver, uint32_t index)
+{
+	if (!is_generated(weaver, index))
+		return false;
+
+	const uint32_t step = weaver->native->frames[index].step;
+
+	return is_mark(weaver, index + 1) ||
+	       slot_of(weaver, step, 0) <= slot_of(weaver, step - 1, 0) + STUB_FRAME_SIZE;
+}
+
 static void add_mark(struct weaver *weaver, enum frame_source mark, enum break_reason reason)
 {
 	struct frame_list *out = weaver->out;
@@ -79,8 +100,7 @@ static void copy_native(struct weaver *weaver)
 	if (!is_evaluator(weaver, index))
 		return;
 	weaver->evaluators_left--;
-	/* A stub that only gives profilers the function's name, as Python's -X perf makes. */
-	if (weaver->input->items.count && is_generated(weaver, weaver->next))
+	if (weaver->input->items.count && is_naming_stub(weaver, weaver->next))
 		weaver->next++;
 }
 
@@ -94,11 +114,6 @@ static void copy_until(struct weaver *weaver, uint32_t end)
 								       : REASON_UNKNOWN_RUNTIME);
 		copy_native(weaver);
 	}
-}
-
-static uint64_t slot_of(const struct weaver *weaver, uint32_t step, uint64_t otherwise)
-{
-	return step < weaver->input->slots.count ? weaver->input->slots.items[step] : otherwise;
 }
 
 /*

@@ -306,14 +306,20 @@ const struct code *resolver_prepare_file(struct resolver *resolver, const char *
 
 /* A runtime knows best how its generated code is walked. False when memory runs out. */
 static bool watch_generated_code(const struct resolver *resolver, struct process *process,
-				 const struct runtime_host *host)
+				 const struct runtime_host *host, const struct event *event)
 {
 	if (!(resolver->context.run->sources & USE_CODE) ||
 	    (host && (host->runtime->step || host->setup.has_frameless_jit))) {
 		generated_code_free(take_pointer(process->generated));
 		return true;
 	}
-	return generated_code_watch(&process->generated, host);
+	if (!generated_code_watch(&process->generated, host))
+		return false;
+	if (host && host->runtime->makes_stubs)
+		stub_areas_note_mapping(
+			&process->generated->stubs, event->tid,
+			(struct address_range){ event->mapping.start, event->mapping.end });
+	return true;
 }
 
 static bool take_mapping(struct resolver *resolver, const struct event *event)
@@ -346,7 +352,7 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 
 	task->process->has_frameless_jit = host && host->setup.has_frameless_jit;
 	return mapping.code->binary->kind != MODULE_JIT ||
-	       watch_generated_code(resolver, task->process, host);
+	       watch_generated_code(resolver, task->process, host, event);
 }
 
 /* The copy may not be filled in yet, but then it is reported again when it loses write access. */

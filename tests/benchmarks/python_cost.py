@@ -27,4 +27,5 @@ with benchmark() as card:
     stalls, cpus = ({name: statistics.median(run[part] for run in costs[name]) for name in costs} for part in (0, 1))
     detail = ", ".join(f"{name} {stalls[name]:.1f} + {cpus[name]:.1f} us" for name in costs)
     card.at_most("slowdown / py-spy's", stalls["python"] / stalls["py-spy"], 0.2, detail)
-    card.at_most("cost / a native sample's", (stalls["python"] + cpus["python"]) / (stalls["native"] + cpus["native"]), 1.5)
+    totals = {name: stalls[name] + cpus[name] for name in costs}
+    card.at_most("cost / a native sample's", totals["python"] / totals["native"], 1.5)

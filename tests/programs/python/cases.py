@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import signal
 import sys
 import threading
 import time
+import types
 import zlib
 
 
@@ -14,20 +16,23 @@ def mark() -> None:
 
 class Report:
     def rows(self) -> None:
-        sorted([0], key=lambda _: mark())  # type: ignore[func-returns-value, arg-type, return-value]
+        sorted([0], key=lambda _: mark())  # type: ignore[arg-type, return-value]
 
 
 def lines() -> None:
     """Prints the line of each caller of mark, as CPython gives it."""
-    body = "".join(f"{chr(10) * gap}    try: note({'1, ' * gap})\n    finally: pass\n" for gap in (0, 1, 2, 5, 70, 300, 0))
+    gaps = (0, 1, 2, 5, 70, 300, 0)
+    body = "".join(f"{chr(10) * gap}    try: note({'1, ' * gap})\n    finally: pass\n" for gap in gaps)
     scope = {"note": lambda *_: (print(sys._getframe(1).f_lineno), mark())}  # type: ignore[func-returns-value]
     exec(compile(f"def spread():\n{body}spread()", "spread.py", "exec"), scope)
 
 
 def names() -> None:
     for name in ("größe", "名前", "𝒻x", "a;b\n\x1b[2J\0\udc80", "n" * 1_000_000):
-        code = mark.__code__.replace(co_name=name, **({"co_qualname": name} if sys.version_info >= (3, 11) else {}))
-        type(mark)(code, globals())()
+        code = mark.__code__.replace(co_name=name)
+        if sys.version_info >= (3, 11):
+            code = code.replace(co_qualname=name)
+        types.FunctionType(code, globals())()
 
 
 def deep(depth: int = 3000) -> None:
@@ -78,7 +83,7 @@ def spin() -> None:
 
 
 def threads() -> None:
-    started = [threading.Thread(target=work) for work in (squeeze, spin, spin)]
+    started = [threading.Thread(target=squeeze), threading.Thread(target=spin), threading.Thread(target=spin)]
     for thread in started:
         thread.start()
     for thread in started:
@@ -87,6 +92,20 @@ def threads() -> None:
 
 def method() -> None:
     Report().rows()
+
+
+def unwatched() -> None:
+    """Stops the recorder, so that the rules of sqlite's library are built only after this process has ended."""
+    time.sleep(1)
+    os.kill(int(sys.argv[2]), signal.SIGSTOP)
+    mark()
+    database = __import__("sqlite3").connect(":memory:")
+    database.create_function("mark", 0, mark)
+    database.execute("select mark()")
+
+
+def in_greenlet() -> None:
+    __import__("greenlet").greenlet(method).switch()
 
 
 globals()[sys.argv[1]]()

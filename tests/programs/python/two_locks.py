@@ -1,4 +1,4 @@
-"""Usage: two_locks.py ROUNDS. A thread waits for two locks, beside a pool that idles. It prints the microseconds for each."""
+"""Usage: two_locks.py ROUNDS. A thread waits for two locks, beside an idle pool. Prints the microseconds for each."""
 
 import queue
 import sys

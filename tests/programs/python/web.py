@@ -1,4 +1,4 @@
-"""Usage: web.py REQUESTS. The standard library's WSGI server on loopback, in forked workers, under load from its parent."""
+"""Usage: web.py REQUESTS. wsgiref's server on loopback, in forked workers, under load from its parent."""
 
 import json
 import os
