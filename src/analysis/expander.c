@@ -85,7 +85,7 @@ void expander_init(struct expander *expander, struct view *view)
 {
 	*expander = (struct expander){ .view = view };
 	view->labels = TABLE_OF(struct label, kind);
-	view->nodes = TABLE_OF(struct view_node, is_inline);
+	view->nodes = expander->old_nodes = TABLE_OF(struct view_node, is_inline);
 }
 
 /* Faulting new memory in would cost as much as a third of the work, so the old is used again. */
@@ -122,6 +122,9 @@ void expander_deinit(struct expander *expander)
 	array_deinit(&expander->placed);
 	array_deinit(&expander->group_nodes);
 	array_deinit(&expander->pending);
+	table_deinit(&expander->old_nodes);
+	array_deinit(&expander->old_group_nodes);
+	array_deinit(&expander->moved);
 }
 
 bool expander_is_stale(const struct expander *expander)
@@ -346,21 +349,86 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 	return node;
 }
 
+static uint32_t group_node_of(struct expander *expander, uint32_t thread)
+{
+	uint32_t *known = &expander->group_nodes.items[thread];
+
+	if (!*known || expander->view->has_no_tree)
+		*known =
+			1 + place_groups(expander, catalog_thread(expander->view->catalog, thread));
+	return *known - 1;
+}
+
 uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t stack,
 			enum thread_state state)
 {
-	uint32_t *group_node = &expander->group_nodes.items[thread];
+	const uint32_t group_node = group_node_of(expander, thread);
+	const uint32_t node = place_stack(expander, group_node, stack);
 
-	if (!*group_node || expander->view->has_no_tree)
-		*group_node =
-			1 + place_groups(expander, catalog_thread(expander->view->catalog, thread));
-
-	const uint32_t node = place_stack(expander, *group_node - 1, stack);
-
-	if (expander->view->frames != FRAMES_ALL && node == *group_node - 1)
+	if (expander->view->frames != FRAMES_ALL && node == group_node)
 		return NODE_HIDDEN;
 	if (!expander->view->display.states || state == STATE_RUNNING)
 		return node;
 	return add_word(expander, node, LABEL_STATE,
 			state == STATE_BLOCKED ? "[blocked]" : "[preempted]");
+}
+
+bool expander_regroup(struct expander *expander)
+{
+	const struct table spare = expander->old_nodes;
+	const size_t thread_count = expander->group_nodes.count;
+
+	expander->old_nodes = expander->view->nodes;
+	expander->view->nodes = spare;
+	expander_forget_nodes(expander);
+	expander->moved.count = expander->placed.count = 0;
+	if (!array_extend(&expander->moved, expander->old_nodes.count) ||
+	    !array_extend(&expander->old_group_nodes, thread_count))
+		expander->out_of_memory = true;
+	for (size_t i = 0; i < thread_count && !expander->out_of_memory; i++) {
+		expander->old_group_nodes.items[i] = expander->group_nodes.items[i];
+		expander->group_nodes.items[i] = 0;
+		if (expander->old_group_nodes.items[i])
+			group_node_of(expander, i);
+	}
+	return !expander->out_of_memory;
+}
+
+static uint32_t copy_node(struct expander *expander, const struct view_node *old, uint32_t parent)
+{
+	struct table *nodes = &expander->view->nodes;
+	struct view_node key, *node = tree_append_under(nodes, parent, sizeof(key)) ?: &key;
+
+	*node = *old;
+	node->parent = parent;
+	if (node != &key)
+		return parent + 1;
+
+	const uint32_t id = tree_add(nodes, &key, is_inline);
+
+	expander->out_of_memory |= !id;
+	return id;
+}
+
+uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_leaf)
+{
+	const struct view_node *old = (const struct view_node *)expander->old_nodes.entries;
+	const uint32_t old_group_node = expander->old_group_nodes.items[thread] - 1;
+	const uint32_t group_node = expander->group_nodes.items[thread] - 1;
+	struct placed_frame *moved = expander->moved.items;
+	uint32_t id = old_leaf;
+
+	expander->pending.count = 0;
+	for (; id != old_group_node && moved[id].group_node != group_node + 1; id = old[id].parent)
+		if (!array_push(&expander->pending, id))
+			expander->out_of_memory = true;
+
+	uint32_t node = id == old_group_node ? group_node : moved[id].node;
+
+	while (expander->pending.count) {
+		id = expander->pending.items[--expander->pending.count];
+		node = copy_node(expander, &old[id], node);
+		moved[id] = (struct placed_frame){ group_node + 1, node };
+	}
+	return node;
 }

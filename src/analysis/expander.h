@@ -30,6 +30,11 @@ struct expander {
 	ARRAY(struct placed_frame) placed;	 /* by frame */
 	ARRAY(uint32_t) group_nodes;		 /* by thread; plus one */
 	ARRAY(uint32_t) pending;		 /* frames on the way to the root */
+
+	/* The tree under the previous groups. Its memory is kept, since new memory is slow. */
+	struct table old_nodes;
+	ARRAY(uint32_t) old_group_nodes;
+	ARRAY(struct placed_frame) moved; /* by old node */
 };
 
 #define NODE_HIDDEN UINT32_MAX
@@ -56,3 +61,12 @@ bool expander_catch_up(struct expander *expander);
  */
 uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t stack,
 			enum thread_state state);
+
+/*
+ * After the view's groups have changed: starts a tree that has only the new groups, into which
+ * expander_move copies stacks of the old one. False when memory runs out.
+ */
+bool expander_regroup(struct expander *expander);
+
+/* Gives the new leaf node, far sooner than expander_place would. It keeps `is_outermost`. */
+uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_leaf);

@@ -11,6 +11,11 @@ struct placed_entry {
 	uint32_t leaf_label;
 };
 
+/* A label's weights while they are added up: far more of these fit in the cache than labels. */
+struct label_sums {
+	uint64_t self, total;
+};
+
 struct view_builder {
 	struct view view; /* first, so that a view leads to its builder */
 	struct expander expander;
@@ -20,6 +25,7 @@ struct view_builder {
 	ARRAY(uint64_t) chains;
 	uint64_t chain_count;
 	ARRAY(struct placed_entry) entries;
+	ARRAY(struct label_sums) sums;
 	ARRAY(bool) wanted_threads, wanted_locations, wanted_stacks;
 };
 
@@ -42,6 +48,7 @@ void view_free(struct view *view)
 	expander_deinit(&builder->expander);
 	array_deinit(&builder->chains);
 	array_deinit(&builder->entries);
+	array_deinit(&builder->sums);
 	array_deinit(&builder->wanted_threads);
 	array_deinit(&builder->wanted_locations);
 	array_deinit(&builder->wanted_stacks);
@@ -55,12 +62,16 @@ static bool can_reuse(const struct view_builder *builder, const struct catalog *
 		      const struct profile *profile, const struct view_options *options)
 {
 	const struct expander *expander = &builder->expander;
+	struct display_options display = options->display;
 
+	/* A tree can be regrouped. */
+	if (!options->has_no_tree)
+		display.groups = builder->view.display.groups;
 	return !expander->out_of_memory && builder->view.catalog == catalog &&
 	       builder->view.profile == profile && builder->profile_resets == profile->resets &&
 	       builder->view.has_no_tree == options->has_no_tree &&
 	       builder->view.frames == options->filter.frames &&
-	       memcmp(&builder->view.display, &options->display, sizeof(options->display)) == 0 &&
+	       memcmp(&builder->view.display, &display, sizeof(display)) == 0 &&
 	       !expander_is_stale(expander);
 }
 
@@ -200,7 +211,7 @@ static bool gather_stacks(struct view_builder *builder, const struct filter *fil
 static void weigh_stacks(struct view_builder *builder, bool event_was_chosen)
 {
 	struct view *view = &builder->view;
-	struct label *labels = (struct label *)view->labels.entries;
+	struct label_sums *sums = builder->sums.items;
 	const bool counts_samples = view->unit == WEIGHT_IN_SAMPLES;
 	size_t kept = 0;
 
@@ -221,22 +232,23 @@ static void weigh_stacks(struct view_builder *builder, bool event_was_chosen)
 		view->by_state[entry->state] += weight;
 		if (!view->has_no_tree)
 			view->node_totals.items[stack->node] += weight;
-		labels[builder->entries.items[stack->entry].leaf_label].self += weight;
+		sums[builder->entries.items[stack->entry].leaf_label].self += weight;
 		view->stacks.items[kept++] =
 			(struct view_stack){ stack->node, stack->entry, weight };
 	}
 	view->stacks.count = kept;
 }
 
-static bool clear_weights(struct view *view)
+static bool clear_weights(struct view_builder *builder)
 {
+	struct view *view = &builder->view;
+
 	view->total = view->complete = 0;
 	memset(view->by_state, 0, sizeof(view->by_state));
 	view->tally = (struct tally){ 0 };
-	table_for_each(struct label, label, &view->labels)
-		label->self = label->total = 0;
-	view->node_totals.count = 0;
-	return array_extend(&view->node_totals, view->nodes.count);
+	view->node_totals.count = builder->sums.count = 0;
+	return array_extend(&view->node_totals, view->nodes.count) &&
+	       array_extend(&builder->sums, view->labels.count);
 }
 
 /* New nodes come in chains, so the way to the root is walked once for each chain. */
@@ -264,18 +276,41 @@ static bool mark_outermost_nodes(struct view_builder *builder)
 	return true;
 }
 
-static void sum_towards_root(struct view *view)
+static bool regroup(struct view_builder *builder, uint8_t groups)
 {
-	struct label *labels = (struct label *)view->labels.entries;
+	struct view *view = &builder->view;
+	struct expander *expander = &builder->expander;
+
+	view->display.groups = groups;
+	if (!mark_outermost_nodes(builder) || !expander_regroup(expander))
+		return false;
+	builder->marked_nodes = 1; /* so far there are only the groups */
+	if (!mark_outermost_nodes(builder))
+		return false;
+	for (uint32_t index = 0; index < builder->entries.count; index++) {
+		const struct profile_entry *entry = profile_entry(view->profile, index);
+		struct placed_entry *placed = &builder->entries.items[index];
+
+		/* An empty stack's leaf is its group, so that is placed anew. */
+		if (!entry->stack)
+			placed->node = 0;
+		if (placed->node && placed->node != NODE_HIDDEN)
+			placed->node = expander_move(expander, entry->thread, placed->node);
+	}
+	builder->marked_nodes = view->nodes.count;
+	return !expander->out_of_memory;
+}
+
+static void sum_towards_root(struct view *view, struct label_sums *sums)
+{
 	uint64_t *totals = view->node_totals.items;
 
 	for (uint32_t id = view->nodes.count - 1; id; id--) {
 		const struct view_node *node = view_node(view, id);
 
 		totals[node->parent] += totals[id];
-		labels[node->label].total += node->is_outermost ? totals[id] : 0;
+		sums[node->label].total += node->is_outermost ? totals[id] : 0;
 	}
-	labels[0].total = view->total;
 }
 
 bool view_visit(const struct view *view, const struct view_stack *stack, uint32_t *leaf)
@@ -291,20 +326,37 @@ bool view_visit(const struct view *view, const struct view_stack *stack, uint32_
 	return !builder->expander.out_of_memory && mark_outermost_nodes(builder);
 }
 
-static bool sum_each_stack(struct view *view)
+static bool sum_each_stack(struct view *view, struct label_sums *sums)
 {
 	array_for_each(stack, &view->stacks) {
 		uint32_t id;
 
 		if (!view_visit(view, stack, &id))
 			return false;
-		for (; id; id = view_node(view, id)->parent) {
-			struct label *label = table_at(&view->labels, view_node(view, id)->label);
-
-			label->total += view_node(view, id)->is_outermost ? stack->weight : 0;
-		}
+		for (; id; id = view_node(view, id)->parent)
+			if (view_node(view, id)->is_outermost)
+				sums[view_node(view, id)->label].total += stack->weight;
 	}
-	((struct label *)view->labels.entries)->total = view->total;
+	return true;
+}
+
+static bool weigh_labels(struct view_builder *builder)
+{
+	struct view *view = &builder->view;
+	struct label_sums *sums = builder->sums.items;
+
+	if (!view->has_no_tree)
+		sum_towards_root(view, sums);
+	else if (!sum_each_stack(view, sums))
+		return false;
+	sums[0].total = view->total;
+
+	struct label *labels = (struct label *)view->labels.entries;
+
+	for (size_t id = 0; id < builder->sums.count; id++) {
+		labels[id].self = sums[id].self;
+		labels[id].total = sums[id].total;
+	}
 	return true;
 }
 
@@ -333,8 +385,11 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 	if (!can_reuse(builder, catalog, profile, options) &&
 	    !start_afresh(builder, catalog, profile, options))
 		return error_no_memory(err);
+	if (view->display.groups != options->display.groups &&
+	    !regroup(builder, options->display.groups))
+		return error_no_memory(err);
 	if (!expander_catch_up(&builder->expander) || !gather_stacks(builder, &options->filter) ||
-	    !mark_outermost_nodes(builder) || !clear_weights(view))
+	    !mark_outermost_nodes(builder) || !clear_weights(builder))
 		return error_no_memory(err);
 	choose_events(view, options->filter.event, options->weighing);
 	view->weighs_live_bytes = options->weighing == WEIGH_LIVE && view->unit == WEIGHT_IN_BYTES;
@@ -342,9 +397,7 @@ int view_update(struct view *view, const struct catalog *catalog, const struct p
 		return error_usage(err,
 				   "--weight live needs allocations; record them with --memory");
 	weigh_stacks(builder, options->filter.event);
-	if (!view->has_no_tree)
-		sum_towards_root(view);
-	else if (!sum_each_stack(view))
+	if (!weigh_labels(builder))
 		return error_no_memory(err);
 	measure_time(view);
 	return 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/table.h"
 
@@ -37,4 +38,16 @@ tree_add_sized(struct table *tree, const void *node, size_t key_size, size_t nod
 	if (added)
 		memcpy(entry, node, node_size);
 	return (size_t)(entry - tree->entries) / node_size;
+}
+
+/*
+ * A child of the last node is always new. If `parent` is that and there is room, this adds node
+ * `parent + 1` for the caller to fill in. Otherwise it returns NULL.
+ */
+static inline void *tree_append_under(struct table *tree, uint32_t parent, size_t node_size)
+{
+	if (parent + 1 != tree->count || tree->count >= MIN(tree->capacity, UINT32_MAX - 1))
+		return NULL;
+	tree->unlisted_count++;
+	return tree->entries + tree->count++ * node_size;
 }

@@ -9,16 +9,18 @@ import struct
 import subprocess
 import termios
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from harness.measure import Command, Scorecard, benchmark, cpu_seconds, resident_megabytes, words
+from harness.measure import Command, Estimate, Scorecard, benchmark, cpu_seconds, resident_megabytes, words
 from harness.product import BINARY
 from harness.programs import compile_program
 
 STACKS = 100_000
 FUNCTIONS = 10_000
 LONG_RUN_SECONDS = 150  # each third must hold several renewals
-QUIET_SECONDS = 0.15
+QUIET_SECONDS = 0.1
+ROUNDS = 9
 
 
 class Top:
@@ -83,19 +85,27 @@ def measure_redraws(card: Scorecard) -> None:
         "inverted flame graph": ("4", "I", "I1"),
         "threads": ("", "5", "1"),
         "code": ("", "6", "1"),
-        "an update, which weighs every stack": ("f", "\x1b", ""),
-        "regrouping, which expands every stack": ("", "g", "ggggg"),
-        "hiding inlines, which does too": ("", "i", "i"),
+        "an update": ("f", "\x1b", ""),
+        "hiding inlines": ("", "i", "i"),
     }
     top.press("6")
     top.press("1")
-    for name, (before, key, after) in trials.items():
-        times = []
-        for _ in range(5):
-            times.append([top.press(each) for each in before + key + after][len(before)])
-        wall = statistics.median(wall for wall, _ in times)
-        cpu = statistics.median(cpu for _, cpu in times)
-        card.at_most(f"ms: {name}", wall, 50, f"{cpu:.1f} ms of CPU")
+    walls, cpus = defaultdict(list), defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, (before, key, after) in trials.items():
+            wall, cpu = [top.press(each) for each in before + key + after][len(before)]
+            walls[name].append(wall)
+            cpus[name].append(cpu)
+        # Each key goes on to the next of the six groupings.
+        for name in "regrouping", "regrouping again":
+            wall, cpu = map(statistics.mean, zip(*(top.press("g") for _ in range(6))))
+            walls[name].append(wall)
+            cpus[name].append(cpu)
+    for name in *trials, "regrouping":
+        wall, cpu = Estimate.of(walls[name]), Estimate.of(cpus[name])
+        card.at_most(f"ms: {name}", wall.value, 50 if name in trials else 25, f"{wall}; {cpu.value:.1f} ms of CPU")
+    print("regrouping over an update:", Estimate.of_ratio(walls["regrouping"], walls["an update"]))
+    print("control, regrouping over itself:", Estimate.of_ratio(walls["regrouping"], walls["regrouping again"]))
     top.quit()
 
 

@@ -163,6 +163,55 @@ static void totals_match_a_plain_count(void **state)
 			       self[letter], total[letter]);
 }
 
+static void assert_same_trees(const struct view *first, const struct view *second)
+{
+	const struct call_tree_options by_name = { .by_name = true };
+	AUTO(call_tree_deinit) struct call_tree a = { 0 };
+	AUTO(call_tree_deinit) struct call_tree b = { 0 };
+	struct error err;
+
+	assert_int_equal(call_tree_build(&a, first, &by_name, &err), 0);
+	assert_int_equal(call_tree_build(&b, second, &by_name, &err), 0);
+	assert_int_equal(a.nodes.count, b.nodes.count);
+	for (size_t i = 0; i < a.nodes.count; i++) {
+		const struct label *label = view_label(second, b.nodes.items[i].label);
+
+		assert_int_equal(a.nodes.items[i].path, b.nodes.items[i].path);
+		assert_int_equal(a.nodes.items[i].total, b.nodes.items[i].total);
+		assert_int_equal(a.nodes.items[i].self, b.nodes.items[i].self);
+		assert_weights(first, label->name, label->self, label->total);
+	}
+}
+
+static void a_regrouped_view_equals_a_new_one_with_no_tree(void **state)
+{
+	static const char *const stacks[] = {
+		"a b a", "a b c+d", "a", "[truncated] c", "b a b", ""
+	};
+	struct made_profile *made = *state;
+	struct view_options *options = &made->options.view;
+	uint32_t seed = 1;
+	struct error err;
+
+	options->display.states = true;
+	for (int i = 0; i < 300; i++) {
+		const uint32_t tid = 1 + next_random(&seed) % (1 + i / 20);
+		AUTO(view_release) struct view *fresh = view_new();
+
+		made_add(made, stacks[next_random(&seed) % COUNT_OF(stacks)], 1,
+			 (struct sample){
+				 .thread = made_thread(made, tid % 3 ? "one" : "two", tid / 4, tid),
+				 .state = i % 7 ? STATE_RUNNING : STATE_BLOCKED });
+		options->display.groups = next_random(&seed) % 32 & ~GROUP_CGROUP;
+
+		struct view_options bare = *options;
+
+		bare.has_no_tree = true;
+		assert_int_equal(view_update(fresh, made->catalog, &made->profile, &bare, &err), 0);
+		assert_same_trees(made_view(made), fresh);
+	}
+}
+
 static void cpus_and_times_filter_samples_and_trim_sleeps(void **state)
 {
 	struct made_profile *made = *state;
@@ -197,6 +246,7 @@ int main(void)
 		MADE_PROFILE_TEST(trees_grow_from_either_end),
 		MADE_PROFILE_TEST(an_update_sees_new_samples_names_and_options),
 		MADE_PROFILE_TEST(totals_match_a_plain_count),
+		MADE_PROFILE_TEST(a_regrouped_view_equals_a_new_one_with_no_tree),
 		MADE_PROFILE_TEST(cpus_and_times_filter_samples_and_trim_sleeps),
 	};
 
