@@ -104,6 +104,7 @@ enum record_kind {
 	RECORD_CALL, /* these two are in calls/abi.h */
 	RECORD_FREE,
 	RECORD_SLEEP,
+	RECORD_SWITCH, /* a switch_in_record, joined to the RECORD_SWITCH_OUT that made way */
 };
 
 enum record_form {

@@ -8,13 +8,10 @@
 #include "bpf/runtime/handover.h"
 #include "bpf/walk_thread.h"
 
-/* Returns a walker with the record's head filled in, or NULL if there is nothing to take. */
-static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
-					 enum record_kind kind, uint32_t event)
+/* Returns a walker with the record's head filled in, or NULL if none is free. */
+static inline struct walker *begin_stack_at(uint64_t time, struct task_struct *task, uint32_t pid,
+					    enum record_kind kind, uint32_t event)
 {
-	if (!pid || !is_running)
-		return NULL;
-
 	struct walker *w = NULL;
 
 #pragma nounroll
@@ -35,13 +32,22 @@ static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
 	struct stack_record *record = &w->record;
 
 	__builtin_memset(record, 0, offsetof(struct stack_record, words));
-	record->head = (struct record_head){ bpf_ktime_get_ns(), pid, task_tid(task), kind, event,
-					     switch_count(task) };
+	record->head =
+		(struct record_head){ time, pid, task_tid(task), kind, event, switch_count(task) };
 	record->period = 1;
 	copy_comm(record->comm, task);
 	w->walk.branch_count = 0;
 	w->trail_slot = UINT32_MAX;
+	w->successor.head.kind = 0;
 	return w;
+}
+
+/* Also NULL if there is nothing to take. */
+static inline struct walker *begin_stack(struct task_struct *task, uint32_t pid,
+					 enum record_kind kind, uint32_t event)
+{
+	return pid && is_running ? begin_stack_at(bpf_ktime_get_ns(), task, pid, kind, event)
+				 : NULL;
 }
 
 static inline void take_snapshot(struct walker *w, struct task_struct *task)
@@ -124,9 +130,11 @@ static __always_inline void send_stack(void *ctx, struct walker *w)
 {
 	struct stack_record *record = &w->record;
 	const uint64_t used = words_in_use(record);
-	const bool is_sent =
-		used <= RECORD_WORDS &&
-		send_record(ctx, record, offsetof(struct stack_record, words) + 8 * used);
+	const uint64_t size = offsetof(struct stack_record, words) + 8 * used;
+	const bool is_sent = used <= RECORD_WORDS &&
+			     (w->successor.head.kind == RECORD_SWITCH
+				      ? send_record(ctx, &w->successor, sizeof(w->successor) + size)
+				      : send_record(ctx, record, size));
 	struct trail_slot *slot = stitching_slot(w);
 
 	if (!is_sent)

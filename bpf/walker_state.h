@@ -56,6 +56,9 @@ struct walker {
 	} runtime;
 
 	struct walk walk;
+	/* Sending costs more than walking, so a RECORD_SWITCH here goes out together with `record`.
+	 */
+	struct switch_in_record successor;
 	struct stack_record record;
 	struct piece_record piece; /* its bytes are also the window on the stack */
 	struct stack_slot hooks[MAX_RETURN_HOOKS];

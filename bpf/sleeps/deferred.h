@@ -10,6 +10,7 @@
 struct deferred_sleep {
 	uint64_t owner; /* the kernel's own id of the thread; 0 if the slot is free */
 	uint64_t start;
+	uint64_t weight; /* once it has ended, and is wanted */
 	uint32_t cpu;
 	bool is_preempted;
 };
@@ -55,14 +56,13 @@ static inline struct deferred_sleep *find_deferred_sleep(const struct task_struc
 	return sleep && sleep->owner == (uint64_t)task->pid ? sleep : NULL;
 }
 
-static inline bool defer_sleep(const struct task_struct *task, bool is_preempted)
+static inline bool defer_sleep(const struct task_struct *task, uint64_t now, bool is_preempted)
 {
 	struct deferred_sleep *sleep = sleep_slot(task);
 
 	if (!sleep)
 		return false;
 
-	const uint64_t now = bpf_ktime_get_ns();
 	const uint64_t owner = __sync_val_compare_and_swap(&sleep->owner, 0, task->pid);
 
 	if (owner && owner != (uint64_t)task->pid)
@@ -71,23 +71,24 @@ static inline bool defer_sleep(const struct task_struct *task, bool is_preempted
 	if (owner && now - sleep->start >= shortest_whole_sleep(sleep_filter()))
 		count(&counters.busy);
 	sleep->start = now;
+	sleep->weight = 0;
 	sleep->cpu = bpf_get_smp_processor_id();
 	sleep->is_preempted = is_preempted;
 	return true;
 }
 
-/* Frees the slot. Returns whether the sleep is wanted, and then has filled in `record`. */
-static inline bool end_deferred_sleep(struct deferred_sleep *sleep, struct sleep_record *record)
+/* Returns whether the sleep is wanted. If not, its slot is free again. */
+static inline bool weigh_deferred_sleep(const struct task_struct *task,
+					struct deferred_sleep *sleep, uint64_t now)
 {
 	const uint32_t only = 0;
 	struct sleep_ruler *ruler = bpf_map_lookup_elem(&rulers, &only);
 
 	if (ruler)
-		record->weight =
-			weigh_sleep(sleep_filter(), ruler, bpf_ktime_get_ns() - sleep->start);
-	record->start = sleep->start;
-	record->cpu = sleep->cpu;
-	record->is_preempted = sleep->is_preempted;
+		sleep->weight = weigh_sleep(sleep_filter(), ruler, now - sleep->start);
+	if (sleep->weight)
+		return true;
+	take_waker(task, NULL);
 	unlock(&sleep->owner);
-	return record->weight;
+	return false;
 }

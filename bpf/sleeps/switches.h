@@ -4,22 +4,33 @@
 
 #include "bpf/sleeps/deferred.h"
 
-/* Not inlined, so that its record is not on the stack under the walk. */
-static __noinline void send_switch_in(void *ctx, struct task_struct *task)
+static inline void describe_switch_in(struct switch_in_record *record, enum record_kind kind,
+				      struct task_struct *task, uint64_t now)
 {
-	const uint32_t pid = sleeper_pid(task);
+	*record = (struct switch_in_record){ { now, task_pid(task), task_tid(task), kind, 0,
+					       switch_count(task) } };
+	take_waker(task, &record->waker);
+}
 
-	if (!pid || !is_running)
-		return;
+static inline void send_switch_in(void *ctx, struct task_struct *task, uint64_t now)
+{
+	struct switch_in_record record;
 
-	struct switch_in_record record = { { bpf_ktime_get_ns(), pid, task_tid(task),
-					     RECORD_SWITCH_IN, 0, switch_count(task) } };
-
-	take_waker(task, &record.waker);
+	describe_switch_in(&record, RECORD_SWITCH_IN, task, now);
 	/* User space counts this loss, as a sleep that has no end. */
 	send_record(ctx, &record, sizeof(record));
 	if (settings.is_urgent)
 		ring_doorbell();
+}
+
+/* Returns whether user space has heard of the sleep's start, and so must hear of its end. */
+static inline bool end_sleep(struct task_struct *task, uint64_t now)
+{
+	struct deferred_sleep *sleep = defers_sleeps() ? find_deferred_sleep(task) : NULL;
+
+	if (sleep)
+		weigh_deferred_sleep(task, sleep, now);
+	return !sleep;
 }
 
 /*
@@ -32,21 +43,26 @@ static __noinline struct walker *begin_switch(uint64_t *args)
 	struct task_struct *previous = (void *)args[1], *next = (void *)args[2];
 	const uint32_t state = args[3];
 	const bool is_preempted = (bool)args[0] || !state;
+	const bool is_sleep = !(state & TASK_DEAD) && !(settings.only_futexes && is_preempted);
+	const uint32_t pid = is_sleep ? sleeper_pid(previous) : 0;
+	const bool is_next_target = sleeper_pid(next);
 
-	if (!defers_sleeps())
-		send_switch_in(args, next);
-	if ((state & TASK_DEAD) || (settings.only_futexes && is_preempted) || !is_running)
+	if (!is_running || !(pid || is_next_target))
 		return NULL;
 
-	const uint32_t pid = sleeper_pid(previous);
+	const uint64_t now = bpf_ktime_get_ns();
+	const bool tells_end = is_next_target && end_sleep(next, now);
+	struct walker *w = NULL;
 
-	if (pid && defers_sleeps() && defer_sleep(previous, is_preempted))
+	if (pid && !(defers_sleeps() && defer_sleep(previous, now, is_preempted)))
+		w = begin_stack_at(now, previous, pid, RECORD_SWITCH_OUT, 0);
+	if (!w) {
+		if (tells_end)
+			send_switch_in(args, next, now);
 		return NULL;
-
-	struct walker *w = begin_stack(previous, pid, RECORD_SWITCH_OUT, 0);
-
-	if (!w)
-		return NULL;
+	}
+	if (tells_end)
+		describe_switch_in(&w->successor, RECORD_SWITCH, next, now);
 	w->record.cpu_time = previous->se.sum_exec_runtime;
 	w->record.is_preempted = is_preempted;
 	w->record.has_tracer_frames = true;
@@ -71,11 +87,17 @@ int on_switch(uint64_t *args)
 static __noinline struct walker *send_deferred_sleep(void *ctx, struct task_struct *task,
 						     struct deferred_sleep *sleep)
 {
-	struct sleep_record record = { 0 };
+	/* It has no weight yet if the kernel skipped on_switch. */
+	if (!sleep->weight && !weigh_deferred_sleep(task, sleep, bpf_ktime_get_ns()))
+		return NULL;
+
+	struct sleep_record record = { .start = sleep->start,
+				       .weight = sleep->weight,
+				       .cpu = sleep->cpu,
+				       .is_preempted = sleep->is_preempted };
 
 	take_waker(task, &record.waker);
-	if (!end_deferred_sleep(sleep, &record))
-		return NULL;
+	unlock(&sleep->owner);
 
 	struct walker *w = begin_stack(task, sleeper_pid(task), RECORD_SWITCH_OUT, 0);
 
@@ -94,18 +116,8 @@ static __noinline struct walker *send_deferred_sleep(void *ctx, struct task_stru
 static __always_inline int resume(void *ctx, void *next_programs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!task->pid)
-		return 0;
-
-	struct deferred_sleep *sleep = find_deferred_sleep(task);
-
-	if (!sleep) {
-		send_switch_in(ctx, task);
-		return 0;
-	}
-
-	struct walker *w = send_deferred_sleep(ctx, task, sleep);
+	struct deferred_sleep *sleep = task->pid ? find_deferred_sleep(task) : NULL;
+	struct walker *w = sleep ? send_deferred_sleep(ctx, task, sleep) : NULL;
 
 	if (!w)
 		return 0;

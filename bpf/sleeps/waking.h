@@ -52,13 +52,14 @@ int on_waking(uint64_t *args)
 	return 0;
 }
 
-/* Leaves `waker` as it is if the thread was not woken, but only preempted. */
+/* Leaves `waker` as it is if the thread was not woken, but only preempted. It may be NULL. */
 static inline void take_waker(const struct task_struct *task, struct waker *waker)
 {
 	struct waker_slot *slot = &wakers[(uint32_t)task->pid % WAKER_SLOTS];
 
 	if (slot->woken == (uint32_t)task->pid) {
-		*waker = slot->waker;
+		if (waker)
+			*waker = slot->waker;
 		slot->woken = 0;
 	}
 }

@@ -158,29 +158,28 @@ static void decode_stack(struct bpf_decoder *decoder, const struct stack_record 
 	}
 }
 
-bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
-		struct event *event)
+bool bpf_decode(struct bpf_decoder *decoder, const void *record, struct event *event)
 {
-	const struct record_head *head = record->bytes;
+	const struct record_head *head = record;
 
 	if (head->kind == RECORD_STACK_PIECE) {
-		add_piece(decoder, record->bytes);
+		add_piece(decoder, record);
 		return false;
 	}
 	if (head->kind == RECORD_BRANCHES) {
-		keep_branches(decoder, record->bytes);
+		keep_branches(decoder, record);
 		return false;
 	}
 	if (head->kind == RECORD_RUNTIME_FRAMES) {
-		keep_runtime_frames(decoder, record->bytes);
+		keep_runtime_frames(decoder, record);
 		return false;
 	}
 	if (head->kind == RECORD_CALL) {
-		decoder->call = *(const struct call_record *)record->bytes;
+		decoder->call = *(const struct call_record *)record;
 		return false;
 	}
 	if (head->kind == RECORD_SLEEP) {
-		decoder->sleep = *(const struct sleep_record *)record->bytes;
+		decoder->sleep = *(const struct sleep_record *)record;
 		return false;
 	}
 	event->kind = EVENT_SAMPLE;
@@ -190,19 +189,19 @@ bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
 	event->switch_count = head->switch_count;
 	event->comm = event->other.comm = NULL;
 	if (head->kind == RECORD_RUNTIME_NOTE) {
-		decode_note(record->bytes, event);
+		decode_note(record, event);
 		return true;
 	}
 	if (head->kind == RECORD_FREE) {
 		event->kind = EVENT_FREE;
-		event->freed_block = ((const struct call_record *)record->bytes)->values.result;
+		event->freed_block = ((const struct call_record *)record)->values.result;
 		return true;
 	}
-	if (head->kind != RECORD_SWITCH_IN) {
-		decode_stack(decoder, record->bytes, event);
+	if (head->kind != RECORD_SWITCH_IN && head->kind != RECORD_SWITCH) {
+		decode_stack(decoder, record, event);
 		return true;
 	}
 	event->kind = EVENT_SWITCH_IN;
-	decode_waker(decoder, &((const struct switch_in_record *)record->bytes)->waker, event);
+	decode_waker(decoder, &((const struct switch_in_record *)record)->waker, event);
 	return true;
 }

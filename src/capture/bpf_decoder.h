@@ -28,5 +28,4 @@ void bpf_decoder_deinit(struct bpf_decoder *decoder);
  * False if the record is only a part of an event. A sample's `event_type` is left as the event's
  * index, for the caller to look up. The event points into the record and the decoder.
  */
-bool bpf_decode(struct bpf_decoder *decoder, const struct queued_record *record,
-		struct event *event);
+bool bpf_decode(struct bpf_decoder *decoder, const void *record, struct event *event);

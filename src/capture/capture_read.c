@@ -46,17 +46,12 @@ static int take_perf_record(struct capture *capture, const struct queued_record 
 	return sink->take(sink->context, event, err);
 }
 
-static int take_bpf_record(struct capture *capture, const struct queued_record *queued,
-			   const struct event_sink *sink, struct error *err)
+static int take_decoded(struct capture *capture, struct bpf_decoder *decoder, const void *record,
+			const struct event_sink *sink, struct error *err)
 {
-	const uint32_t cpu = ring_tag_cpu(queued->tag);
 	struct event event;
 
-	while (capture->decoders.count <= cpu)
-		if (!array_push(&capture->decoders,
-				(struct bpf_decoder){ .cpu = capture->decoders.count }))
-			return error_no_memory(err);
-	if (!bpf_decode(&capture->decoders.items[cpu], queued, &event) || capture->awaits_exec)
+	if (!bpf_decode(decoder, record, &event) || capture->awaits_exec)
 		return 0;
 	if (event.kind != EVENT_SWITCH_IN && event.kind != EVENT_RUNTIME_NOTE &&
 	    event.kind != EVENT_FREE) {
@@ -67,6 +62,25 @@ static int take_bpf_record(struct capture *capture, const struct queued_record *
 		event.sample.event_type = capture->event_types.items[event.sample.event_type];
 	}
 	return sink->take(sink->context, &event, err);
+}
+
+static int take_bpf_record(struct capture *capture, const struct queued_record *queued,
+			   const struct event_sink *sink, struct error *err)
+{
+	const uint32_t cpu = ring_tag_cpu(queued->tag);
+	const struct switch_in_record *first = queued->bytes;
+
+	while (capture->decoders.count <= cpu)
+		if (!array_push(&capture->decoders,
+				(struct bpf_decoder){ .cpu = capture->decoders.count }))
+			return error_no_memory(err);
+
+	struct bpf_decoder *decoder = &capture->decoders.items[cpu];
+	const int result = take_decoded(capture, decoder, first, sink, err);
+
+	if (result < 0 || first->head.kind != RECORD_SWITCH)
+		return result;
+	return take_decoded(capture, decoder, first + 1, sink, err);
 }
 
 static void count_losses(struct capture *capture, uint64_t unqueued)
