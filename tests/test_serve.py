@@ -212,7 +212,6 @@ def test_short_sleeps_are_sampled_by_default(lbrstack, tmp_path, options, is_sam
     server = start(lbrstack, "--off-cpu", *options, "--", "perl", "-e", naps)
     server.wait_for("lbrstack_samples_total", 1)
     raw = raw_profile(tmp_path, server.get(f"{PROFILE}?seconds=1").body)
-    server.process.terminate()
     asleep = sum(map(int, re.findall(r"^ +\d+ +(\d+): \d", raw, re.M)))
     assert (asleep / sample_count(raw) > 8e6) == is_sampled
 

@@ -38,6 +38,9 @@ class Lbrstack:
 
     def stop_all(self) -> None:
         for process in self.started:
+            if process.poll() is None:
+                # A command outlives a recorder that is killed, and would slow the tests after it.
+                subprocess.run(["pkill", "-KILL", "-P", str(process.pid)], check=False)
             process.kill()
             process.wait()
 
