@@ -124,6 +124,7 @@ static struct programs_options choose_programs(struct capture *capture)
 	if (capture_is_system_wide(capture) &&
 	    (chosen.takes_switches || chosen.probe_count || options->is_urgent))
 		chosen.settings.ignored_pid = getpid();
+	capture->events.traces_switches = chosen.takes_switches;
 	if (plan_has_lbr(&capture->plan)) {
 		struct btf *btf = kernel_btf_new();
 

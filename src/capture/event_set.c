@@ -310,10 +310,13 @@ int event_set_open(struct event_set *set, struct error *err)
 
 	if (add_ring_groups(set, err) < 0 || list_threads(&set->targets->pids, &tids, err) < 0)
 		return err->code;
-	set->hears_cpu_wide = set->samples_cpu_wide =
-		!is_of_pids ||
-		(set->programs && tids.count > 1 &&
-		 tids.count * set->targets->online_cpus.count > MAX_PER_THREAD_EVENTS);
+	set->samples_cpu_wide = !is_of_pids || (set->programs && tids.count > 1 &&
+						tids.count * set->targets->online_cpus.count >
+							MAX_PER_THREAD_EVENTS);
+	/* A thread with any event of its own takes half a microsecond longer over each switch. */
+	set->hears_cpu_wide =
+		set->samples_cpu_wide || (set->programs && set->traces_switches &&
+					  !set->plan->events.count && !needs_keepers(set));
 	if (set->hears_cpu_wide && open_sideband(set, ANY_TASK, err) < 0)
 		return err->code;
 	if (is_of_pids && adopt_threads(set, &tids, err) < 0)

@@ -21,7 +21,7 @@ struct event_set {
 		*programs; /* NULL without BPF: then samples come through perf's rings */
 	struct rings *rings;
 	uint32_t ring_size;
-	bool saves_cpu_wide_lbr;
+	bool saves_cpu_wide_lbr, traces_switches;
 
 	/* By ring group: the sideband's, then without BPF one for each event. */
 	struct perf_layout *layouts;
