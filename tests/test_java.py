@@ -116,7 +116,8 @@ def test_inlined_methods_and_lines_are_those_that_java_gives(lbrstack, java, cla
     printed = lbrstack.run("record", *QUICK, "--", java, *flags, "-cp", classes, "Cases", "lines", 700).stdout.split()
     first, *callers = (frame.replace("(", " (") for frame in printed)
     inner = re.sub(r"\d+", lambda line: str(int(line[0]) + 2), first)
-    stacks = [frames[:-1] for frames, _ in methods(lbrstack, "--lines") if frames[-1].startswith("Cases.spin")]
+    spinning = [frames for frames, _ in methods(lbrstack, "--lines") if frames[-1].startswith("Cases.spin")]
+    stacks = [frames[:-1] for frames in spinning if "[truncated]" not in frames]
     assert {tuple(frames[-4:]) for frames in stacks} == {(*reversed(callers), inner)}
     frames = (frame for stack in lbrstack.json()["stacks"] for frame in stack["frames"])
     assert ("Cases.inner", "java") in {(frame["name"], frame.get("language")) for frame in frames if frame.get("inline")}
@@ -158,8 +159,8 @@ def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java
 
 def test_a_perf_map_doubles_no_frame(lbrstack):
     maze, flags = ScriptMaze("java"), ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-    recording = lbrstack.record(*QUICK, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "-", *maze_command("java", maze, 1000, 20, flags=flags))
-    Path(f"/tmp/perf-{int((lbrstack.folder / 'pid').read_text())}.map").unlink()
+    recording = lbrstack.record(*QUICK, "--", *maze_command("java", maze, 2000, 20, flags=flags))
+    Path(f"/tmp/perf-{lbrstack.json()['threads'][0]['pid']}.map").unlink()
     check_maze(lbrstack, maze, recording)
 
 

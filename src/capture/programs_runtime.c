@@ -75,6 +75,8 @@ static int link_after_hooks(const struct programs *programs, const struct bpf_ob
 int programs_load_runtime(struct programs *programs, uint32_t row, const void *file, size_t size,
 			  struct error *err)
 {
+	programs->skeleton->bss->has_runtimes = true;
+
 	struct bpf_object *object = bpf_object__open_mem(file, size, NULL);
 	struct bpf_program *program;
 
@@ -94,10 +96,7 @@ int programs_load_runtime(struct programs *programs, uint32_t row, const void *f
 
 	/* The tables of next programs hold on to them. */
 	bpf_object__close(object);
-	if (result < 0)
-		return programs_load_error(err, result);
-	programs->skeleton->bss->has_runtimes = true;
-	return 0;
+	return result < 0 ? programs_load_error(err, result) : 0;
 }
 
 int programs_runtimes_fd(const struct programs *programs)

@@ -70,14 +70,15 @@ void runtime_loader_load(struct runtime_loader *loader, const struct runtime_hos
 		host->pid ? table_add(&loader->processes, &host->pid, NULL) : NULL;
 
 	memcpy(loaded.layout, host->setup.layout, sizeof(loaded.layout));
-	runtime_loader_load_program(loader, runtime);
 	if (runtime->is_set_by_binary)
 		load_file(loader, host->code->binary, loaded);
-	if (!entry)
-		return;
-	entry->runtime = runtime;
-	bpf_map_update_elem(programs_runtimes_fd(loader->programs),
-			    &(struct runtime_key){ host->pid }, &loaded, BPF_ANY);
+	if (entry) {
+		entry->runtime = runtime;
+		bpf_map_update_elem(programs_runtimes_fd(loader->programs),
+				    &(struct runtime_key){ host->pid }, &loaded, BPF_ANY);
+	}
+	/* Last, so that BPF copies the process's stacks while the program is being verified. */
+	runtime_loader_load_program(loader, runtime);
 }
 
 void runtime_loader_unload(struct runtime_loader *loader, uint32_t pid)
