@@ -54,7 +54,8 @@ static long send_piece(uint32_t turn, const struct copy_frame *frame)
 
 /*
  * A copy starts at the leaf, unless the walk has passed a huge frame or changed stacks, which no
- * copy could span. Then its frames are kept, and the copy starts where it stopped.
+ * copy could span, or has just left a runtime's frames, which are best read now. Then its frames
+ * are kept, and the copy starts where it stopped.
  */
 CHECKED_ONCE int choose_copy_start(struct walker *w)
 {
@@ -64,8 +65,10 @@ CHECKED_ONCE int choose_copy_start(struct walker *w)
 	const struct cpu_state *state = user_state(task);
 	struct copy_words *copy = &w->copy;
 	struct walk *walk = &w->walk;
+	const bool is_near =
+		walk->registers[DWARF_RSP] - state->sp < MAX_COPY_PAGES * PAGE_BYTES / 2;
 
-	if (walk->registers[DWARF_RSP] - state->sp < MAX_COPY_PAGES * PAGE_BYTES / 2 ||
+	if ((is_near && !(walk->entered_by == STEP_RUNTIME && walk->end == END_PENDING)) ||
 	    walk->end == END_LBR || walk->has_guessed || walk->is_adrift) {
 		copy_registers(copy->registers, state);
 		copy->registers[DWARF_RIP] = state->ip;

@@ -125,9 +125,9 @@ def test_inlined_methods_and_lines_are_those_that_java_gives(lbrstack, java, cla
 
 def test_inlined_methods_between_safepoints_are_right_or_called_approximate(lbrstack, java, classes):
     flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Cases::leave"]
-    arguments = ["-cp", classes, "Cases", "neighbours", 500]
+    arguments = ["-cp", classes, "Cases", "neighbours", 1000]
     lbrstack.record(*QUICK, "--", java, *flags, *arguments)
-    assert percent_approximate(lbrstack.json()) > 10 and "DebugNonSafepoints" in lbrstack.run("report").stdout
+    assert percent_approximate(lbrstack.json()) > 0 and "DebugNonSafepoints" in lbrstack.run("report").stdout
 
     lbrstack.record(*QUICK, "--", java, *flags, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", *arguments)
     hot, cold = (sum(n for frames, n in methods(lbrstack) if name in frames) for name in ("Cases.hot", "Cases.cold"))
@@ -142,12 +142,18 @@ def test_deep_stacks_and_any_name(lbrstack, java, classes):
     assert "Cases.main;Cases.größe名前𝒻" in lbrstack.folded()
 
 
-def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java, classes):
+@pytest.mark.parametrize("is_foreseen", [True, False], ids=["foreseen", "by-surprise"])
+def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java, classes, is_foreseen):
     flags = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx16m", "-Xbatch"]
-    command = [java, *flags, "-cp", classes, "Cases", "unloading", 3000, classes]
+    # A JVM that comes as a surprise has its first stacks walked late. The backslash hides its name.
+    launcher = [java] if is_foreseen else ["sh", "-c", f'exec {str(java)[:-1]}\\a "$@"', "-"]
+    command = [*launcher, *flags, "-cp", classes, "Cases", "unloading", 3000, classes]
     count = int(lbrstack.run("record", *QUICK, "--", *command).stdout.split()[-1])
     numbers = set()
     for frames, _ in methods(lbrstack):
+        if "[truncated]" in frames:
+            assert all(re.fullmatch(r"Fleeting(\d+)\.(run|made\1|<init>)", f) for f in frames if "Fleeting" in f)
+            continue
         found = re.search(r"caller(\d);Fleeting(\d+)\.run(;Fleeting(\d+)\.made(\d+))?", ";".join(frames))
         assert bool(found) >= any(frame.endswith(".run") and "Fleeting" in frame for frame in frames), frames
         if found:

@@ -363,7 +363,8 @@ bool checker_check(struct checker *checker, const struct stack_scope *scope,
 	return is_constant;
 }
 
-void check_generation(const struct process *process, struct walked_stack *walked)
+void check_generation(const struct process *process, struct address_range spared,
+		      struct walked_stack *walked)
 {
 	for (uint32_t i = 0; walked->generation < process->version && i < walked->words.count;
 	     i++) {
@@ -371,7 +372,8 @@ void check_generation(const struct process *process, struct walked_stack *walked
 		const struct mapping *mapping = process_find_mapping(process, address_inside(word));
 
 		if (word_step(word) == STEP_TARGET || !mapping ||
-		    mapping->version <= walked->generation)
+		    mapping->version <= walked->generation ||
+		    address_inside(word) - spared.start < spared.end - spared.start)
 			continue;
 		*walked = (struct walked_stack){ { walked->words.items, i + 1 },
 						 END_CODE_REPLACED,

@@ -29,5 +29,9 @@ void checker_forget(struct checker *checker);
 bool checker_check(struct checker *checker, const struct stack_scope *scope,
 		   const struct check_request *request, struct frame_list *list);
 
-/* Cuts a walk at the first frame that it left by the rules of code that has been replaced. */
-void check_generation(const struct process *process, struct walked_stack *walked);
+/*
+ * Cuts a walk at the first frame that it left by the rules of code that has been replaced. Frames
+ * in `spared` were left by no rules.
+ */
+void check_generation(const struct process *process, struct address_range spared,
+		      struct walked_stack *walked);

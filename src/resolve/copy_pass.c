@@ -35,6 +35,29 @@ static struct runtime_items join_items(struct runtime_pass *pass, const struct r
 	return (struct runtime_items){ items, newer + older };
 }
 
+/* A runtime may flush code of its own accord, and not count that. */
+static bool leaf_was_replaced(struct runtime_pass *pass, const struct runtime_host *host,
+			      const struct raw_sample *sample)
+{
+	const uint64_t pc = sample->registers[DWARF_RIP];
+	uint8_t code[2 * sizeof(uint64_t)];
+
+	return sample->code && runtime_steps_out_of(host, pc) &&
+	       (!runtime_read(pass, code, sizeof(code), pc) ||
+		memcmp(code, sample->code, sizeof(code)) != 0);
+}
+
+/* Whether the frames still mean what they did. A thread that was listed as asleep is just copied.
+ */
+static bool is_fresh(struct runtime_pass *pass, const struct runtime_host *host,
+		     const struct event *event)
+{
+	if (event->kind == EVENT_SWITCH_OUT && event->sample.cpu == CPU_UNKNOWN)
+		return true;
+	return host->runtime->has_freed_nothing(host, event->time) &&
+	       !leaf_was_replaced(pass, host, &event->sample);
+}
+
 /* Without the memory for a note, its frame is merely unnamed. */
 struct runtime_items copy_pass_end(struct runtime_pass *pass, const struct runtime_host *host,
 				   const struct event *event, struct script_names *names)
@@ -49,5 +72,8 @@ struct runtime_items copy_pass_end(struct runtime_pass *pass, const struct runti
 						 .note = { pass->subject.identity, pass->note.bytes,
 							   pass->note.size } });
 	}
+	if (pass->record.item_count && !is_fresh(pass, host, event))
+		for (size_t i = 0; i < pass->record.item_count; i++)
+			pass->record.words[ITEM_WORDS * i] = 0;
 	return join_items(pass, &event->sample);
 }

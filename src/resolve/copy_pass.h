@@ -1,6 +1,6 @@
 /*
  * The pass of a runtime that walks itself, over a copy of a stack. The runtime's tables are read
- * from the process as it is now.
+ * from the process as it is now, so frames stay unnamed if it may have freed their code since.
  */
 #pragma once
 

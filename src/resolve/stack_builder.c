@@ -234,8 +234,11 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 	const bool is_copy = raw->form == USER_STACK_COPIED;
 	struct walked_stack walked = raw->walked;
 	struct stitch_base *base = NULL;
+	struct address_range runtime_code = { 0 };
 
-	check_generation(scope->process, &walked);
+	if (builder->host && raw->runtime.count)
+		runtime_code = builder->host->setup.code;
+	check_generation(scope->process, runtime_code, &walked);
 	if (is_copy && walked.end != END_CODE_REPLACED) {
 		walked = walk_copy(builder, scope->process, &base);
 		sample->flags |= SAMPLE_COPIED;

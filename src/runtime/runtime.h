@@ -71,6 +71,8 @@ struct runtime {
 	size_t program_size;
 	/* One that walks itself has this in place of `read_frames`. */
 	bool (*step)(struct stepper *stepper, struct runtime_pass *pass);
+	/* For a walk that is made late: whether nothing that ran at that time has been freed. */
+	bool (*has_freed_nothing)(const struct runtime_host *host, uint64_t since);
 	void (*read_frames)(struct runtime_pass *pass);
 	bool (*describe)(struct runtime_pass *pass);
 	/* Whether, at this address of the binary, the newest frame may not know its caller yet. */

@@ -95,14 +95,14 @@ static void a_walk_by_the_rules_of_replaced_code_is_cut_there(void **state)
 
 	struct walked_stack walked = { { words, 3 }, END_ROOT, process->version, 7 };
 
-	check_generation(process, &walked);
+	check_generation(process, (struct address_range){ 0 }, &walked);
 	assert_int_equal(walked.end, END_ROOT);
 	/* Growing replaces nothing. */
 	process_table_map(&table, process, (struct mapping){ 10, 50, 0, &old });
-	check_generation(process, &walked);
+	check_generation(process, (struct address_range){ 0 }, &walked);
 	assert_int_equal(walked.end, END_ROOT);
 	process_table_map(&table, process, (struct mapping){ 30, 40, 0, &new });
-	check_generation(process, &walked);
+	check_generation(process, (struct address_range){ 0 }, &walked);
 	assert_int_equal(walked.end, END_CODE_REPLACED);
 	assert_int_equal(walked.words.count, 2);
 	assert_int_equal(walked.sequence, 0);

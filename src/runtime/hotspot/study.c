@@ -22,6 +22,13 @@
 #define POP_RAX_AND_FIND_LOCALS "\x58\x4c\x8d\x74"
 #define POP_RBP_AND_RETURN "\x5d\xc3"
 
+/* A host's state. */
+struct jvm {
+	struct vm_tables *tables;
+	uint32_t collections;  /* as last read */
+	uint64_t counted_time; /* when that number was first read */
+};
+
 struct study {
 	const struct vm_tables *tables;
 	uint32_t tid, release;
@@ -326,19 +333,22 @@ static bool has_flag(struct study study, const char *name)
 
 int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 {
-	struct vm_tables *tables = host->state;
+	struct jvm *jvm = host->state;
 
+	if (!jvm)
+		return error_no_memory(err);
 	if (!host->has_generated_code)
 		return -EAGAIN;
 
+	struct vm_tables *tables = jvm->tables;
 	int result = tables ? 0 : vm_tables_read(host, tid, &tables);
 	struct study study = { tables, tid, .layout.salt = runtime_mix(clock_now(), host->pid) };
 
 	study.release = tables ? find_release(&study) : 0;
 	/* This matters only where the steps go by rbp after all. */
-	if (!host->state)
+	if (!jvm->tables)
 		host->setup.has_frameless_jit = !tables || !has_flag(study, "PreserveFramePointer");
-	host->state = tables;
+	jvm->tables = tables;
 	if (study.release > NEWEST_RELEASE)
 		return error_set(err, -EOPNOTSUPP,
 				 CANNOT_READ "it is JDK %u, and lbrstack knows 8 to %u", host->pid,
@@ -353,6 +363,7 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 		return error_set(err, result, CANNOT_READ "%s", host->pid,
 				 result == -EINVAL || result == -EFAULT ? "its tables lead nowhere"
 									: strerror(-result));
+	java_has_freed_nothing(host, 0);
 	study.layout.records_all_code = has_flag(study, "DebugNonSafepoints");
 	memcpy(host->setup.layout, &study.layout, sizeof(study.layout));
 	host->setup.has_layout = true;
@@ -362,7 +373,30 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 	return 0;
 }
 
+/* It takes a collection to unload a class, and one that starts after the class was last in use. */
+bool java_has_freed_nothing(const struct runtime_host *host, uint64_t since)
+{
+	struct jvm *jvm = host->state;
+	struct study study = { jvm->tables, host->pid };
+	const uint64_t heap = read_pointer(&study, 0, "Universe::_collectedHeap");
+	const uint32_t collections = read_int(&study, heap, "CollectedHeap::_total_collections");
+
+	if (collections != jvm->collections) {
+		jvm->collections = collections;
+		jvm->counted_time = clock_now();
+	}
+	return heap && !study.missing && jvm->counted_time <= since;
+}
+
+void *java_new_state(void)
+{
+	return calloc(1, sizeof(struct jvm));
+}
+
 void java_free_state(void *state)
 {
-	vm_tables_free(state);
+	struct jvm *jvm = state;
+
+	vm_tables_free(jvm->tables);
+	free(jvm);
 }
