@@ -13,7 +13,7 @@ from harness.weights import build_slow_calls, check_locks, check_memory, check_s
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_every_weight_holds_with_the_lbr_on(vm, lbrstack, compile_program, kernel):
     slow = {language: build_slow_calls(language, lbrstack.folder) for language in ("c", "c++", "go")}
-    runs = {"locks": "--locks -- ./two_locks mutex 8", "memory": "--memory -c 256 -- ./leaky 1000"}
+    runs = {"locks": "--locks -- ./two_locks mutex 8", "memory": "--memory -- ./leaky 1000"}
     for language, (program, prefix) in slow.items():
         name = vm.add(program, f"slow-{language}").name
         runs[language] = f"--probe uprobe:./{name}:{prefix}serve --slower-than 15ms -- ./{name} 2000"

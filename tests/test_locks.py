@@ -66,6 +66,19 @@ def test_a_runtimes_locks(lbrstack, command, holders, waiters):
     assert all("[lock GIL]" in line for line in lbrstack.folded().splitlines() if re.search(idling, line))
 
 
+def test_musls_waits_are_told_apart(lbrstack, compile_program):
+    """Its join waits on the value that means contention in glibc."""
+    lbrstack.run("record", "--locks", "--", compile_program("rare_leak.c", compiler="musl-gcc"), 20000)
+    assert "join" not in lbrstack.folded() and "join" in lbrstack.folded("--only-event=other-waits")
+
+
+def test_a_program_that_only_idles_has_an_empty_report(lbrstack):
+    script = "import ctypes, signal; c = ctypes.CDLL(None); signal.setitimer(0, 0.1); c.sem_wait(bytes(64))"
+    lbrstack.record("--locks", "--", "/usr/bin/python3", "-c", script, status=None)
+    empty = lbrstack.run("report", "--format=folded")
+    assert not empty.stdout and "no thread slept on a lock" in empty.stderr
+
+
 def test_a_deadlock_from_before_the_start_is_found(lbrstack):
     script = "import ctypes; c = ctypes.CDLL(None); m = ctypes.create_string_buffer(64); c.pthread_mutex_lock(m)\n"
     script += "def again(): print(hex(ctypes.addressof(m)), flush=True); c.pthread_mutex_lock(m)\nagain()"

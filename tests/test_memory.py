@@ -3,6 +3,7 @@
 import collections
 import gzip
 import json
+import os
 import re
 import subprocess
 
@@ -23,7 +24,7 @@ def test_live_bytes_name_the_caller_that_leaks(lbrstack, compile_program, alloca
     preload = ["env", f"LD_PRELOAD={LIBRARIES}/{allocator}"] if allocator else []
     result = lbrstack.run("record", "--memory", "--", *preload, compile_program("leaky.cc"), 4000)
     check_memory(lbrstack, "lbrstack.data", result.stdout)
-    assert "whose probes cost the target" in result.stderr
+    assert "whose probes cost the target" in result.stderr and "missed" not in result.stderr
     leaves = {stack["frames"][-1]["library"] for stack in lbrstack.json("--function=leaks")["stacks"]}
     assert len(leaves) == 1 and leaves.pop().startswith(allocator or "libc.so")
     lbrstack.run("report", "--format=pprof", "-o", "heap.pb.gz")
@@ -41,6 +42,19 @@ def test_both_weights_agree_with_heaptrack(lbrstack, compile_program, tmp_path):
                 theirs[frames[frames.index("main") + 1]] += size
         ours = bytes_by_caller(lbrstack, recording, weight)
         assert theirs["leaks"] and {name: ours[name] for name in theirs} == pytest.approx(theirs, rel=0.1)
+
+
+def test_a_rare_leak_is_weighed_closely(lbrstack, compile_program):
+    """It is 94 samples, so independent draws would be 10% off. Each CPU's ruler is within one."""
+    two_cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    lbrstack.record("--memory", "-c", 2048, "--", "taskset", "-c", two_cpus, compile_program("rare_leak.c"), 20000)
+    live = sum(size for frames, size in parse_folded(lbrstack.folded("--weight=live")) if "leaks" in frames)
+    assert live == pytest.approx(4000 * 48, rel=0.1)
+
+
+def test_an_allocator_that_cannot_be_followed_is_named(lbrstack, compile_program):
+    result = lbrstack.run("record", "--memory", "--", compile_program("rare_leak.c", compiler="musl-gcc"), 10)
+    assert "neither symbols nor unwind data" in result.stderr
 
 
 def test_live_bytes_in_top_a_flame_graph_and_a_diff(lbrstack, compile_program):

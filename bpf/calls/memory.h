@@ -7,10 +7,12 @@
 #include <linux/mman.h>
 
 #include "bpf/calls/call.h"
+#include "bpf/ruler.h"
 
 #define MAX_ERRNO 4095
 #define WANTED_SAMPLE_INTERVAL 200000 /* nanoseconds, on each CPU */
 #define DEBT_BITS_PER_DOUBLING 29     /* half a second */
+#define CALLER_BITS 8
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -20,35 +22,51 @@ struct {
 	__type(value, uint8_t);
 } live_blocks SEC(".maps");
 
+/* For each period, callers share these by a hash. With its own, a rare caller is weighed closely.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, (MAX_DOUBLINGS + 1) << CALLER_BITS);
+	__type(key, uint32_t);
+	__type(value, struct ruler);
+} byte_rulers SEC(".maps");
+
 /* User space raises this as the table fills. */
 uint32_t least_doublings;
 
-static inline uint32_t sample_period(const struct call_counters *counts, uint64_t now)
+static inline uint32_t count_doublings(const struct call_counters *counts, uint64_t now)
 {
 	const uint64_t paid_until = counts->paid_until;
 	uint64_t doublings = paid_until > now ? (paid_until - now) >> DEBT_BITS_PER_DOUBLING : 0;
 
 	doublings = doublings > least_doublings ? doublings : least_doublings;
-	return settings.sample_bytes
-		       ?: LEAST_SAMPLE_BYTES
-				  << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
+	return doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS;
 }
 
-/*
- * A small block is taken with a chance of size / period and then weighs one period. That has no
- * bias, even as the period changes.
- */
-static __noinline uint64_t draw_weight(uint64_t size, uint64_t now, struct call_counters *counts)
+/* The bytes that a block counts for; 0 if it is no sample. */
+static __noinline uint64_t draw_weight(uint64_t size, uint64_t caller, uint64_t now,
+				       struct call_counters *counts)
 {
-	const uint32_t period = sample_period(counts, now);
+	const uint32_t doublings = settings.sample_bytes ? 0 : count_doublings(counts, now);
+	const uint32_t index =
+		doublings << CALLER_BITS | caller * 0x9e3779b97f4a7c15 >> (64 - CALLER_BITS);
+	struct ruler *ruler = bpf_map_lookup_elem(&byte_rulers, &index);
 
-	if (size < period && bpf_get_prandom_u32() % period >= size)
+	if (!ruler)
+		return 0;
+	if (!ruler->mark)
+		ruler->random = bpf_get_prandom_u32();
+
+	const uint64_t weight =
+		ruler_weigh(ruler, settings.sample_bytes ?: LEAST_SAMPLE_BYTES << doublings, size);
+
+	if (!weight)
 		return 0;
 	if (counts->paid_until < now)
 		counts->paid_until = now;
 	if ((counts->paid_until - now) >> DEBT_BITS_PER_DOUBLING <= MAX_DOUBLINGS)
 		counts->paid_until += WANTED_SAMPLE_INTERVAL;
-	return size < period ? period : size;
+	return weight;
 }
 
 /* Call it before the block is really freed, or another thread could have it already. */
@@ -124,7 +142,9 @@ static inline void begin_allocation(struct open_call *call, const volatile struc
 	call->form = role.allocator_form;
 	call->values.arguments[0] = first;
 	call->start = bpf_ktime_get_ns();
-	call->weight = draw_weight(size, call->start, counts);
+	/* The stack's depth tells apart the callers of a wrapper such as `new`. */
+	call->weight =
+		draw_weight(size, call->return_addr + (call->frame << 52), call->start, counts);
 }
 
 static inline struct walker *end_allocation(void *ctx, struct open_call *call, union site_role role,
@@ -216,11 +236,9 @@ static __noinline struct walker *weigh_mapping(void *ctx, uint64_t address)
 	}
 
 	const uint64_t length = state->si, new_length = state->dx;
-	const uint64_t weight =
-		draw_weight(is_new ? length : new_length, bpf_ktime_get_ns(), counts);
 
 	count(&counts->returned);
-	return weight ? take_block(ctx, address, weight, counts) : NULL;
+	return take_block(ctx, address, is_new ? length : new_length, counts);
 }
 
 SEC("?tp_btf/sys_exit")

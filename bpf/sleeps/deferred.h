@@ -26,7 +26,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
-	__type(value, struct sleep_ruler);
+	__type(value, struct ruler);
 } rulers SEC(".maps");
 
 /* Set once one of the programs that end a deferred sleep is attached. */
@@ -82,7 +82,7 @@ static inline bool weigh_deferred_sleep(const struct task_struct *task,
 					struct deferred_sleep *sleep, uint64_t now)
 {
 	const uint32_t only = 0;
-	struct sleep_ruler *ruler = bpf_map_lookup_elem(&rulers, &only);
+	struct ruler *ruler = bpf_map_lookup_elem(&rulers, &only);
 
 	if (ruler)
 		sleep->weight = weigh_sleep(sleep_filter(), ruler, now - sleep->start);

@@ -102,6 +102,14 @@ static enum allocator_form group_of(enum allocator_form form)
 	return form == FREES || form == STORES_BLOCK ? form : TAKES_SIZE;
 }
 
+static bool jumps_to_unknown_code(const struct probe_flow *flow)
+{
+	table_for_each(const struct flow_step, step, &flow->steps)
+		if (step->end == END_BY_JUMP && step->is_emulated && !step->import)
+			return true;
+	return false;
+}
+
 static int add_group(struct probe *probe, struct image *image, const char *path,
 		     const allocator_entries *entries, enum allocator_form group, struct error *err)
 {
@@ -117,6 +125,10 @@ static int add_group(struct probe *probe, struct image *image, const char *path,
 	array_for_each(entry, entries)
 		if (group_of(entry->form) == group && probe_flow_step(&ends.flow, entry->address))
 			call_ends_choose_entry(&ends, entry->address, entry->form);
+	if (group == TAKES_SIZE && jumps_to_unknown_code(&ends.flow))
+		log_notice(
+			"the allocator in %s has code with neither symbols nor unwind data, whose allocations are missed; install its debug file",
+			text_file_name(path));
 	/* Any other jump leads to another allocator, whose own entry takes the call over. */
 	table_for_each(struct flow_step, step, &ends.flow.steps)
 		if ((step->end == END_BY_JUMP && !probe_flow_returns_argument(step)) ||
@@ -145,6 +157,15 @@ static int add_allocator(struct probe *probe, struct image *image, const char *p
 	       add_group(probe, image, path, &entries, FREES, err);
 }
 
+/* musl's loader is its C library, and the system's loader cannot list it. */
+static const char *loader_of(struct image *image)
+{
+	struct image_section path = { 0 };
+
+	image_section(image, ".interp", &path);
+	return path.size && !path.bytes[path.size - 1] ? (const char *)path.bytes : NULL;
+}
+
 static void consider_file(void *context, const char *path)
 {
 	struct allocator_search *search = context;
@@ -164,6 +185,8 @@ static void consider_file(void *context, const char *path)
 		search->result = error_no_memory(search->err);
 	else if (probe_open_image(path, &image, &unreadable) == 0 && image_is_x86_64(image))
 		search->result = add_allocator(search->probe, image, path, search->err);
+	if (image && loader_of(image))
+		consider_file(search, loader_of(image));
 }
 
 static void consider_library(struct allocator_search *search, const char *name)

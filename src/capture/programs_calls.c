@@ -48,6 +48,7 @@ void programs_prepare_calls(struct programs *programs)
 	bpf_map__set_autocreate(maps->open_calls, measure_of(programs) != MEASURE_HITS);
 	bpf_map__set_autocreate(maps->call_counts, measure_of(programs) != MEASURE_HITS);
 	bpf_map__set_autocreate(maps->live_blocks, measure_of(programs) == MEASURE_BYTES);
+	bpf_map__set_autocreate(maps->byte_rulers, measure_of(programs) == MEASURE_BYTES);
 	programs->batches_uprobes =
 		measure_of(programs) != MEASURE_HITS && kernel_version_has_uprobe_batches();
 	if (!programs->batches_uprobes)

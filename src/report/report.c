@@ -168,10 +168,10 @@ int report_check_view(const struct view *view, const struct filter *filter, stru
 	const size_t shown_count = list_events(view, true, shown, sizeof(shown));
 	const size_t hidden_count = list_events(view, false, hidden, sizeof(hidden));
 
-	if (hidden_count && !shown_count)
+	if (hidden_count && !shown_count && filter->event)
 		return error_set(err, -ENOENT, "no sample is of the event \"%s\"; choose from: %s",
 				 filter->event, hidden);
-	if (hidden_count && !filter->event)
+	if (hidden_count && shown_count && !filter->event)
 		log_notice("showing %s, and not %s; choose with --only-event", shown, hidden);
 	if (report_check_time(view->profile, err))
 		return err->code;

@@ -52,7 +52,7 @@ struct judged_stack {
 	uint32_t stack;
 
 	enum futex_use use;
-	bool is_in_libc;   /* in a function of its own, and not in `syscall` */
+	bool is_in_glibc;  /* in a function of its own, and not in `syscall` */
 	uint32_t location; /* of a runtime's lock, if the futex does not tell which it is */
 };
 
@@ -115,6 +115,13 @@ static enum futex_use use_by_callers(const struct lock_wait *wait)
 	return USE_UNKNOWN;
 }
 
+/* musl's is "libc.so", and its futexes' values mean other things. */
+static bool is_glibc(const char *library)
+{
+	return text_starts_with(library, "libc.so.") || text_starts_with(library, "libc-") ||
+	       text_starts_with(library, "libpthread");
+}
+
 static void judge_stack(const struct resolve_context *context, struct judged_stack *judged)
 {
 	struct lock_wait wait = { 0 };
@@ -123,9 +130,8 @@ static void judge_stack(const struct resolve_context *context, struct judged_sta
 	context->namer.name_locations(context->namer.self, context->catalog);
 	list_callers(context->catalog, judged->stack, &wait);
 	judged->use = use_by_callers(&wait);
-	judged->is_in_libc = wait.caller_count &&
-			     text_starts_with(wait.callers->library, "libc.") &&
-			     strcmp(wait.callers->function, "syscall") != 0;
+	judged->is_in_glibc = wait.caller_count && is_glibc(wait.callers->library) &&
+			      strcmp(wait.callers->function, "syscall") != 0;
 	if (judged->use > USE_BY_CONDITION || !runtime_waits_for_lock(&wait))
 		return;
 	judged->use = USE_AS_MUTEX;
@@ -139,11 +145,13 @@ static void judge_stack(const struct resolve_context *context, struct judged_sta
 static enum futex_use find_use(const struct judged_stack *judged, const struct call_values *futex)
 {
 	const uint32_t operation = futex->arguments[1] & FUTEX_CMD_MASK;
-	const bool looks_like_mutex = judged->is_in_libc && operation == FUTEX_WAIT &&
+	const bool looks_like_mutex = judged->is_in_glibc && operation == FUTEX_WAIT &&
 				      (uint32_t)futex->arguments[2] == MUTEX_IS_CONTENDED;
 
 	if (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2)
 		return USE_AS_MUTEX;
+	if (judged->use == USE_AS_GLIBC_RWLOCK && operation == FUTEX_WAIT)
+		return USE_AS_MUTEX; /* musl's, which has one futex */
 	return judged->use <= USE_BY_CONDITION && looks_like_mutex ? USE_AS_MUTEX : judged->use;
 }
 

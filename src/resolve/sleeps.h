@@ -8,7 +8,7 @@
 struct sleeps {
 	struct table by_thread;
 	struct sleep_filter filter;
-	struct sleep_ruler ruler;
+	struct ruler ruler;
 	uint64_t *unpaired; /* counts the sleeps whose end was lost */
 };
 

@@ -9,7 +9,7 @@
 static void long_sleeps_count_as_they_are_and_short_ones_not_at_all(void **state)
 {
 	const struct sleep_filter filter = { .minimum = 100, .period = 1000 };
-	struct sleep_ruler ruler = { 0 };
+	struct ruler ruler = { 0 };
 
 	(void)state;
 	for (int i = 0; i < 1000; i++) {
@@ -24,7 +24,7 @@ static void sampled_sleeps_keep_their_shares_in_any_rhythm(void **state)
 {
 	const uint64_t lengths[] = { 50, 250, 700 }, rounds = 100000;
 	const struct sleep_filter filter = { .period = 1000 };
-	struct sleep_ruler ruler = { 0 };
+	struct ruler ruler = { 0 };
 	uint64_t weights[3] = { 0 };
 
 	(void)state;
@@ -38,7 +38,7 @@ static void sampled_sleeps_keep_their_shares_in_any_rhythm(void **state)
 static void a_sleep_of_nearly_a_period_is_not_undercounted(void **state)
 {
 	const struct sleep_filter filter = { .period = 1000 };
-	struct sleep_ruler ruler = { 0 };
+	struct ruler ruler = { 0 };
 	uint64_t weight = 0;
 
 	(void)state;

@@ -41,10 +41,11 @@ static const char *explain_wait(const char *function)
 /* The standard library also sleeps on a lock in order to wait for an event, in these. */
 static bool is_idling(const char *function)
 {
-	static const char *const ends[] = { "wait (threading.py)",
-					    "_wait_for_tstate_lock (threading.py)",
-					    "_worker (thread.py)", "_handle_tasks (pool.py)",
-					    "dequeue (handlers.py)" };
+	static const char *const ends[] = {
+		"wait (threading.py)",	    "_wait_for_tstate_lock (threading.py)",
+		"_shutdown (threading.py)", "_worker (thread.py)",
+		"_handle_tasks (pool.py)",  "dequeue (handlers.py)"
+	};
 
 	for (size_t i = 0; i < COUNT_OF(ends); i++)
 		if (text_ends_with(function, ends[i]))
