@@ -14,7 +14,7 @@ from harness.maze import ScriptMaze
 from harness.naming import running
 from harness.product import parse_folded
 from harness.programs import PROGRAMS
-from harness.stacks import percent_complete, user_stacks
+from harness.stacks import count_shared_leaders, percent_complete, user_stacks
 
 pytestmark = pytest.mark.bpf
 
@@ -194,14 +194,15 @@ def test_real_programs_are_whole_and_agree_with_flight_recorder(lbrstack, java, 
     arguments = ["-cp", classes, "Server", 15_000] if program == "server" else ["-cp", classes, "Compiler", 15_000, ScriptMaze("java").folder / "Maze.java"]
     recording = "-XX:StartFlightRecording=filename=flight.jfr,settings=profile"
     lbrstack.record("--no-debug-info", "-F", 499, "--", java, recording, *arguments)
-    complete, named = percent_complete(lbrstack.json()), percent_named(lbrstack)
+    report = lbrstack.json()
+    complete, named = percent_complete(report), percent_named(lbrstack)
     ours = collections.Counter()
     for frames, weight in parse_folded(lbrstack.folded()):
         ours[frames[-1]] += weight * bool(re.fullmatch(r"[\w$.]+\.[\w$<>]+", frames[-1]))
     theirs = flight_recorder_leaves(java, lbrstack.folder / "flight.jfr")
-    shared = {name for name, _ in theirs.most_common(10)} & {name for name, _ in ours.most_common(20)}
-    print(f"{complete=:.2f} {named=:.2f} {len(shared)=}", theirs.total(), theirs.most_common(10), ours.most_common(12))
-    assert complete >= 99 and named >= 99 and len(shared) >= 7
+    print(f"{complete=:.2f} {named=:.2f} approximate={percent_approximate(report):.1f} of {report['samples']}")
+    assert complete >= 99 and named >= 99
+    assert count_shared_leaders(ours, theirs) >= 8
 
 
 def test_tables_that_lead_nowhere_leave_the_native_frames(lbrstack, compile_program):

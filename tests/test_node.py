@@ -13,7 +13,7 @@ from harness.conda import PREFIXES, conda_prefix
 from harness.maze import ScriptMaze
 from harness.product import parse_folded
 from harness.programs import IN_OWN_TMP, PROGRAMS
-from harness.stacks import user_stacks, wait_until
+from harness.stacks import count_shared_leaders, percent_complete, user_stacks, wait_until
 
 pytestmark = pytest.mark.bpf
 
@@ -21,7 +21,6 @@ NODE = PROGRAMS / "node"
 CASES = ("--allow-natives-syntax", NODE / "cases.js")
 MARKED = ("--no-debug-info", "--probe", "syscall:getpriority")
 RELEASES = ("18", "22", "24", "26")
-MARKS = {"[gap]", "[truncated]", "[js]"}
 
 
 @pytest.fixture(params=["installed", *(pytest.param(release, marks=pytest.mark.runtimes) for release in RELEASES)])
@@ -36,19 +35,21 @@ def scripts(lbrstack, recording, *options):
     return [[frame for frame in frames if frame.endswith((")", "]"))] for frames, _ in stacks]
 
 
-def is_unrecorded(stack):
-    """Whether its only marks are where V8 has no record of what is inlined."""
-    return {frame["reason"] for frame in stack["frames"] if "reason" in frame} == {"inlining-unknown"}
+def count_marked(report):
+    """The samples with a mark where V8 has no record of what is inlined, and those with any other."""
+    marks = report["truncations"]
+    unrecorded = sum(mark["samples"] for mark in marks if mark["reason"] == "inlining-unknown")
+    return unrecorded, sum(mark["samples"] for mark in marks) - unrecorded
 
 
 def check_maze(lbrstack, maze, recording):
-    def folded(stacks):
-        return "".join(f"node;{';'.join(f['name'] for f in s['frames'])} {s['samples']}\n" for s in stacks)
-
-    stacks = lbrstack.json(recording)["stacks"]
-    whole, score = maze.score(folded(stacks)), maze.score(folded(s for s in stacks if not is_unrecorded(s)))
-    print(f"{score}, and {100 - 100 * score.judged / whole.judged:.1f}% where V8 has no record")
-    assert score.exact >= 98 and whole.wrong == 0 and score.judged > 100
+    report = lbrstack.json(recording)
+    # A leaf that only a perf map names is not judged: such a map lags when code is replaced.
+    stacks = (stack for stack in report["stacks"] if stack["frames"][-1].get("library") != "[jit]")
+    score = maze.score("".join(f"node;{';'.join(f['name'] for f in s['frames'])} {s['samples']}\n" for s in stacks))
+    unrecorded = min(score.partial, 100 * count_marked(report)[0] / score.judged)
+    print(f"{score}, and {unrecorded:.1f}% where V8 has no record")
+    assert score.exact >= 0.98 * (100 - unrecorded) and score.wrong == 0 and score.judged > 100
 
 
 @pytest.mark.parametrize(
@@ -202,17 +203,17 @@ def ranking_by_cpu_prof(file):
 def test_real_programs_are_whole_and_agree_with_cpu_prof(lbrstack, node, tmp_path, program):
     arguments = typescript_command() if program == "tsc" else [NODE / "web.js", 15000]
     report = lbrstack.json(lbrstack.record("--no-debug-info", "-F", 999, "--", node, *arguments))
-    samples, frames = collections.Counter(), collections.Counter()
+    frames = collections.Counter()
     for stack in report["stacks"]:
-        is_marked = any(frame["name"] in MARKS for frame in stack["frames"])
-        samples["unrecorded" if is_unrecorded(stack) else "marked" if is_marked else "complete"] += stack["samples"]
         for frame in stack["frames"]:
             if frame["name"].startswith(("[jit]", "[js]")) or "InterpreterEntry" in frame["name"]:
                 frames["unnamed"] += stack["samples"]
             elif "language" in frame:
                 frames["named"] += stack["samples"]
-    print({name: f"{100 * n / tally.total():.2f}%" for tally in (samples, frames) for name, n in tally.items()})
-    assert samples["marked"] <= samples.total() / 100 and frames["unnamed"] <= frames.total() / 100
+    unrecorded, marked = (100 * count / report["samples"] for count in count_marked(report))
+    named = 100 * frames["named"] / frames.total()
+    print(f"complete={percent_complete(report):.2f} {unrecorded=:.2f} {named=:.2f} of {report['samples']}")
+    assert marked <= 1 and named >= 99
 
     # Both watch the same run, because V8 optimizes differently each time.
     flags = ["--cpu-prof", "--cpu-prof-name=theirs.json"]
@@ -222,9 +223,4 @@ def test_real_programs_are_whole_and_agree_with_cpu_prof(lbrstack, node, tmp_pat
         functions = [frame for frame in stack if re.search(r" \((node:.*|.*\.js)\)$", frame)]
         if functions and not any(re.search("CollectGarbage|Profile", frame) for frame in stack):
             ours[functions[-1].rpartition(" (")[0]] += weight
-    for name, weight in ours.most_common(10):
-        print(f"{100 * weight / ours.total():6.1f} {100 * theirs[name] / theirs.total():6.1f}  {name}")
-    alike = [len(dict(ours.most_common(10)).keys() & dict(theirs.most_common(count))) for count in (10, 20)]
-    print(alike, "of our first ten are among their first ten, and twenty")
-    # Near the tenth place the shares are too close for the order to hold.
-    assert alike[1] >= 9
+    assert count_shared_leaders(ours, theirs) >= 9

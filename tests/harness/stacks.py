@@ -1,6 +1,7 @@
 """Questions that tests ask of recorded stacks, and the waits that attaching needs."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,15 @@ def paths_to(leaf: str, stacks: Stacks) -> set[str]:
 
 def percent_complete(report: Any) -> float:
     return float(100 * report["complete_weight"] / report["weight"])
+
+
+def count_shared_leaders(ours: Counter[str], theirs: Counter[str]) -> int:
+    """How many of our first ten are among another profiler's first twenty: near the tenth, chance sets the order."""
+    for name, weight in ours.most_common(10):
+        print(f"{100 * weight / ours.total():6.1f} {100 * theirs[name] / theirs.total():6.1f}  {name}")
+    shared = [len(dict(ours.most_common(10)).keys() & dict(theirs.most_common(count))) for count in (10, 20)]
+    print(f"{shared[0]} are among their first ten, and {shared[1]} among their first twenty, of {theirs.total()}")
+    return shared[1]
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
