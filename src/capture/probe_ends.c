@@ -105,29 +105,50 @@ static bool is_in_loop(struct call_ends *ends, const struct flow_step *start)
 	return false;
 }
 
+/*
+ * Where the straight start of a function is best probed: at its first jump or its return, which may
+ * be an exit too; or else at a push. `height` gets what the stack has grown by there.
+ */
+static struct flow_step *move_entry(const struct call_ends *ends, struct flow_step *step,
+				    enum allocator_form form, uint16_t *height)
+{
+	struct flow_step *best = step;
+	const struct flow_edge *edges;
+	int grown = 0, growth;
+
+	for (int moved = 0; step && grown >= 0 && moved <= MAX_MOVE; moved++) {
+		const bool is_push = step->is_emulated && step->op.kind == OP_PUSH;
+		const uint64_t next = op_end(&step->op);
+
+		if (best->is_emulated && step->is_entered)
+			break;
+		if (step->is_emulated || step->end == END_BY_RETURN) {
+			best = step;
+			*height = grown;
+		}
+		if (is_push)
+			growth = sizeof(uint64_t);
+		else if (!can_cross(ends, step, &growth) ||
+			 (step->op.clobbers & needed_at_entry(ends, form)))
+			break;
+		grown += growth;
+		step = probe_flow_arrivals(&ends->flow, next, &edges) == 1
+			       ? probe_flow_step(&ends->flow, next)
+			       : NULL;
+	}
+	return best;
+}
+
 void call_ends_choose_entry(struct call_ends *ends, uint64_t entry, enum allocator_form form)
 {
-	struct flow_step *first = probe_flow_step(&ends->flow, entry), *step = first;
 	union site_role role = { .enters = WAY_EITHER, .allocator_form = form };
-	const struct flow_edge *edges;
-	int height = 0, growth;
+	struct flow_step *first = probe_flow_step(&ends->flow, entry);
+	struct flow_step *step = move_entry(ends, first, form, &role.height);
 
-	for (int moved = 0; step && !step->is_emulated && step->end != END_BY_RETURN; moved++) {
-		const uint64_t next = op_end(&step->op);
-		const bool goes_on = moved < MAX_MOVE && can_cross(ends, step, &growth) &&
-				     growth >= 0 &&
-				     !(step->op.clobbers & needed_at_entry(ends, form)) &&
-				     probe_flow_arrivals(&ends->flow, next, &edges) == 1;
-
-		height += goes_on ? growth : 0;
-		step = goes_on ? probe_flow_step(&ends->flow, next) : NULL;
-	}
-	if (step && checks_go_stack(ends, step, height) && restarts(ends, step, entry))
+	if (checks_go_stack(ends, step, role.height) && restarts(ends, step, entry))
 		role.enters = WAY_NOT_TAKEN;
 	else
 		role.is_in_loop = is_in_loop(ends, first);
-	role.height = step ? height : 0;
-	step = step ?: first;
 	step->is_entered = true;
 	add_end(ends, step, role);
 }
