@@ -126,7 +126,7 @@ def test_an_empty_profile_says_why(lbrstack, small, name):
     ("options", "advice"),
     [
         (["--function", "pars"], "'*pars*' matches a part"),
-        (["--time", "1-2"], "folded text has neither"),
+        (["--only-cpu", "1"], "folded text has neither"),
         (["--state", "blocked"], "only --off-cpu and --wall"),
     ],
 )

@@ -24,6 +24,8 @@ def burst_samples(lbrstack, made, time, zone="UTC-2"):
 def test_the_chart_points_at_the_burst(lbrstack, made):
     line = lbrstack.run("report", made, "--thread", 100, env=TWO_HOURS_EAST).stdout.splitlines()[2]
     assert re.fullmatch(r"2026-03-01 14:00:00 \|[▁-▅]{37}█[▁-▅]{22}\| 14:00:59, busiest at 37-38 s", line)
+    odd = lbrstack.run("report", made, "--thread", 100, "--time", "37.0001234-37.45").stdout.splitlines()[2]
+    assert re.search(r"busiest at 37\.4\d{0,2}-37\.4\d{1,2} s$", odd)
     assert lbrstack.run("report", made, env={"LC_ALL": "C"}).stdout.isascii()
 
 
@@ -71,6 +73,7 @@ def test_a_range_may_hold_a_midnight(lbrstack, made):
 def test_a_range_outside_the_run_says_when_that_was(lbrstack, made, command, time):
     said = lbrstack.run(command, made, "--time", time, env=TWO_HOURS_EAST).stderr
     assert "outside the run; the run took 60 s, from 2026-03-01 14:00:00.0 to 14:00:59.9" in said
+    assert "no sample" not in said
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,11 @@ void activity_chart_write(FILE *stream, const struct view *view, const struct ac
 
 	const struct chart chart = add_up_bars(activity, view);
 	const uint64_t peak = activity->start + chart.highest * chart.bar_time;
+	uint64_t grain = 1;
+
+	/* A range given by the clock starts at an odd time, whose last digits help nobody. */
+	while (100 * grain <= chart.bar_time)
+		grain *= 10;
 
 	write_moment(stream, run, activity->start, CLOCK_DATE_AND_TIME);
 	fputs(" |", stream);
@@ -86,7 +91,7 @@ void activity_chart_write(FILE *stream, const struct view *view, const struct ac
 	if (chart.bars[chart.highest])
 		fprintf(stream, ", %s at %.9g-%.9g s",
 			run->mode == MODE_OFF_CPU ? "most sleeps" : "busiest",
-			(double)peak / NS_PER_SECOND,
-			(double)(peak + chart.bar_time) / NS_PER_SECOND);
+			(double)(peak - peak % grain) / NS_PER_SECOND,
+			(double)(peak + chart.bar_time - peak % grain) / NS_PER_SECOND);
 	fputc('\n', stream);
 }

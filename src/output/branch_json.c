@@ -12,7 +12,7 @@ static json_t *describe_place(const struct branch_findings *findings, uint32_t l
 	if (!*place.file)
 		return object;
 	object = json_put(object, "file", json_text(place.file));
-	return json_put(object, "line", json_count(place.line));
+	return place.line ? json_put(object, "line", json_count(place.line)) : object;
 }
 
 static json_t *describe_row(const struct branch_findings *findings, const struct branch_row *row)

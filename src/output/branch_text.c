@@ -59,7 +59,9 @@ static void write_place(const struct page *page, uint32_t location, uint32_t bef
 	if (*place.file) {
 		fputs(" (", page->stream);
 		text_write(page->stream, text_file_name(place.file), "");
-		fprintf(page->stream, ":%u)", place.line);
+		if (place.line)
+			fprintf(page->stream, ":%u", place.line);
+		fputc(')', page->stream);
 	}
 }
 

@@ -120,8 +120,8 @@ static void tell_when_it_ran(const struct profile *profile)
 		snprintf(dates, sizeof(dates), ", from %s to %s",
 			 clock_format(start, CLOCK_DATE_AND_TIME, 1, from),
 			 clock_format(start + duration, CLOCK_TIME, 1, until));
-	log_notice("the time range lies outside the run; the run took %.3g s%s",
-		   (double)duration / NS_PER_SECOND, dates);
+	log_notice("the time range lies outside the run; the run took %.*g s%s",
+		   duration < 999 * NS_PER_SECOND ? 3 : 7, (double)duration / NS_PER_SECOND, dates);
 }
 
 int report_check_time(const struct profile *profile, struct error *err)
@@ -142,7 +142,9 @@ int report_check_time(const struct profile *profile, struct error *err)
 		 (profile_duration(profile) && span.from >= profile_duration(profile) &&
 		  !profile->entries.count))
 		tell_when_it_ran(profile);
-	return 0;
+	else
+		return 0;
+	return 1;
 }
 
 /* The mistakes that leave a view empty, whatever the other filters are. */
@@ -173,9 +175,12 @@ int report_check_view(const struct view *view, const struct filter *filter, stru
 				 filter->event, hidden);
 	if (hidden_count && shown_count && !filter->event)
 		log_notice("showing %s, and not %s; choose with --only-event", shown, hidden);
-	if (report_check_time(view->profile, err))
-		return err->code;
-	if (view->stacks.count)
+
+	const int told_of_time = report_check_time(view->profile, err);
+
+	if (told_of_time < 0)
+		return told_of_time;
+	if (view->stacks.count || (told_of_time && !view->profile->entries.count))
 		return 0;
 	log_notice("no samples: %s", explain_emptiness(view));
 	if (view->is_filtered)

@@ -58,7 +58,10 @@ int report_write(FILE *stream, const struct catalog *catalog, const struct profi
  */
 int report_check_view(const struct view *view, const struct filter *filter, struct error *err);
 
-/* Fails if the time range cannot apply to the run. Logs why, if it keeps nothing or everything. */
+/*
+ * Fails if the time range cannot apply to the run. If it keeps nothing or everything, this logs why
+ * and returns 1.
+ */
 int report_check_time(const struct profile *profile, struct error *err);
 
 bool report_orders_by_total(const struct report_options *options, const struct run *run);

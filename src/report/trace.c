@@ -50,7 +50,7 @@ static int explain_silence(const struct printer *printer, struct error *err)
 {
 	if (printer->has_printed || !session_tally(printer->session)->samples)
 		return 0;
-	if (report_check_time(&printer->gate, err))
+	if (report_check_time(&printer->gate, err) < 0)
 		return err->code;
 	log_notice("no event passes the filters; try with fewer");
 	return 0;
