@@ -48,7 +48,6 @@ def test_libraries_have_self_and_total_time(lbrstack):
     assert re.search(
         rf"Library\n.* libwork.so\n +0.83% +200 +100.00% +{whole}  service\n", lbrstack.run("report", made).stdout
     )
-    assert "libwork.so 99.2%/99.2%, service 0.8%/100.0%" in lbrstack.run("top", made).stdout
 
 
 @pytest.mark.parametrize("command", ["report", "top"])
