@@ -48,7 +48,7 @@ def in_cases(*functions):
 
 @pytest.mark.parametrize(
     "options, arguments",
-    [(["-F", 2999], (25, 20000)), (["-F", 9999], (1500, 0)), (["--off-cpu"], (10, 0, 1000))],
+    [(["-F", 2999], (25, 20000)), (["-F", 9999], (3000, 0)), (["--off-cpu"], (10, 0, 1000))],
     ids=["in-leaves", "in-calls", "asleep"],
 )
 def test_the_maze_is_exact(lbrstack, python, options, arguments):

@@ -180,12 +180,12 @@ def test_a_copy_hides_no_caller_of_generated_code(lbrstack, compile_program, kin
     assert in_callee and all(frames[-5:-3] == older and frames[-2] == "[gap]" for frames in in_callee)
 
 
-@pytest.mark.parametrize("kind", [5, 6], ids=["java", "v8"])
+@pytest.mark.parametrize("kind", [5, 6, 7], ids=["java", "v8", "libffi"])
 def test_a_runtimes_leaf_has_its_caller_at_every_instruction(lbrstack, tricky, kind):
     stacks = tricky("generated", kind, flags=["-fno-omit-frame-pointer"])
     in_leaf = [(frames, weight) for frames, weight in stacks if frames and frames[-1].startswith("[jit]") and int(frames[-1][-3:], 16) >= 16]
     others = [(frames, weight) for frames, weight in in_leaf if frames[-4:-2] != ["main", "run_generated"] or not frames[-2].endswith("008")]
-    assert len(in_leaf) >= 3 and sum(weight for _, weight in others) <= lbrstack.json()["copied"]
+    assert len(in_leaf) >= (1 if kind == 7 else 3) and sum(weight for _, weight in others) <= lbrstack.json()["copied"]
     assert all(frames[-2] == "[gap]" for frames, _ in others)
 
 

@@ -23,6 +23,9 @@
 #define POP_THEN_LEA 0x8d485841
 #define PUSH_THEN_RETURN 0xc35041
 
+#define JUMP_BY_POINTER 0x25ff /* jmp *N(%rip) */
+#define LEA_LENGTH 7
+
 static inline bool sets_rbp(uint64_t code)
 {
 	return (code & 0xffffff) == SET_RBP || (code & 0xffffff) == SET_RBP_ALIAS;
@@ -32,6 +35,13 @@ static inline bool sets_rbp(uint64_t code)
 static inline bool starts_baseline_code(uint64_t code)
 {
 	return (code & 0xffffffff0007ff) == 0xbc4900000000bb;
+}
+
+/* libffi's closure hands on its own address, with or without endbr64 before: lea ..., %r10; jmp *
+ */
+static inline bool starts_ffi_closure(uint64_t code)
+{
+	return code == 0xfffffffff5158d4c || code == 0xfffffffff9158d4c;
 }
 
 /* At the end of a frameless stub, such as Python 3.12's: call *%reg; add $N, %rsp; ret */
@@ -49,7 +59,8 @@ static inline int32_t height_without_frame(uint64_t code)
 
 	if (opcode == PUSH_RBP || opcode == 0xc3 || opcode == 0xc2)
 		return 8;
-	if (starts_baseline_code(code) || (code & 0xfffdf8ff) == POP_THEN_LEA)
+	if (starts_baseline_code(code) || starts_ffi_closure(code) ||
+	    (code & 0xfffdf8ff) == POP_THEN_LEA)
 		return 8;
 	/* Java's leaves make room first, then save rbp, set it, and add to it. */
 	if (low_half(code) == STORE_RBP && sets_rbp(code >> 40))
@@ -131,6 +142,9 @@ CHECKED_ONCE int read_ahead(struct walker *w)
 		/* It has just been pushed, if the top of the stack holds it. */
 		if (walk_load(w, s->registers[DWARF_RSP]) && s->loaded == s->registers[DWARF_RBP])
 			locate_from_rsp(s, 16, REGISTER_KEPT);
+	} else if ((code & 0xffff) == JUMP_BY_POINTER) {
+		if (walk_peek(w, s->pc - LEA_LENGTH) && starts_ffi_closure(s->loaded))
+			locate_from_rsp(s, 8, REGISTER_KEPT);
 	} else if (!locate_in_v8(w, code)) {
 		s->ahead.address = s->pc;
 		s->ahead.branch_target = 0;

@@ -71,6 +71,8 @@ static inline uint32_t nop_length(uint64_t code)
 {
 	const bool has_prefix = (code & 0xff) == 0x66;
 
+	if ((uint32_t)code == 0xfa1e0ff3) /* endbr64 */
+		return 4;
 	code >>= 8 * has_prefix;
 	if ((code & 0xff) == 0x90)
 		return has_prefix + 1;

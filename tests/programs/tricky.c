@@ -168,6 +168,9 @@ static APART void jump_out(long depth)
 #define V8_LEAF                                                                        \
 	"\x48\x39\xe4\x74\x05\xe9\0\0\0\0\x74\x0d\x49\xba\0\0\0\0\0\0\0\0\x41\xff\xe2" \
 	"\x55\x48\x89\xe5\x5d\xc3"
+/* As libffi makes a callback: endbr64; lea; a jump by the pointer at offset 64, here to a ret. */
+#define FFI_CLOSURE "\xf3\x0f\x1e\xfa\x4c\x8d\x15\xf5\xff\xff\xff\xff\x25\x1f\0\0\0\xc3"
+#define FFI_CLOSURE_END 33
 
 static APART void run_generated(long kind)
 {
@@ -177,11 +180,13 @@ static APART void run_generated(long kind)
 					  PUSH_AND_JUMP OTHER_RETURN_ENTRY FRAMED,
 					  FRAMELESS_STUB FRAMED,
 					  CALL_OFTEN JAVA_LEAF,
-					  CALL_OFTEN V8_LEAF };
+					  CALL_OFTEN V8_LEAF,
+					  CALL_OFTEN FFI_CLOSURE };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(code, kinds[kind], sizeof(kinds[kind]));
+	((char **)code)[8] = (char *)code + FFI_CLOSURE_END;
 	((void (*)(long))code)(spins);
 	sink++;
 }
