@@ -73,14 +73,22 @@ def test_the_maze_is_exact_when_attached(lbrstack, node):
     check_maze(lbrstack, maze, recording)
 
 
-MAGLEV = pytest.param("OptimizeMaglevOnNextCall", marks=pytest.mark.runtimes)
+FATES = ("kept", "given-up")
+TIERS = [
+    ("", "kept"),
+    ("CompileBaseline", "kept"),
+    *(pytest.param("OptimizeMaglevOnNextCall", fate, marks=pytest.mark.runtimes) for fate in FATES),
+    *(("OptimizeFunctionOnNextCall", fate) for fate in FATES),
+]
 
 
-@pytest.mark.parametrize("tier", ["", "CompileBaseline", MAGLEV, "OptimizeFunctionOnNextCall"])
-def test_each_tier_has_the_stack_that_v8_gives(lbrstack, node, tier):
+@pytest.mark.parametrize("tier, fate", TIERS)
+def test_each_tier_has_the_stack_that_v8_gives(lbrstack, node, tier, fate):
     if "Maglev" in tier and "default: --maglev\n" not in subprocess.check_output([node, "--v8-options"], text=True):
         pytest.skip("this Node does not use Maglev")
-    printed = lbrstack.run("record", *MARKED, "--", node, *CASES, "tier", tier).stdout
+    if "Maglev" in tier and fate == "given-up" and "nodejs-26" in str(node):
+        pytest.skip("there such a frame has a [gap] for its inlined calls")
+    printed = lbrstack.run("record", *MARKED, "--", node, *CASES, "tier", tier, fate).stdout
     expected = re.findall(r"at (?:Array\.)?(\w+) .*\(/some/where/(tiers.js:\d+):", printed)[::-1]
     assert [name for name, _ in expected] == ["outer", "middle", "inner"]
 

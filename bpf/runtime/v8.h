@@ -101,11 +101,14 @@ CHECKED_ONCE int v8_add_compiled(struct runtime_pass *p)
 	 * out. */
 	const bool hides_caller = is_frameless && v8->function.identity;
 	const uint64_t start = code->stream - 1 + v8_layout(p)->at.stream_start;
+	const uint32_t offset = code->given_up_at ?: v8->frame.pc - start;
+	/* An exit that has made its own call looks like the next one. Then no function is newer. */
+	const bool may_have_exited = code->given_up_at && !p->record.item_count;
 
 	if (code->kind == V8_CODE_BASELINE) {
 		v8_add_baseline(p);
-	} else if (code->kind == V8_CODE_OPTIMIZED) {
-		runtime_add_frame(p, code->identity, v8->frame.pc - !v8->frame.is_leaf - start,
+	} else if (code->kind == V8_CODE_OPTIMIZED && !may_have_exited) {
+		runtime_add_frame(p, code->identity, offset - !v8->frame.is_leaf,
 				  code->stream | (uint64_t)code->call << V8_CALL_SHIFT);
 	} else {
 		v8_add_opaque(p, is_frameless);

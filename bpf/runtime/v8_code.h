@@ -12,7 +12,14 @@
 #define V8_STREAM_CODE 8
 #define V8_WRAPPER_SHARED 8
 #define V8_CODE_KIND_MASK 15
-#define V8_DEOPT_EXITS 8 /* after the inlinings */
+/* In deopt data, after the inlinings. An entry is a position in bytecode, a state and an offset. */
+#define V8_DEOPT_EXITS 8
+#define V8_DEOPT_EAGER_COUNT 16
+#define V8_DEOPT_LAZY_COUNT 24
+#define V8_DEOPT_FIRST_STATE 40
+#define V8_DEOPT_FIRST_OFFSET 48
+#define V8_DEOPT_ENTRY_SIZE 24
+#define V8_EXIT_SIZE 4
 #define V8_CALLS_COUNT 4 /* the sizes in an entry follow */
 #define V8_CALLS_ENTRIES 16
 #define V8_CALLS_HAVE_NUMBERS 1
@@ -111,6 +118,27 @@ static inline void v8_find_call(struct runtime_pass *p, uint32_t offset, uint32_
 		REPEAT(16, v8_halve_calls, p);
 }
 
+static inline uint32_t v8_deopt_number(struct runtime_pass *p, uint64_t deopt, uint64_t offset)
+{
+	return high_half(v8_field(p, deopt, v8_layout(p)->at.deopt_inlinings + offset));
+}
+
+/*
+ * When code is given up, its frames return to exits at its end, which have no positions. But each
+ * has an entry, with the call that it stands for. Returns its number from 1, or 0.
+ */
+static inline uint32_t v8_find_exit(struct runtime_pass *p, uint64_t deopt, uint32_t distance)
+{
+	const uint32_t index = distance / V8_EXIT_SIZE;
+
+	if (distance % V8_EXIT_SIZE || index - v8_deopt_number(p, deopt, V8_DEOPT_EAGER_COUNT) >=
+					       v8_deopt_number(p, deopt, V8_DEOPT_LAZY_COUNT))
+		return 0;
+	v8_state(p)->code.given_up_at = v8_deopt_number(
+		p, deopt, V8_DEOPT_FIRST_OFFSET + 1ULL * index * V8_DEOPT_ENTRY_SIZE);
+	return index + 1;
+}
+
 /* For the code that was read last. Returns whether it says what is inlined at the offset. */
 CHECKED_ONCE int v8_knows_inlining(struct runtime_pass *p, uint32_t offset)
 {
@@ -126,13 +154,22 @@ CHECKED_ONCE int v8_knows_inlining(struct runtime_pass *p, uint32_t offset)
 
 	if (!inlinings_size)
 		return true;
-	/* When code is given up, its frames return to exits at its end, which have no positions. */
-	if (offset >= high_half(v8_field(p, deopt, layout->at.deopt_inlinings + V8_DEOPT_EXITS)))
+
+	const uint32_t exits = v8_deopt_number(p, deopt, V8_DEOPT_EXITS);
+	const uint32_t exit = offset >= exits ? v8_find_exit(p, deopt, offset - exits) : 0;
+
+	if (offset >= exits && !v8->code.given_up_at)
 		return false;
-	if (!table_size && layout->has_known_frame_states && !v8->frame.is_leaf)
+	if (table_size)
+		return v8->code.given_up_at < exits && table_size <= V8_MAX_TABLE &&
+		       inlinings_size <= V8_MAX_INLININGS;
+	if (!layout->has_known_frame_states || v8->frame.is_leaf)
+		return false;
+	if (exit)
+		v8->code.call = exit;
+	else
 		v8_find_call(p, offset, v8_member(p, layout->at.code_size));
-	return table_size ? table_size <= V8_MAX_TABLE && inlinings_size <= V8_MAX_INLININGS
-			  : v8->code.call && v8->code.call <= UINT16_MAX;
+	return v8->code.call && v8->code.call <= UINT16_MAX;
 }
 
 /* For the code that was read last. */
@@ -198,7 +235,8 @@ static struct v8_cached_code {
 
 static inline uint64_t v8_check_of(uint64_t key, const struct v8_code *code)
 {
-	return key ^ code->stream ^ code->identity ^ join_halves(code->call, code->kind);
+	return key ^ code->stream ^ code->identity ^ join_halves(code->call, code->kind) ^
+	       (uint64_t)code->given_up_at << 40;
 }
 
 /* The interpreter runs a bytecode by: call *%rcx; mov -0x20(%rbp), %r12 */

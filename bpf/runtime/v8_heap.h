@@ -36,11 +36,12 @@ struct v8_function {
 };
 
 struct v8_code {
-	uint64_t stream;   /* the object that holds the instructions */
-	uint64_t identity; /* of optimized code */
-	uint32_t call;	   /* in code that records only calls: which one, counted from 1 */
-	uint16_t kind;
-	uint16_t fits_frame; /* it belongs to the function in the frame */
+	uint64_t stream;      /* the object that holds the instructions */
+	uint64_t identity;    /* of optimized code */
+	uint32_t call;	      /* in code that records only calls: which one, counted from 1 */
+	uint32_t given_up_at; /* if the frame returns to an exit: the offset that it left; else 0 */
+	uint32_t kind;
+	uint32_t fits_frame; /* it belongs to the function in the frame */
 };
 
 struct v8_state {

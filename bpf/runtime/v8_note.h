@@ -16,8 +16,6 @@
 /* In deopt data. */
 #define V8_DEOPT_STATES 16
 #define V8_DEOPT_INLINED_COUNT 24
-#define V8_DEOPT_FIRST_STATE 40 /* after the inlinings */
-#define V8_DEOPT_ENTRY_SIZE 24
 
 #define V8_MAX_STATE 4096
 #define V8_WEAK_BIT 2ULL

@@ -254,12 +254,16 @@ static struct stack_outcome add_walked(struct stack_builder *builder,
 					 &(struct check_request){ &builder->stitched,
 								  builder->context->run->sources,
 								  is_copy });
-	return (struct stack_outcome){ .used_old_mappings =
-					       is_copy || walked.generation == GENERATION_LEARNED ||
-					       walked.generation < scope->process->version,
-				       .is_leaf_unmapped = is_copy && walked.end == END_PENDING,
-				       .ended_outside_code =
-					       is_copy && walked.end == END_BAD_ADDRESS };
+
+	/* A JIT keeps mapping code, so its next stack that ends outside code may well be sound. */
+	const bool has_jit = builder->host && builder->host->runtime->jit_frames;
+
+	return (struct stack_outcome){
+		.used_old_mappings = is_copy || walked.generation == GENERATION_LEARNED ||
+				     walked.generation < scope->process->version,
+		.is_leaf_unmapped = is_copy && walked.end == END_PENDING,
+		.ended_outside_code = is_copy && walked.end == END_BAD_ADDRESS && !has_jit
+	};
 }
 
 static bool has_generated_code(const struct frame_list *list, const struct catalog *catalog)

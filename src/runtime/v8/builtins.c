@@ -298,6 +298,18 @@ static struct rule rule_of(struct shape shape)
 	return shape.form == FORM_POPPED ? popped : (struct rule){ .kind = RULE_NONE };
 }
 
+/*
+ * The frames that replace an optimized one return to the starts of builtins. A return address takes
+ * the rule of the byte before it, so that is given to the trap there.
+ */
+static struct rule rule_before_builtin(void)
+{
+	struct rule rule = rule_of(framed);
+
+	rule.flags |= RULE_NOT_CALLED;
+	return rule;
+}
+
 static void add_rows(const struct reader *reader, struct address_range range, uint64_t base,
 		     struct rule_rows *rows)
 {
@@ -305,10 +317,15 @@ static void add_rows(const struct reader *reader, struct address_range range, ui
 	uint64_t start = range.start;
 
 	for (uint32_t i = range.start - base; i < reader->size; i++) {
-		if (reader->shapes[i].form <= FORM_OPERAND)
+		const bool is_before_builtin =
+			reader->shapes[i].form == FORM_UNSEEN && i + 1 < reader->size &&
+			reader->bytes[i + 1] != TRAP && may_start_builtin(reader, i + 1);
+
+		if (reader->shapes[i].form <= FORM_OPERAND && !is_before_builtin)
 			continue;
 
-		const struct rule next = rule_of(reader->shapes[i]);
+		const struct rule next =
+			is_before_builtin ? rule_before_builtin() : rule_of(reader->shapes[i]);
 
 		if (memcmp(&next, &rule, sizeof(rule)) == 0)
 			continue;

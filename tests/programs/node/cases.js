@@ -22,7 +22,7 @@ function compile(how, outer, ...inner) {
 
 const cases = {
   // Prints the stack as V8 itself gives it, from the same line as the mark.
-  tier(how) {
+  tier(how, fate) {
     const source = `(function (probe) {
       function inner() {
         probe();
@@ -39,6 +39,7 @@ const cases = {
     })`;
     function probe() {
       if (isMarking) console.log(new Error().stack);
+      if (isMarking && fate === "given-up") native("DeoptimizeFunction")(functions[0]);
       mark();
     }
     native("NeverOptimizeFunction")(probe);
