@@ -59,18 +59,30 @@ static uint32_t add_label(struct expander *expander, struct label label)
 	return table_index(labels, entry);
 }
 
+static inline __attribute__((always_inline)) uint32_t store_node(struct expander *expander,
+								 struct view_node wanted)
+{
+	struct table *nodes = &expander->view->nodes;
+	struct view_node key, *node = tree_append_under(nodes, wanted.parent, sizeof(key)) ?: &key;
+
+	/* Most nodes go straight to their place: copying a key just written would stall the CPU. */
+	*node = wanted;
+	if (node != &key)
+		return wanted.parent + 1;
+
+	const uint32_t id = tree_add(nodes, &key, is_inline);
+
+	expander->out_of_memory |= !id;
+	return id;
+}
+
 static inline uint32_t add_node(struct expander *expander, uint32_t parent, uint32_t label,
 				enum frame_source source, bool is_inline, enum frame_role role)
 {
-	struct view *view = expander->view;
-	const bool is_apart = view->display.keep_sources;
-	const struct view_node key = { parent, label, is_apart ? source : 0, is_apart && is_inline,
-				       role };
-	const uint32_t node = tree_add(&view->nodes, &key, is_inline);
+	const bool is_apart = expander->view->display.keep_sources;
 
-	if (!node)
-		expander->out_of_memory = true;
-	return node;
+	return store_node(expander, (struct view_node){ parent, label, is_apart ? source : 0,
+							is_apart && is_inline, role });
 }
 
 static uint32_t add_word(struct expander *expander, uint32_t parent, enum label_kind kind,
@@ -147,8 +159,6 @@ bool expander_catch_up(struct expander *expander)
 
 	expander->namings_seen = catalog->namings.count;
 	return array_extend(&expander->locations, catalog->locations.count) &&
-	       (expander->view->has_no_tree ||
-		array_extend(&expander->placed, catalog->frames.count)) &&
 	       array_extend(&expander->group_nodes, catalog->threads.count);
 }
 
@@ -319,16 +329,17 @@ static bool is_placed_for_all(const struct view *view, const struct frame *frame
 static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint32_t stack)
 {
 	const struct catalog *catalog = expander->view->catalog;
-	struct placed_frame *placed = expander->placed.items;
 	const struct frame *leaf = catalog_frame(catalog, stack);
 	const bool remembers = !expander->view->has_no_tree;
 	size_t count = 0;
 
-	if (!array_reserve(&expander->pending, leaf->depth)) {
+	if (!array_reserve(&expander->pending, leaf->depth) ||
+	    (remembers && !array_extend(&expander->placed, catalog->frames.count))) {
 		expander->out_of_memory = true;
 		return group_node;
 	}
 
+	struct placed_frame *placed = expander->placed.items;
 	uint32_t *pending = expander->pending.items;
 
 	for (; stack && (!remembers || placed[stack].group_node != group_node + 1 ||
@@ -394,22 +405,6 @@ bool expander_regroup(struct expander *expander)
 	return !expander->out_of_memory;
 }
 
-static uint32_t copy_node(struct expander *expander, const struct view_node *old, uint32_t parent)
-{
-	struct table *nodes = &expander->view->nodes;
-	struct view_node key, *node = tree_append_under(nodes, parent, sizeof(key)) ?: &key;
-
-	*node = *old;
-	node->parent = parent;
-	if (node != &key)
-		return parent + 1;
-
-	const uint32_t id = tree_add(nodes, &key, is_inline);
-
-	expander->out_of_memory |= !id;
-	return id;
-}
-
 uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_leaf)
 {
 	const struct view_node *old = (const struct view_node *)expander->old_nodes.entries;
@@ -417,17 +412,26 @@ uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_
 	const uint32_t group_node = expander->group_nodes.items[thread] - 1;
 	struct placed_frame *moved = expander->moved.items;
 	uint32_t id = old_leaf;
+	size_t count = 0;
 
-	expander->pending.count = 0;
-	for (; id != old_group_node && moved[id].group_node != group_node + 1; id = old[id].parent)
-		if (!array_push(&expander->pending, id))
+	for (; id != old_group_node && moved[id].group_node != group_node + 1;
+	     id = old[id].parent) {
+		if (!array_reserve(&expander->pending, count + 1)) {
 			expander->out_of_memory = true;
+			return group_node;
+		}
+		expander->pending.items[count++] = id;
+	}
 
 	uint32_t node = id == old_group_node ? group_node : moved[id].node;
 
-	while (expander->pending.count) {
-		id = expander->pending.items[--expander->pending.count];
-		node = copy_node(expander, &old[id], node);
+	while (count) {
+		id = expander->pending.items[--count];
+
+		struct view_node copy = old[id];
+
+		copy.parent = node;
+		node = store_node(expander, copy);
 		moved[id] = (struct placed_frame){ group_node + 1, node };
 	}
 	return node;

@@ -104,8 +104,9 @@ def measure_redraws(card: Scorecard) -> None:
     for name in *trials, "regrouping":
         wall, cpu = Estimate.of(walls[name]), Estimate.of(cpus[name])
         card.at_most(f"ms: {name}", wall.value, 50 if name in trials else 25, f"{wall}; {cpu.value:.1f} ms of CPU")
-    print("regrouping over an update:", Estimate.of_ratio(walls["regrouping"], walls["an update"]))
-    print("control, regrouping over itself:", Estimate.of_ratio(walls["regrouping"], walls["regrouping again"]))
+    # In CPU time, since the Escape that causes an update first waits for more keys.
+    for what, other in ("an update", "an update"), ("itself, the control", "regrouping again"):
+        print(f"regrouping over {what}:", Estimate.of_ratio(cpus["regrouping"], cpus[other]))
     top.quit()
 
 
