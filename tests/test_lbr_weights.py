@@ -34,5 +34,6 @@ def test_every_weight_holds_with_the_lbr_on(vm, lbrstack, compile_program, kerne
     check_memory(lbrstack, vm.folder / "memory.data", vm.read("memory.out"))
     for language, (_, prefix) in slow.items():
         check_slow_calls(lbrstack, vm.folder / f"{language}.data", 2000, prefix)
-    assert re.search(r"nanosleep\n +kernel hrtimer_nanosleep .*_start.*arguments: 100000000 ", vm.read("hit.out"), re.DOTALL)
+    hit = vm.read("hit.out")
+    assert re.search(r"nanosleep\n +kernel hrtimer_nanosleep .*_start.*arguments: 100000000 ", hit, re.DOTALL)
     assert re.search(r": took \d{3,}\.\d+ ms\n.*arguments: 100000000 .*returned: 0\n", vm.read("timed.out"), re.DOTALL)

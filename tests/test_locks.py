@@ -88,4 +88,5 @@ def test_a_deadlock_from_before_the_start_is_found(lbrstack):
             lbrstack.record("--locks", "-p", stuck.pid, "-d", "0.2")
         finally:
             stuck.kill()
-    assert any(frames[-1] == f"[lock {address}]" and "again (<string>)" in frames for frames, _ in parse_folded(lbrstack.folded()))
+    stacks = parse_folded(lbrstack.folded())
+    assert any(frames[-1] == f"[lock {address}]" and "again (<string>)" in frames for frames, _ in stacks)

@@ -75,9 +75,16 @@ def test_blocks_that_the_table_cannot_hold_are_counted(lbrstack):
 
 
 def test_a_leak_in_a_running_python_process(lbrstack):
-    script = "old = [bytes(50_000) for _ in range(100)]\ndef leak(): return bytes(100_000)\ndef churn(): return bytes(200_000)\n"
-    script += "print(flush=True); input(); del old; kept = [(leak(), len(churn())) for _ in range(50)]; import os; os._exit(0)"
-    with subprocess.Popen(["/usr/bin/python3", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target:
+    script = """
+old = [bytes(50_000) for _ in range(100)]
+def leak(): return bytes(100_000)
+def churn(): return bytes(200_000)
+print(flush=True); input(); del old
+kept = [(leak(), len(churn())) for _ in range(50)]
+import os; os._exit(0)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], text=True, **pipes) as target:
         target.stdout.readline()
         recorder = lbrstack.start("record", "--memory", "-p", target.pid)
         wait_for_recording(lbrstack.folder / "lbrstack.data")

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.bpf
 @pytest.mark.parametrize("language", ["c", "c++", "go"])
 def test_slow_calls_are_found_and_the_program_is_unharmed(lbrstack, tmp_path, language):
     program, prefix = build_slow_calls(language, tmp_path)
-    output = lbrstack.run("record", f"--probe=uprobe:{program}:{prefix}serve", "--slower-than=15ms", "--", program, 4000).stdout
+    probe = f"--probe=uprobe:{program}:{prefix}serve"
+    output = lbrstack.run("record", probe, "--slower-than=15ms", "--", program, 4000).stdout
     assert output == subprocess.check_output([program, "4000"], text=True)
     report = check_slow_calls(lbrstack, "lbrstack.data", 4000, prefix)
     assert report["losses"]["unfinished-call"] == (0 if language == "go" else 40)
@@ -25,10 +26,11 @@ def test_recursion_tail_calls_and_exits(lbrstack, compile_program):
     lbrstack.record(*(f"--probe={probe}" for probe in probes), "--timed", "--", program, 1000)
     report = lbrstack.json()
     calls = {call["name"].rpartition(":")[2]: call for call in report["calls"]}
-    assert {name: call["count"] for name, call in calls.items()} == {"descend": 5, "hand_on": 1000, "clock_nanosleep": 3}
+    counts = {name: call["count"] for name, call in calls.items()}
+    assert counts == {"descend": 5, "hand_on": 1000, "clock_nanosleep": 3}
     assert all(call["max"] >= 20_000 for call in calls.values()) and calls["descend"]["total"] >= 5 * 20_000
     assert sum(bucket["count"] for bucket in calls["hand_on"]["histogram"]) == 1000
-    assert "rare_caller" in calls["hand_on"]["slowest"][0]["frames"] or calls["hand_on"]["slowest"][1]["duration"] >= 20_000
+    assert any("rare_caller" in call["frames"] for call in calls["hand_on"]["slowest"])
     assert report["losses"]["unfinished-call"] == 1
     assert "The slowest calls" in lbrstack.run("report").stdout
 
@@ -42,7 +44,8 @@ def test_a_loop_through_the_entry_is_one_call(lbrstack, compile_program):
 @pytest.mark.parametrize("language", ["c++", "go"])
 def test_trace_shows_arguments_results_and_durations(lbrstack, tmp_path, language):
     program, prefix = build_slow_calls(language, tmp_path)
-    output = lbrstack.run("trace", f"--probe=uprobe:{program}:{prefix}serve", "--slower-than=15ms", "--", program, 1000).stdout
+    probe = f"--probe=uprobe:{program}:{prefix}serve"
+    output = lbrstack.run("trace", probe, "--slower-than=15ms", "--", program, 1000).stdout
     assert re.search(r"serve: took [\d.]+ ms\n(    .*\n)+  arguments: 999 1 .*\n  returned: 2997\n", output)
 
 
@@ -54,7 +57,8 @@ def test_a_slow_system_call_has_pythons_frames(lbrstack):
 
 
 def test_trace_shows_a_system_calls_arguments(lbrstack):
-    assert "\n  arguments: 7 " in lbrstack.run("trace", "--probe=syscall:exit_group", "--", "sh", "-c", "exit 7", status=7).stdout
+    result = lbrstack.run("trace", "--probe=syscall:exit_group", "--", "sh", "-c", "exit 7", status=7)
+    assert "\n  arguments: 7 " in result.stdout
 
 
 @pytest.mark.parametrize(
