@@ -91,19 +91,24 @@ static __noinline void release_block(void *ctx, uint64_t address, struct call_co
 		ring_doorbell();
 }
 
-/* A block that the table has no room for is sent without its address. */
-static __noinline struct walker *take_block(void *ctx, uint64_t address, uint64_t weight,
-					    struct call_counters *counts)
+/* False if the table has no room. */
+static __noinline bool track_block(uint64_t address, struct call_counters *counts)
 {
 	const struct block_key key = { address, task_pid(bpf_get_current_task_btf()) };
 	const uint8_t nothing = 0;
 	const int failure = bpf_map_update_elem(&live_blocks, &key, &nothing, BPF_NOEXIST);
-	const struct call_values values = { .result = address,
-					    .has_result = !failure || failure == -EEXIST };
 
 	if (failure != -EEXIST)
 		count(failure ? &counts->untracked : &counts->tracked);
-	return begin_weighed_stack(ctx, 0, weight, &values);
+	return !failure || failure == -EEXIST;
+}
+
+static __noinline struct walker *take_block(void *ctx, uint64_t address, uint64_t weight,
+					    bool is_tracked)
+{
+	return begin_weighed_stack(
+		ctx, 0, weight,
+		&(struct call_values){ .result = address, .has_result = is_tracked });
 }
 
 /* Each thread has one, whose frame is 0 while it is outside the allocator. */
@@ -163,7 +168,7 @@ static inline struct walker *end_allocation(void *ctx, struct open_call *call, u
 
 	if (call->form == STORES_BLOCK)
 		block = (uint32_t)block ? 0 : read_user_word(call->values.arguments[0]);
-	return block ? take_block(ctx, block, call->weight, counts) : NULL;
+	return block ? take_block(ctx, block, call->weight, track_block(block, counts)) : NULL;
 }
 
 static __noinline struct walker *weigh_allocation(struct cpu_state *ctx)
@@ -238,7 +243,7 @@ static __noinline struct walker *weigh_mapping(void *ctx, uint64_t address)
 	const uint64_t length = state->si, new_length = state->dx;
 
 	count(&counts->returned);
-	return take_block(ctx, address, is_new ? length : new_length, counts);
+	return take_block(ctx, address, is_new ? length : new_length, track_block(address, counts));
 }
 
 SEC("?tp_btf/sys_exit")

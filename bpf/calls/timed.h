@@ -45,7 +45,7 @@ static inline struct walker *close_call(void *ctx, const struct call_key *key,
 	return begin_weighed_stack(ctx, key->event, duration, &call->values);
 }
 
-static __noinline struct walker *time_function(struct cpu_state *ctx)
+static __noinline struct walker *time_function(struct cpu_state *ctx, uint64_t result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct call_counters *counts = counters_of_target(task);
@@ -70,14 +70,18 @@ static __noinline struct walker *time_function(struct cpu_state *ctx)
 	if (!(way & role.leaves))
 		return NULL;
 	call.values.has_result = role.result < GENERAL_REGISTERS;
-	call.values.result = read_user_register(role.result);
+	call.values.result = result;
 	return close_call(ctx, &key, &call, counts);
 }
 
 SEC("?uprobe")
 int on_uprobe_timed(struct cpu_state *ctx)
 {
-	return finish_call(ctx, time_function(ctx), USER_PART, &next_uprobe);
+	const union site_role role = { bpf_get_attach_cookie(ctx) };
+	const bool has_result = role.leaves && role.result < GENERAL_REGISTERS;
+	const uint64_t result = has_result ? read_user_register(role.result) : 0;
+
+	return finish_call(ctx, time_function(ctx, result), USER_PART, &next_uprobe);
 }
 
 /* The kernel's own return probes are safe, and run once the return address is off the stack. */
