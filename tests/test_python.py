@@ -206,6 +206,15 @@ def test_a_debug_build(lbrstack):
     assert score.exact >= 99.5 and score.wrong == 0 and score.judged > 100
 
 
+@pytest.mark.runtimes
+def test_what_is_inlined_into_the_evaluator_is_no_caller(lbrstack):
+    script = "import os\ndef mark(): os.getpriority(*(0, 0))\nmark()"
+    lbrstack.record("--probe", "syscall:getpriority", "--", DEBIAN, "-c", script)
+    if "_PyEval_EvalFrameDefault;do_call_core;" not in lbrstack.folded("--frames", "native"):
+        pytest.skip("python3-dbg is not installed")
+    assert "_PyEval_EvalFrameDefault;<module> (<string>);mark (<string>);" in lbrstack.folded()
+
+
 def test_a_virtual_environment_in_a_container(lbrstack):
     """The interpreter is a copy that only its own mount namespace has, and its pid there is 1."""
     script = f"{DEBIAN} -m venv --copies --without-pip env && exec env/bin/python {CASES} spin"

@@ -253,8 +253,18 @@ static uint32_t place_explanation(struct expander *expander, uint32_t node,
 			SOURCE_RUNTIME, false, ROLE_WAIT);
 }
 
+/* What is inlined into an evaluator works for the script's frames, and is no caller of theirs. */
+static bool hides_inlines(const struct view *view, uint32_t callee)
+{
+	const struct frame *frame = catalog_frame(view->catalog, callee);
+
+	return stack_has_script(frame) && view->display.frame_set != FRAME_SET_NATIVE &&
+	       frame_follows_evaluator(view->catalog, frame);
+}
+
+/* `callee` is the next frame, or 0. */
 static uint32_t place_frame(struct expander *expander, uint32_t node, const struct frame *frame,
-			    const struct frame *leaf)
+			    uint32_t callee, const struct frame *leaf)
 {
 	const struct view *view = expander->view;
 
@@ -282,6 +292,8 @@ static uint32_t place_frame(struct expander *expander, uint32_t node, const stru
 		role = view->display.keep_sources ? frame_role(view->catalog, frame) : role;
 	}
 	node = add_node(expander, node, labels->function, frame->source, false, role);
+	if (labels->inline_count && hides_inlines(view, callee))
+		return node;
 	for (uint32_t i = 0; i < labels->inline_count; i++)
 		node = add_node(expander, node,
 				expander->inline_labels.items[labels->first_inline + i],
@@ -318,12 +330,15 @@ static uint32_t place_groups(struct expander *expander, const struct thread *thr
 	return node;
 }
 
-/* In a stack with a script, the frames before it may be hidden, though other stacks show them. */
-static bool is_placed_for_all(const struct view *view, const struct frame *frame,
+/* In a stack with a script, frames and inlines may be hidden, though other stacks show them. */
+static bool is_placed_for_all(const struct view *view, uint32_t frame, uint32_t callee,
 			      const struct frame *leaf)
 {
-	return view->display.frame_set != FRAME_SET_SCRIPT ||
-	       stack_has_script(frame) == stack_has_script(leaf);
+	if (!stack_has_script(leaf))
+		return true;
+	return !hides_inlines(view, callee) &&
+	       (view->display.frame_set != FRAME_SET_SCRIPT ||
+		stack_has_script(catalog_frame(view->catalog, frame)));
 }
 
 static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint32_t stack)
@@ -342,19 +357,19 @@ static uint32_t place_stack(struct expander *expander, uint32_t group_node, uint
 	struct placed_frame *placed = expander->placed.items;
 	uint32_t *pending = expander->pending.items;
 
-	for (; stack && (!remembers || placed[stack].group_node != group_node + 1 ||
-			 !is_placed_for_all(expander->view, catalog_frame(catalog, stack), leaf));
+	for (; stack &&
+	       (!remembers || placed[stack].group_node != group_node + 1 ||
+		!is_placed_for_all(expander->view, stack, count ? pending[count - 1] : 0, leaf));
 	     stack = catalog_frame(catalog, stack)->caller)
 		pending[count++] = stack;
 
 	uint32_t node = stack ? placed[stack].node : group_node;
 
 	while (count) {
-		const uint32_t frame = pending[--count];
+		const uint32_t frame = pending[--count], callee = count ? pending[count - 1] : 0;
 
-		node = place_frame(expander, node, catalog_frame(catalog, frame), leaf);
-		if (remembers &&
-		    is_placed_for_all(expander->view, catalog_frame(catalog, frame), leaf))
+		node = place_frame(expander, node, catalog_frame(catalog, frame), callee, leaf);
+		if (remembers && is_placed_for_all(expander->view, frame, callee, leaf))
 			placed[frame] = (struct placed_frame){ group_node + 1, node };
 	}
 	return node;

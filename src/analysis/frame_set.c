@@ -46,6 +46,15 @@ enum frame_role frame_role(const struct catalog *catalog, const struct frame *fr
 		       : ROLE_NATIVE;
 }
 
+bool frame_follows_evaluator(const struct catalog *catalog, const struct frame *frame)
+{
+	const struct runtime *runtime = runtime_of_frame(catalog, frame);
+	const struct frame *caller = catalog_frame(catalog, frame->caller);
+
+	return runtime && runtime->has_evaluator && caller->location &&
+	       !runtime_of_frame(catalog, caller);
+}
+
 /* "[lock NAME]" belongs to no binary, and to no runtime either. */
 static bool is_lock(const struct catalog *catalog, const struct frame *frame)
 {

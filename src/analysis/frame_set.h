@@ -41,3 +41,6 @@ const char *frame_explain_thread(const struct catalog *catalog, const struct fra
 
 /* The same by the location alone. If this is NULL, so is that for every frame there. */
 const char *location_explain_thread(const struct catalog *catalog, uint32_t location);
+
+/* Whether it is the first of a script's frames that its native caller runs. */
+bool frame_follows_evaluator(const struct catalog *catalog, const struct frame *frame);

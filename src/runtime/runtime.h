@@ -85,6 +85,7 @@ struct runtime {
 
 	/* For a report. */
 	const char *language; /* its frames are in the module "[language]" */
+	bool has_evaluator;   /* a native frame, under which stand the frames that it runs */
 	struct jit_remedies remedies;
 	/* Whether a native function is the interpreter's own work on behalf of a frame. */
 	bool (*is_plumbing)(const char *library, const char *function);

@@ -93,6 +93,7 @@ const struct runtime python_runtime = {
 	.add_location = python_add_location,
 	.waits_for_lock = waits_for_lock,
 	.language = "python",
+	.has_evaluator = true,
 	.is_plumbing = is_plumbing,
 	.explain_wait = explain_wait,
 };
