@@ -59,6 +59,13 @@ static uint32_t add_label(struct expander *expander, struct label label)
 	return table_index(labels, entry);
 }
 
+static void list_nodes(struct expander *expander)
+{
+	array_for_each(id, &expander->unlisted)
+		expander->out_of_memory |= !table_enlist(&expander->view->nodes, *id);
+	expander->unlisted.count = 0;
+}
+
 static inline __attribute__((always_inline)) uint32_t store_node(struct expander *expander,
 								 struct view_node wanted)
 {
@@ -69,6 +76,8 @@ static inline __attribute__((always_inline)) uint32_t store_node(struct expander
 	*node = wanted;
 	if (node != &key)
 		return wanted.parent + 1;
+	if (expander->unlisted.count)
+		list_nodes(expander);
 
 	const uint32_t id = tree_add(nodes, &key, is_inline);
 
@@ -108,7 +117,7 @@ bool expander_restart(struct expander *expander)
 	table_clear(&view->labels);
 	table_clear(&view->nodes);
 	expander->inline_labels.count = expander->locations.count = 0;
-	expander->placed.count = expander->group_nodes.count = 0;
+	expander->placed.count = expander->group_nodes.count = expander->unlisted.count = 0;
 	string_pool_deinit(&expander->strings);
 	expander->out_of_memory = !string_pool_init(&expander->strings) ||
 				  !table_add(&view->nodes, &(struct view_node){ 0 }, NULL);
@@ -137,6 +146,7 @@ void expander_deinit(struct expander *expander)
 	table_deinit(&expander->old_nodes);
 	array_deinit(&expander->old_group_nodes);
 	array_deinit(&expander->moved);
+	array_deinit(&expander->unlisted);
 }
 
 bool expander_is_stale(const struct expander *expander)
@@ -399,6 +409,22 @@ uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t sta
 			state == STATE_BLOCKED ? "[blocked]" : "[preempted]");
 }
 
+/* Whether the threads of any new group come from different old ones. */
+static bool find_merged_groups(struct expander *expander)
+{
+	AUTO_FREE uint32_t *sources = calloc(expander->view->nodes.count + 1, sizeof(*sources));
+
+	expander->merges_groups = false;
+	for (size_t i = 0; sources && i < expander->group_nodes.count; i++) {
+		const uint32_t old = expander->old_group_nodes.items[i];
+		uint32_t *source = &sources[expander->group_nodes.items[i]];
+
+		expander->merges_groups |= *source && *source != old;
+		*source = old;
+	}
+	return sources;
+}
+
 bool expander_regroup(struct expander *expander)
 {
 	const struct table spare = expander->old_nodes;
@@ -407,7 +433,7 @@ bool expander_regroup(struct expander *expander)
 	expander->old_nodes = expander->view->nodes;
 	expander->view->nodes = spare;
 	expander_forget_nodes(expander);
-	expander->moved.count = expander->placed.count = 0;
+	expander->moved.count = expander->placed.count = expander->unlisted.count = 0;
 	if (!array_extend(&expander->moved, expander->old_nodes.count) ||
 	    !array_extend(&expander->old_group_nodes, thread_count))
 		expander->out_of_memory = true;
@@ -417,7 +443,25 @@ bool expander_regroup(struct expander *expander)
 		if (expander->old_group_nodes.items[i])
 			group_node_of(expander, i);
 	}
+	expander->out_of_memory = expander->out_of_memory || !find_merged_groups(expander);
 	return !expander->out_of_memory;
+}
+
+/* For a node that the tree is known to lack. */
+static uint32_t append_node(struct expander *expander, const struct view_node *old, uint32_t parent)
+{
+	struct table *nodes = &expander->view->nodes;
+	const uint32_t id = nodes->count;
+	struct view_node *node =
+		tree_append_under(nodes, parent, sizeof(*node)) ?: table_add_unlisted(nodes, 1);
+
+	if (!node || (id != parent + 1 && !array_push(&expander->unlisted, id))) {
+		expander->out_of_memory = true;
+		return 0;
+	}
+	*node = *old;
+	node->parent = parent;
+	return id;
 }
 
 uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_leaf)
@@ -442,11 +486,14 @@ uint32_t expander_move(struct expander *expander, uint32_t thread, uint32_t old_
 
 	while (count) {
 		id = expander->pending.items[--count];
+		if (expander->merges_groups || moved[id].group_node) {
+			struct view_node copy = old[id];
 
-		struct view_node copy = old[id];
-
-		copy.parent = node;
-		node = store_node(expander, copy);
+			copy.parent = node;
+			node = store_node(expander, copy);
+		} else {
+			node = append_node(expander, &old[id], node);
+		}
 		moved[id] = (struct placed_frame){ group_node + 1, node };
 	}
 	return node;

@@ -35,6 +35,8 @@ struct expander {
 	struct table old_nodes;
 	ARRAY(uint32_t) old_group_nodes;
 	ARRAY(struct placed_frame) moved; /* by old node */
+	bool merges_groups;
+	ARRAY(uint32_t) unlisted; /* moved nodes that are hashed only once a node is looked up */
 };
 
 #define NODE_HIDDEN UINT32_MAX

@@ -108,10 +108,15 @@ static void *append(struct table *table, uint32_t count)
 	return table_at(table, needed - count);
 }
 
+static bool reserve_slot(struct table *table)
+{
+	return table->count - table->unlisted_count < table->slot_count / 4 * 3 ||
+	       double_slots(table);
+}
+
 void *table_add(struct table *table, const void *key, bool *added)
 {
-	if (table->count - table->unlisted_count >= table->slot_count / 4 * 3 &&
-	    !double_slots(table))
+	if (!reserve_slot(table))
 		return NULL;
 
 	const uint32_t hash = hash_key(table, key);
@@ -138,6 +143,18 @@ void *table_add_unlisted(struct table *table, uint32_t count)
 
 	table->unlisted_count += entries ? count : 0;
 	return entries;
+}
+
+bool table_enlist(struct table *table, uint32_t index)
+{
+	const void *key = table_at(table, index);
+	const uint32_t hash = hash_key(table, key);
+
+	if (!reserve_slot(table))
+		return false;
+	*probe(table, key, hash) = (struct table_slot){ hash, index + 1 };
+	table->unlisted_count--;
+	return true;
 }
 
 /* Moves later slots of the same run back, so that no probe stops short of them. */

@@ -50,6 +50,9 @@ void *table_add(struct table *table, const void *key, bool *added);
  */
 void *table_add_unlisted(struct table *table, uint32_t count);
 
+/* Lets the key find such an entry after all. No other may have it. False when memory runs out. */
+bool table_enlist(struct table *table, uint32_t index);
+
 /* The last entry takes the place, and so the index, of the removed one. */
 void table_remove(struct table *table, void *entry);
 
