@@ -111,6 +111,14 @@ def test_threads_that_were_asleep_already_have_their_methods(lbrstack, java):
     assert any(frames[-1] == "java.lang.Object.wait" or "waitForReference" in frames[-1] for frames, _ in methods(lbrstack))
 
 
+def test_native_calls_of_compiled_code_are_whole_when_attached(lbrstack, java, classes):
+    with running(java, "-XX:-Inline", "-cp", classes, "Cases", "clock", 600_000) as process:
+        process.stdout.readline()
+        lbrstack.record(*QUICK, "-p", process.pid, "-d", 0.5)
+    timing = [frames for frames, _ in user_stacks(lbrstack) if "os::javaTimeMillis" in frames]
+    assert timing and all("Cases.main;Cases.clock;Cases.goesOn" in ";".join(frames) for frames in timing)
+
+
 def test_inlined_methods_and_lines_are_those_that_java_gives(lbrstack, java, classes):
     flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Cases::spin"]
     printed = lbrstack.run("record", *QUICK, "--", java, *flags, "-cp", classes, "Cases", "lines", 700).stdout.split()

@@ -358,7 +358,8 @@ static inline void java_begin(struct runtime_pass *p)
 	struct java_state *java = java_state(p);
 
 	p->record.item_count = 0;
-	java->method = java->pool = java->site_pc = 0;
+	java->epoch = read_epoch(p);
+	java->pool = java->site_pc = 0;
 	java->last_depth = java->sure_depth = 0;
 	java->is_unpacking = false;
 }

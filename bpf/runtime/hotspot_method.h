@@ -76,7 +76,19 @@ CHECKED_ONCE int identify_symbol(struct runtime_pass *p, uint64_t symbol)
 	return true;
 }
 
-/* As read_method, and sets `method_identity`. False if there is no method at the address. */
+#define EPOCH_TIME_SHIFT 28 /* a quarter of a second */
+
+/* Unloading a class takes a collection. The time is for what an agent's redefinition leaves over.
+ */
+static inline uint64_t read_epoch(struct runtime_pass *p)
+{
+	const struct java_layout *layout = java_layout(p);
+
+	return runtime_mix(layout->salt, join_halves(peek(p, layout->collections),
+						     p->record.head.time >> EPOCH_TIME_SHIFT));
+}
+
+/* Sets `method`, its identity and its bytecode. False if there is no method at the address. */
 CHECKED_ONCE int identify_method(struct runtime_pass *p, uint64_t method)
 {
 	if (!p)
@@ -84,10 +96,16 @@ CHECKED_ONCE int identify_method(struct runtime_pass *p, uint64_t method)
 
 	struct java_state *java = java_state(p);
 	const struct java_offsets *at = &java_layout(p)->at;
+	const uint64_t key = runtime_mix(java->epoch, method);
+	struct java_known_method *known = &java_cache(p)->methods[key >> (64 - JAVA_METHOD_BITS)];
 
-	if (method && method == java->method)
+	java->method = method;
+	if (known->key == key) {
+		java->method_identity = known->identity;
+		java->bytecode = known->bytecode;
+		java->bytecode_size = known->bytecode_size;
 		return true;
-	java->method = 0;
+	}
 	if (!read_method(p, method))
 		return false;
 	if (method_pool(p) != java->pool) {
@@ -98,9 +116,10 @@ CHECKED_ONCE int identify_method(struct runtime_pass *p, uint64_t method)
 	}
 	if (!identify_symbol(p, name_symbol(p)))
 		return false;
-	java->method = method;
 	java->method_identity = runtime_mix(
 		runtime_mix(runtime_mix(java->class_identity, java->word), method),
 		join_halves(java->bytecode_size, method_member(p, at->const_method_words)));
+	*known = (struct java_known_method){ key, java->method_identity, java->bytecode,
+					     java->bytecode_size };
 	return true;
 }

@@ -115,7 +115,7 @@ CHECKED_ONCE int find_site(struct runtime_pass *p, uint64_t pc, bool is_exact)
 
 	struct java_state *java = java_state(p);
 	const uint64_t key = runtime_mix(java_layout(p)->salt, 2 * pc + is_exact);
-	struct java_site *cached = (struct java_site *)p->cache + (key >> (64 - JAVA_SITE_BITS));
+	struct java_site *cached = &java_cache(p)->sites[key >> (64 - JAVA_SITE_BITS)];
 
 	java->pc = pc;
 	if (cached->key == key && is_still_there(p, cached)) {

@@ -33,7 +33,18 @@ struct java_site {
 	bool is_returned_to;
 };
 
+/* What was read of an interpreted method. */
+struct java_known_method {
+	uint64_t key, identity, bytecode, bytecode_size;
+};
+
 #define JAVA_SITE_BITS 12
+#define JAVA_METHOD_BITS 10
+
+struct java_cache {
+	struct java_site sites[1 << JAVA_SITE_BITS];
+	struct java_known_method methods[1 << JAVA_METHOD_BITS];
+} __attribute__((may_alias));
 
 /* What a subject's object is, in its top byte. */
 enum java_subject {
@@ -60,6 +71,7 @@ struct java_state {
 	uint32_t last_depth;
 	uint32_t sure_depth, sure_words; /* what is left of the walk if a step fails; or 0 */
 
+	uint64_t epoch; /* while it lasts, no method is freed */
 	uint64_t method, method_identity, bytecode, bytecode_size;
 	uint64_t pool, class_identity;
 
@@ -76,9 +88,12 @@ struct java_state {
 
 _Static_assert(sizeof(struct java_state) <= sizeof(((struct runtime_pass *)0)->scratch), "");
 _Static_assert(sizeof(struct java_layout) <= sizeof(((struct loaded_runtime *)0)->layout), "");
-_Static_assert(sizeof(struct java_site) << JAVA_SITE_BITS <=
-		       sizeof(((struct runtime_pass *)0)->cache),
-	       "");
+_Static_assert(sizeof(struct java_cache) <= sizeof(((struct runtime_pass *)0)->cache), "");
+
+static inline struct java_cache *java_cache(struct runtime_pass *p)
+{
+	return (void *)p->cache;
+}
 
 static inline struct java_state *java_state(struct runtime_pass *p)
 {

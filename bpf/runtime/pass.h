@@ -11,7 +11,7 @@
 #include "bpf/runtime/abi.h"
 
 #define RUNTIME_SCRATCH_WORDS 512
-#define RUNTIME_CACHE_WORDS 16384
+#define RUNTIME_CACHE_WORDS 20480
 #define THREAD_MEMOS 256
 
 /* A frame's identity, and the object that a note of it is made from. */

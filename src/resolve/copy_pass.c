@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 bool copy_pass_begin(struct runtime_pass *pass, const struct runtime_host *host)
 {
 	if (!host || !host->runtime->step || !host->setup.has_layout)
@@ -9,6 +11,7 @@ bool copy_pass_begin(struct runtime_pass *pass, const struct runtime_host *host)
 	memcpy(pass->runtime.layout, host->setup.layout, sizeof(pass->runtime.layout));
 	/* The sampled thread may have ended by now. */
 	pass->record.head.pid = pass->record.head.tid = host->pid;
+	pass->record.head.time = clock_now();
 	pass->record.item_count = pass->subject_count = 0;
 	return true;
 }

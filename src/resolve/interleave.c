@@ -19,7 +19,7 @@ struct weaver {
 	struct frame_list *out;
 	uint32_t next; /* the first native frame that is not copied yet */
 	uint32_t runs_left, evaluators_left;
-	bool is_named;
+	bool is_constant;
 };
 
 static const struct location *location_at(const struct weaver *weaver, uint32_t index)
@@ -97,6 +97,7 @@ static void copy_native(struct weaver *weaver)
 		return;
 	}
 	frame_list_add(weaver->out, frame->location, frame->source, REASON_NONE);
+	weaver->is_constant &= !is_generated(weaver, index);
 	if (!is_evaluator(weaver, index))
 		return;
 	weaver->evaluators_left--;
@@ -218,7 +219,7 @@ static void add_frames(struct weaver *weaver, const struct run_of_frames *run)
 		const uint32_t location = script_names_locate(input->names, input->catalog,
 							      input->host, &run->frames[i]);
 
-		weaver->is_named &= location != 0;
+		weaver->is_constant &= location != 0;
 		if (location != FRAME_HIDDEN)
 			frame_list_add(weaver->out,
 				       location
@@ -293,14 +294,14 @@ static void limit_depth(struct frame_list *list)
 bool interleave(const struct interleaving *input, const struct frame_list *native,
 		struct frame_list *out)
 {
-	struct weaver weaver = { input, native, out, .is_named = true };
+	struct weaver weaver = { input, native, out, .is_constant = true };
 	const struct runtime_item *items = input->items.items;
 	struct run_of_frames run = { items };
 
 	out->count = 0;
 	if (input->host->runtime->step) {
 		replace_steps(&weaver);
-		return weaver.is_named;
+		return weaver.is_constant;
 	}
 	for (uint32_t i = 0; i < native->count; i++)
 		weaver.evaluators_left += is_evaluator(&weaver, i);
@@ -321,5 +322,5 @@ bool interleave(const struct interleaving *input, const struct frame_list *nativ
 	}
 	copy_until(&weaver, native->count);
 	limit_depth(out);
-	return weaver.is_named;
+	return weaver.is_constant;
 }

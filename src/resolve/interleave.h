@@ -15,7 +15,7 @@ struct interleaving {
 
 /*
  * An evaluator that is left without frames gets a mark. Returns whether every frame has its name,
- * so that the same input would always give this result.
+ * and none is left to a perf map, so that the same input would always give this result.
  */
 bool interleave(const struct interleaving *input, const struct frame_list *native,
 		struct frame_list *out);

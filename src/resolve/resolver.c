@@ -304,15 +304,21 @@ const struct code *resolver_prepare_file(struct resolver *resolver, const char *
 	return code;
 }
 
-/* A runtime knows best how its generated code is walked. False when memory runs out. */
+/*
+ * A runtime knows best how its generated code is walked, and at an attach it is listed after that
+ * code. False when memory runs out.
+ */
 static bool watch_generated_code(const struct resolver *resolver, struct process *process,
-				 const struct runtime_host *host, const struct event *event)
+				 const struct runtime_host *host, const struct event *event,
+				 bool is_generated)
 {
 	if (!(resolver->context.run->sources & USE_CODE) ||
 	    (host && (host->runtime->step || host->setup.has_frameless_jit))) {
 		generated_code_free(take_pointer(process->generated));
 		return true;
 	}
+	if (!is_generated)
+		return true;
 	if (!generated_code_watch(&process->generated, host))
 		return false;
 	if (host && host->runtime->makes_stubs)
@@ -351,8 +357,8 @@ static bool take_mapping(struct resolver *resolver, const struct event *event)
 		runtime_hosts_find(&resolver->hosts, event->pid, event->tid);
 
 	task->process->has_frameless_jit = host && host->setup.has_frameless_jit;
-	return mapping.code->binary->kind != MODULE_JIT ||
-	       watch_generated_code(resolver, task->process, host, event);
+	return watch_generated_code(resolver, task->process, host, event,
+				    mapping.code->binary->kind == MODULE_JIT);
 }
 
 /* The copy may not be filled in yet, but then it is reported again when it loses write access. */

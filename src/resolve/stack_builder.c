@@ -214,7 +214,7 @@ static uint32_t check_and_intern(struct stack_builder *builder, const struct sta
 	bool is_constant = checker_check(builder->checker, scope, request, &builder->frames);
 
 	if (builder->host)
-		is_constant &=
+		is_constant =
 			interleave(&(struct interleaving){ scope->catalog, builder->script_names,
 							   builder->host, items, stack->slots },
 				   &builder->frames, &builder->scratch);

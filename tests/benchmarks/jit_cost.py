@@ -40,7 +40,10 @@ JS = f"""const fs = require("fs"), {{ performance }} = require("perf_hooks"), li
 function now() {{ return performance.now() / 1e3; }}
 {JS_CHAIN}
 for (let i = 0; i < 50000; i++) level{LEVELS - 1}(1e-6);
-for (let size; (size = fs.readSync(0, line)); ) fs.writeSync(1, level{LEVELS - 1}(Number(line.toString("utf8", 0, size))) + "\\n");
+setImmediate(() => {{ // from here, the module loader's frames are not on the stack
+  for (let size; (size = fs.readSync(0, line)); )
+    fs.writeSync(1, level{LEVELS - 1}(Number(line.toString("utf8", 0, size))) + "\\n");
+}});
 """
 
 with benchmark() as card, ExitStack() as stack:

@@ -302,6 +302,8 @@ static int find_layout(struct study *study)
 	find_method_offsets(study, &layout->at);
 	find_heaps(study);
 	find_call_stub(study);
+	layout->collections = read_pointer(study, 0, "Universe::_collectedHeap") +
+			      need(study, "CollectedHeap::_total_collections");
 	layout->bytecode_slot = study->release > 8 ? 8 : 7;
 	layout->excluded_bytes = study->release >= 20;
 	if (result == 0 && (!layout->call_stub_size || layout->code_size > MAX_CODE_CACHE_SIZE ||
@@ -363,9 +365,9 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 		return error_set(err, result, CANNOT_READ "%s", host->pid,
 				 result == -EINVAL || result == -EFAULT ? "its tables lead nowhere"
 									: strerror(-result));
-	java_has_freed_nothing(host, 0);
 	study.layout.records_all_code = has_flag(study, "DebugNonSafepoints");
 	memcpy(host->setup.layout, &study.layout, sizeof(study.layout));
+	java_has_freed_nothing(host, 0); /* starts the count */
 	host->setup.has_layout = true;
 	host->setup.code =
 		(struct address_range){ study.layout.code_start,
@@ -377,15 +379,17 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 bool java_has_freed_nothing(const struct runtime_host *host, uint64_t since)
 {
 	struct jvm *jvm = host->state;
-	struct study study = { jvm->tables, host->pid };
-	const uint64_t heap = read_pointer(&study, 0, "Universe::_collectedHeap");
-	const uint32_t collections = read_int(&study, heap, "CollectedHeap::_total_collections");
+	struct java_layout layout;
+	uint32_t collections;
 
+	memcpy(&layout, host->setup.layout, sizeof(layout));
+	if (vm_read(host->pid, layout.collections, &collections, sizeof(collections)) < 0)
+		return false;
 	if (collections != jvm->collections) {
 		jvm->collections = collections;
 		jvm->counted_time = clock_now();
 	}
-	return heap && !study.missing && jvm->counted_time <= since;
+	return jvm->counted_time <= since;
 }
 
 void *java_new_state(void)

@@ -47,6 +47,13 @@ public class Cases {
     /** All but `leave` are inlined, so the only record of them is in `cold`. */
     static long neighbours(long x) { return cold(hot(x)); }
 
+    /** Compiled code calls the clock directly, as a native function. */
+    static void clock() {
+        for (int i = 0; i < 100000; i++) goesOn();
+        System.out.println("compiled");
+        while (goesOn()) sink++;
+    }
+
     static void descend(int depth) {
         if (depth > 0) descend(depth - 1); else while (goesOn()) spin();
         sink++;
@@ -96,6 +103,7 @@ public class Cases {
             case "names": größe名前𝒻(); break;
             case "lines": lines(); break;
             case "neighbours": while (goesOn()) for (int i = 0; i < 10000; i++) sink = neighbours(sink + i); break;
+            case "clock": clock(); break;
             case "deep": descend(Integer.parseInt(args[2])); break;
             case "unloading": unloading(args[2]); break;
             case "virtual": virtual(); break;
