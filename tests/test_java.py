@@ -3,6 +3,7 @@
 import collections
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -187,6 +188,18 @@ def test_a_virtual_thread_has_a_mark_for_its_parked_frames(lbrstack, release, cl
     assert sum(weight for _, weight in carried) > 0.98 * sum(weight for _, weight in stacks)
     assert all("[gap]" in frames or frames.count("Cases.yielding") == 201 for frames, _ in carried)
     assert lbrstack.json()["truncations"][0]["reason"] == "parked-frames"
+
+
+@pytest.mark.runtimes
+def test_the_maze_is_exact_on_linux_6_1_with_the_lbr_on(lbrstack, vm):
+    maze = ScriptMaze("java")
+    vm.add(maze.folder / "libmaze.so")
+    for path in maze.folder.glob("*.class"):
+        vm.add(path)
+    command = f"{shutil.which('java')} -XX:TieredStopAtLevel=1 -Djava.library.path=. Maze 15000 300"
+    vm.run(f"lbrstack record --no-debug-info -c 2000003 -- {command}", kernel="6.1")
+    check_maze(lbrstack, maze, vm.folder / "lbrstack.data")
+    assert "lbr" in lbrstack.json(vm.folder / "lbrstack.data")["run"]["unwind"]
 
 
 def flight_recorder_leaves(java, file):
