@@ -61,6 +61,10 @@ def test_the_maze_is_exact(lbrstack, python, options, arguments):
 
 def check_fleeting(lbrstack, python, count):
     recording = lbrstack.record("--no-debug-info", "-F", 4999, "--", python, PROGRAMS / "python" / "fleeting.py", count)
+    check_fleeting_names(lbrstack, recording, count)
+
+
+def check_fleeting_names(lbrstack, recording, count):
     named = [frames[-2:] for frames in scripts(lbrstack, recording) if frames and frames[-1].startswith("made_")]
     print(len(named), "functions named")
     assert len(named) > count / 100
@@ -267,12 +271,14 @@ def test_x_perfs_stubs_are_left_even_after_the_process_has_ended(lbrstack, relea
 def test_the_maze_is_exact_with_the_lbr_on(lbrstack, vm):
     maze = ScriptMaze("python")
     vm.add(maze.folder / "maze.py")
+    vm.add(PROGRAMS / "python" / "fleeting.py")
     record = "lbrstack record --no-debug-info"
     vm.run(
         f"""{HIDE_KERNEL_NAMES}
         {record} -c 200003 -o on.data -- {DEBIAN} maze.py 4 20000
         {record} --off-cpu -o off.data -- {DEBIAN} maze.py 4 0 20000
         {record} -a -c 200003 -o all.data -- {DEBIAN} maze.py 8 20000
+        {record} -c 200003 -o fleeting.data -- {DEBIAN} fleeting.py 3000
         """
     )
     for name in ("on", "off", "all"):
@@ -280,6 +286,7 @@ def test_the_maze_is_exact_with_the_lbr_on(lbrstack, vm):
         print(name, score)
         assert score.exact >= 99.5 and score.wrong == 0 and score.judged > 100
     assert "lbr" in lbrstack.json(vm.folder / "on.data")["run"]["unwind"]
+    check_fleeting_names(lbrstack, vm.folder / "fleeting.data", 3000)
 
 
 def shares_of(stacks):

@@ -71,14 +71,43 @@ CHECKED_ONCE int find_newest_frame(struct runtime_pass *p)
 	return 0;
 }
 
-/* In bytes from the start of the bytecode. */
-CHECKED_ONCE int find_position(struct runtime_pass *p)
+/* From 3.11 a frame's callers mostly lie just below it, so one read serves for many. */
+static inline bool load_frame(struct runtime_pass *p, uint64_t frame)
 {
-	REQUIRE(p);
-
 	struct python_state *py = python_state(p);
 	const struct python_layout *layout = python_layout(p);
-	const uint64_t position = member(&py->frame_object, layout->at.position);
+	const uint64_t size =
+		((layout->at.owner ?: layout->at.position) & (PYTHON_OBJECT_BYTES - 8)) + 8;
+
+	if (frame < py->window_start || frame + size > py->window_end) {
+		const uint64_t room =
+			layout->frames == PYTHON_FRAME_OBJECTS ? 0 : PYTHON_FRAME_WINDOW - size;
+		const uint64_t below = frame % PAGE_BYTES < room ? frame % PAGE_BYTES : room;
+		uint64_t whole = below + size;
+
+		barrier_var(whole);
+		if (whole > PYTHON_FRAME_WINDOW ||
+		    !runtime_read(p, py->window, whole, frame - below))
+			return false;
+		py->window_start = frame - below;
+		py->window_end = frame + size;
+	}
+	py->frame_in_window = frame - py->window_start;
+	return true;
+}
+
+static inline uint64_t frame_member(const struct python_state *py, uint16_t offset)
+{
+	return word_in(py->window, (py->frame_in_window + offset) & (PYTHON_FRAME_WINDOW - 8)) >>
+	       8 * (offset % 8);
+}
+
+/* In bytes from the start of the bytecode. */
+static inline int find_position(struct runtime_pass *p)
+{
+	struct python_state *py = python_state(p);
+	const struct python_layout *layout = python_layout(p);
+	const uint64_t position = frame_member(py, layout->at.position);
 	const uint64_t size = 2 * (uint64_t)py->code_length;
 	uint64_t offset = position - py->code - layout->at.bytecode;
 
@@ -89,8 +118,7 @@ CHECKED_ONCE int find_position(struct runtime_pass *p)
 	if (offset >= size && layout->at.thread_codes &&
 	    read_word(p, py->code + layout->at.thread_codes) &&
 	    read_word(p, py->word + 8 +
-				 8ULL * (uint32_t)member(&py->frame_object,
-							 layout->at.thread_code_index)))
+				 8ULL * (uint32_t)frame_member(py, layout->at.thread_code_index)))
 		offset = position - py->word;
 	return offset < size ? (int)offset : -1;
 }
@@ -104,7 +132,7 @@ static inline bool leave_cframe(struct runtime_pass *p)
 	struct python_state *py = python_state(p);
 	const struct python_offsets *at = &python_layout(p)->at;
 
-	if (!(uint8_t)member(&py->frame_object, at->owner) ||
+	if (!(uint8_t)frame_member(py, at->owner) ||
 	    !read_word(p, py->cframe + at->cframe_previous))
 		return false;
 
@@ -142,21 +170,21 @@ LOOP_BODY(read_frame, struct runtime_pass, p)
 		p->record.item_count = 0;
 		return LOOP_STOP;
 	}
-	if (!read_object(p, &py->frame_object, frame, at->owner ?: at->position))
+	if (!load_frame(p, frame))
 		return LOOP_STOP;
 	if (layout->frames == PYTHON_ENTRY_FRAMES &&
-	    (uint8_t)member(&py->frame_object, at->owner) >= PYTHON_ENTRY_OWNER) {
+	    (uint8_t)frame_member(py, at->owner) >= PYTHON_ENTRY_OWNER) {
 		runtime_add_item(p, ITEM_CALLED_BY, frame, 0);
-		py->frame = member(&py->frame_object, at->caller);
+		py->frame = frame_member(py, at->caller);
 		return LOOP_GO_ON;
 	}
 
-	const uint64_t code = member(&py->frame_object, at->code) & ~PYTHON_TAG_BITS;
+	const uint64_t code = frame_member(py, at->code) & ~PYTHON_TAG_BITS;
 
 	if (!code || (code != py->code && !identify_code(p, code)))
 		return LOOP_STOP;
 	runtime_add_frame(p, py->code_identity, find_position(p), code);
-	py->frame = member(&py->frame_object, at->caller);
+	py->frame = frame_member(py, at->caller);
 	if (layout->frames == PYTHON_FRAME_OBJECTS)
 		runtime_add_item(p, ITEM_CALLED_BY, 0, 0);
 	else if (layout->frames == PYTHON_ENTRY_FLAGS)
@@ -171,7 +199,7 @@ CHECKED_ONCE int python_read_frames(struct runtime_pass *p)
 	struct python_state *py = python_state(p);
 
 	find_newest_frame(p);
-	py->code = py->file = py->lap_start = py->frame_count = 0;
+	py->code = py->file = py->lap_start = py->window_end = py->frame_count = 0;
 	REPEAT(MAX_RUNTIME_ITEMS, read_frame, p);
 	/* A state that was freed keeps its thread's id, so one that ran no code is not trusted. */
 	*runtime_thread_memo(p) = py->code ? py->thread : 0;

@@ -2,6 +2,8 @@
 /*
  * Part of CPython's pass: code objects. One is freed and its address used again at once, often with
  * its strings' addresses too. So its identity covers the very text of its name and its file.
+ *
+ * What runs for each frame is inlined: with return thunks, a call costs more than its work.
  */
 #pragma once
 
@@ -12,6 +14,7 @@
 /* Enough for a string's header and most texts, which saves a second read. */
 #define PYTHON_SHORT_STRING 160
 #define PYTHON_MAX_HEADER 128
+#define PYTHON_FRAME_WINDOW 2048
 
 /* The start of one of CPython's structs. */
 struct python_object {
@@ -27,7 +30,9 @@ struct python_state {
 	uint64_t code, code_identity;
 	uint64_t file, file_identity;
 	uint32_t text_start, text_size, text_width;
-	struct python_object thread_object, frame_object, code_object;
+	struct python_object thread_object, code_object;
+	uint64_t window_start, window_end, frame_in_window;
+	uint8_t window[PYTHON_FRAME_WINDOW]; /* the frame that was read last, and those below it */
 	uint8_t string[PYTHON_MAX_HEADER + PYTHON_MAX_TEXT + sizeof(uint64_t)]
 		__attribute__((aligned(8)));
 } __attribute__((may_alias));
@@ -71,11 +76,8 @@ static inline bool read_word(struct runtime_pass *p, uint64_t address)
 }
 
 /* Leaves the text in `string`. Of a long one it takes the start, or with `keeps_end` the end. */
-CHECKED_ONCE int read_string(struct runtime_pass *p, uint64_t address, bool keeps_end)
+static __always_inline bool read_string(struct runtime_pass *p, uint64_t address, bool keeps_end)
 {
-	if (!p)
-		return false;
-
 	struct python_state *py = python_state(p);
 	const struct python_layout *layout = python_layout(p);
 	const bool nears_page_end = address % PAGE_BYTES > PAGE_BYTES - PYTHON_SHORT_STRING;
@@ -109,10 +111,8 @@ CHECKED_ONCE int read_string(struct runtime_pass *p, uint64_t address, bool keep
 }
 
 /* Mixes a string into `word`. */
-CHECKED_ONCE int mix_text(struct runtime_pass *p)
+static __always_inline void mix_text(struct runtime_pass *p)
 {
-	REQUIRE(p);
-
 	struct python_state *py = python_state(p);
 	const uint8_t *text = &py->string[py->text_start & (PYTHON_MAX_HEADER - 8)];
 	const uint32_t size = py->text_size;
@@ -122,16 +122,24 @@ CHECKED_ONCE int mix_text(struct runtime_pass *p)
 		mixed = runtime_mix(mixed, word_in(text, i));
 	py->word = runtime_mix(mixed, word_in(text, size & (PYTHON_MAX_TEXT - 8)) &
 					      ((1ULL << 8 * (size % 8)) - 1));
-	return 0;
 }
 
 /* A string that cannot be read has only its address to go by. Its frame is then left unnamed. */
-static inline uint64_t identify_string(struct runtime_pass *p, uint64_t address, bool keeps_end)
+static __always_inline uint64_t identify_string(struct runtime_pass *p, uint64_t address,
+						bool keeps_end)
 {
 	python_state(p)->word = address;
 	if (read_string(p, address, keeps_end))
 		mix_text(p);
 	return python_state(p)->word;
+}
+
+CHECKED_ONCE int identify_file(struct runtime_pass *p, uint64_t address)
+{
+	REQUIRE(p);
+	python_state(p)->file = address;
+	python_state(p)->file_identity = identify_string(p, address, true);
+	return 0;
 }
 
 static inline bool read_code(struct runtime_pass *p, uint64_t address)
@@ -144,21 +152,16 @@ static inline bool read_code(struct runtime_pass *p, uint64_t address)
 }
 
 /* Sets `code`, `code_identity` and `code_length`. False if there is no code object there. */
-CHECKED_ONCE int identify_code(struct runtime_pass *p, uint64_t address)
+static __always_inline bool identify_code(struct runtime_pass *p, uint64_t address)
 {
-	if (!p)
-		return false;
-
 	struct python_state *py = python_state(p);
 	const struct python_offsets *at = &python_layout(p)->at;
 	const struct python_object *code = &py->code_object;
 
 	if (!read_code(p, address))
 		return false;
-	if (member(code, at->file) != py->file) {
-		py->file = member(code, at->file);
-		py->file_identity = identify_string(p, py->file, true);
-	}
+	if (member(code, at->file) != py->file)
+		identify_file(p, member(code, at->file));
 
 	uint64_t identity =
 		runtime_mix(p->exec_id, identify_string(p, member(code, at->name), false));
@@ -187,8 +190,11 @@ static inline bool append_to_note(struct runtime_pass *p, uint64_t address, uint
 	return true;
 }
 
-static inline bool append_string(struct runtime_pass *p, uint64_t address, bool keeps_end)
+CHECKED_ONCE int append_string(struct runtime_pass *p, uint64_t address, bool keeps_end)
 {
+	if (!p)
+		return false;
+
 	const struct python_state *py = python_state(p);
 
 	if (!read_string(p, address, keeps_end))
