@@ -61,7 +61,7 @@ static const struct argp_option option_list[] = {
 	{ "timed", OPTION_TIMED, NULL, 0,
 	  "With --probe: time from each call's entry to its return" },
 	{ "slower-than", OPTION_SLOWER_THAN, "DURATION", 0,
-	  "The same, without faster calls; a bare number is microseconds" },
+	  "As --timed, without faster calls; a bare number is microseconds" },
 	{ "locks", OPTION_LOCKS, NULL, 0, "Time spent waiting for locks, and who held them" },
 	{ "memory", OPTION_MEMORY, NULL, 0,
 	  "Allocations, sampled by bytes, and those never freed" },
