@@ -151,9 +151,8 @@ def test_deep_stacks_and_any_name(lbrstack, java, classes):
     assert "Cases.main;Cases.größe名前𝒻" in lbrstack.folded()
 
 
-@pytest.mark.parametrize("is_foreseen", [True, False], ids=["foreseen", "by-surprise"])
-def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java, classes, is_foreseen):
-    flags = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx16m", "-Xbatch"]
+def check_churn(lbrstack, java, classes, flags, is_foreseen=True):
+    flags = ["-XX:ReservedCodeCacheSize=3m", "-Xmx32m", *flags]
     # A JVM that comes as a surprise has its first stacks walked late. The backslash hides its name.
     launcher = [java] if is_foreseen else ["sh", "-c", f'exec {str(java)[:-1]}\\a "$@"', "-"]
     command = [*launcher, *flags, "-cp", classes, "Cases", "unloading", 3000, classes]
@@ -170,6 +169,19 @@ def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java
             numbers.add(found[2])
     print(len(numbers), "of", count, "classes named")
     assert len(numbers) > count / 10
+
+
+@pytest.mark.parametrize("is_foreseen", [True, False], ids=["foreseen", "by-surprise"])
+def test_unloaded_classes_and_flushed_code_never_lend_their_names(lbrstack, java, classes, is_foreseen):
+    check_churn(lbrstack, java, classes, ["-XX:+UseSerialGC", "-Xbatch"], is_foreseen)
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("collector", ["Parallel", "G1", "Z", "Shenandoah"])
+@pytest.mark.parametrize("release", [17, 25])
+def test_no_collector_lets_an_interpreted_method_lend_its_name(lbrstack, classes, release, collector):
+    flags = [f"-XX:+Use{collector}GC", "-XX:+ExplicitGCInvokesConcurrent", "-Xint"]
+    check_churn(lbrstack, java_of(release), classes, flags)
 
 
 def test_a_perf_map_doubles_no_frame(lbrstack):

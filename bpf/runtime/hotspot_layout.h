@@ -52,7 +52,7 @@ struct java_layout {
 	uint64_t interpreter, interpreter_size;
 	uint64_t method_entries, method_entries_size;
 	uint64_t call_stub, call_stub_size;
-	uint64_t collections; /* the address of their count */
+	uint64_t collections; /* the address of their count, or 0 */
 	struct java_method_entry entries[JAVA_MAX_METHOD_ENTRIES];
 	struct java_offsets at;
 	uint16_t has_lines_flag;

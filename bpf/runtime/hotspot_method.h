@@ -84,6 +84,8 @@ static inline uint64_t read_epoch(struct runtime_pass *p)
 {
 	const struct java_layout *layout = java_layout(p);
 
+	if (!layout->collections)
+		return runtime_mix(layout->salt, p->record.head.time);
 	return runtime_mix(layout->salt, join_halves(peek(p, layout->collections),
 						     p->record.head.time >> EPOCH_TIME_SHIFT));
 }

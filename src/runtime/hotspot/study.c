@@ -365,6 +365,9 @@ int java_study(struct runtime_host *host, uint32_t tid, struct error *err)
 		return error_set(err, result, CANNOT_READ "%s", host->pid,
 				 result == -EINVAL || result == -EFAULT ? "its tables lead nowhere"
 									: strerror(-result));
+	/* These two have cycles that they do not count. */
+	if (has_flag(study, "UseShenandoahGC") || has_flag(study, "UseConcMarkSweepGC"))
+		study.layout.collections = 0;
 	study.layout.records_all_code = has_flag(study, "DebugNonSafepoints");
 	memcpy(host->setup.layout, &study.layout, sizeof(study.layout));
 	java_has_freed_nothing(host, 0); /* starts the count */
