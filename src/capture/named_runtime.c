@@ -25,7 +25,7 @@ const struct runtime *named_runtime_find(char *const *command, char program[PATH
 	char words[2 * PATH_MAX] = "", line[PATH_MAX];
 	const char *next = words;
 
-	for (size_t i = 0; command[i] && i < MAX_WORDS_TRIED; i++)
+	for (size_t i = 0; i < MAX_WORDS_TRIED && command[i]; i++)
 		text_append(words, PATH_MAX, "%s ", command[i]);
 	for (int tried = 0; tried < MAX_WORDS_TRIED && *next; tried++) {
 		const size_t length = strcspn(next, SEPARATORS);

@@ -131,11 +131,12 @@ static bool generates_code_in(const struct runtime *runtime, const struct catalo
 
 struct jit_remedies runtime_jit_remedies(const struct catalog *catalog)
 {
-	struct jit_remedies remedies = { 0 };
+	const struct jit_remedies none = { 0 };
+	struct jit_remedies remedies = none;
 	size_t found = 0;
 
 	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
 		if (generates_code_in(runtimes[i], catalog))
-			remedies = found++ ? (struct jit_remedies){ 0 } : runtimes[i]->remedies;
+			remedies = found++ ? none : runtimes[i]->remedies;
 	return remedies;
 }

@@ -19,7 +19,7 @@ static void fill(const char *stub, size_t spacing)
 {
 	memset(code, 0, sizeof(code));
 	for (size_t at = 0; at + spacing <= sizeof(code); at += spacing)
-		memcpy(code + at, stub, strlen(stub));
+		strncpy((char *)code + at, stub, spacing);
 }
 
 static void note(stub_area_list *areas)

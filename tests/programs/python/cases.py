@@ -30,7 +30,7 @@ def lines() -> None:
 def names() -> None:
     for name in ("größe", "名前", "𝒻x", "a;b\n\x1b[2J\0\udc80", "n" * 1_000_000):
         code = mark.__code__.replace(co_name=name)
-        if sys.version_info >= (3, 11):
+        if hasattr(code, "co_qualname"):
             code = code.replace(co_qualname=name)
         types.FunctionType(code, globals())()
 
