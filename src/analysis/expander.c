@@ -70,7 +70,8 @@ static inline __attribute__((always_inline)) uint32_t store_node(struct expander
 								 struct view_node wanted)
 {
 	struct table *nodes = &expander->view->nodes;
-	struct view_node key, *node = tree_append_under(nodes, wanted.parent, sizeof(key)) ?: &key;
+	struct view_node key = { 0 };
+	struct view_node *node = tree_append_under(nodes, wanted.parent, sizeof(key)) ?: &key;
 
 	/* Most nodes go straight to their place: copying a key just written would stall the CPU. */
 	*node = wanted;
@@ -410,7 +411,7 @@ uint32_t expander_place(struct expander *expander, uint32_t thread, uint32_t sta
 }
 
 /* Whether the threads of any new group come from different old ones. */
-static bool find_merged_groups(struct expander *expander)
+static void find_merged_groups(struct expander *expander)
 {
 	AUTO_FREE uint32_t *sources = calloc(expander->view->nodes.count + 1, sizeof(*sources));
 
@@ -422,7 +423,7 @@ static bool find_merged_groups(struct expander *expander)
 		expander->merges_groups |= *source && *source != old;
 		*source = old;
 	}
-	return sources;
+	expander->out_of_memory |= !sources;
 }
 
 bool expander_regroup(struct expander *expander)
@@ -443,7 +444,8 @@ bool expander_regroup(struct expander *expander)
 		if (expander->old_group_nodes.items[i])
 			group_node_of(expander, i);
 	}
-	expander->out_of_memory = expander->out_of_memory || !find_merged_groups(expander);
+	if (!expander->out_of_memory)
+		find_merged_groups(expander);
 	return !expander->out_of_memory;
 }
 

@@ -62,10 +62,11 @@ static uint32_t translate(const struct entry_reader *reader, enum entry_kind kin
 static bool extend_runs(struct id_translation *ids, uint32_t in_catalog)
 {
 	const struct id_run next = { (uint64_t)ids->last_in_runs + 1, in_catalog };
-	const struct id_run *last = ids->runs.count ? array_last(&ids->runs) : NULL;
+	const bool continues =
+		ids->runs.count && in_catalog - array_last(&ids->runs)->in_catalog ==
+					   next.in_file - array_last(&ids->runs)->in_file;
 
-	if ((!last || in_catalog - last->in_catalog != next.in_file - last->in_file) &&
-	    !array_push(&ids->runs, next))
+	if (!continues && !array_push(&ids->runs, next))
 		return false;
 	ids->last_in_runs++;
 	return true;

@@ -98,12 +98,12 @@ def measure_redraws(card: Scorecard) -> None:
             cpus[name].append(cpu)
         # Each key goes on to the next of the six groupings.
         for name in "regrouping", "regrouping again":
-            wall, cpu = map(statistics.mean, zip(*(top.press("g") for _ in range(6))))
-            walls[name].append(wall)
-            cpus[name].append(cpu)
+            presses = [top.press("g") for _ in range(6)]
+            walls[name].append(statistics.mean(wall for wall, _ in presses))
+            cpus[name].append(statistics.mean(cpu for _, cpu in presses))
     for name in *trials, "regrouping":
-        wall, cpu = Estimate.of(walls[name]), Estimate.of(cpus[name])
-        card.at_most(f"ms: {name}", wall.value, 50 if name in trials else 25, f"{wall}; {cpu.value:.1f} ms of CPU")
+        typical, cpu = Estimate.of(walls[name]), statistics.median(cpus[name])
+        card.at_most(f"ms: {name}", typical.value, 50 if name in trials else 25, f"{typical}; {cpu:.1f} ms of CPU")
     # In CPU time, since the Escape that causes an update first waits for more keys.
     for what, other in ("an update", "an update"), ("itself, the control", "regrouping again"):
         print(f"regrouping over {what}:", Estimate.of_ratio(cpus["regrouping"], cpus[other]))
