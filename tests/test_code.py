@@ -106,6 +106,17 @@ def test_unwind_data_that_inline_assembly_makes_false_is_not_followed(lbrstack, 
 
 
 @pytest.mark.bpf
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_false_data_is_not_followed_where_the_instructions_cannot_be(lbrstack, compile_program, level):
+    lbrstack.record("--no-debug-info", "--", compile_program("moves_rsp.c", level), "idioms")
+    stacks = user_stacks(lbrstack)
+    for idiom in "in_steps", "past_data", "by_pointer":
+        assert paths_to(idiom, stacks) <= {f"main;{idiom}", f"[truncated];{idiom}"}
+    for idiom in "own_address", "borrows_rbp":
+        assert paths_to(idiom, stacks) == {f"main;{idiom}"}
+
+
+@pytest.mark.bpf
 def test_false_data_in_a_large_binary_is_marked_until_it_is_corrected(lbrstack, compile_program):
     lbrstack.record("--no-debug-info", "--", compile_program("moves_rsp.c", "-static"))
     paths = paths_to("spin", user_stacks(lbrstack))
@@ -127,6 +138,14 @@ def test_retpolines_hide_no_caller(lbrstack, compile_program, compiler, flags):
     stacks = [frames for frames, _ in user_stacks(lbrstack) if frames and frames[-1].startswith(leaves)]
     assert stacks and all(frames[0] == "_start" and frames.count("dispatch") <= 1 for frames in stacks)
     assert all(frames[-3:] == ["main", "dispatch", "add"] for frames in stacks if frames[-1] == "add")
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_a_stub_with_a_retpoline_is_no_caller(lbrstack, compile_program, binding):
+    flags = "-fuse-ld=lld", f"-Wl,-z,retpolineplt,-z,{binding}"
+    lbrstack.record("--no-debug-info", "--", compile_program("indirect_calls.c", *flags), "library")
+    assert paths_to("rand_r", user_stacks(lbrstack)) == {"main;rand_r"}
 
 
 def zero_unwind_data(original, copy):

@@ -14,14 +14,15 @@ static bool skip_bytes(struct cursor *code, const char *bytes)
 	return code->left >= size && memcmp(code->at, bytes, size) == 0 && cursor_take(code, size);
 }
 
-/* Steps to the end of a stub's jump. False if the code is no stub. */
+/* Steps to the end of the instruction that reads a stub's slot. False if the code is no stub. */
 static bool read_stub(struct cursor *code, int32_t *displacement)
 {
 	skip_bytes(code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
 	if (skip_bytes(code, "\x41\xbb"))     /* mold's mov $index, %r11d */
 		cursor_take(code, sizeof(uint32_t));
-	skip_bytes(code, "\xf2");	   /* bnd */
-	if (!skip_bytes(code, "\xff\x25")) /* jmp *displacement(%rip) */
+	skip_bytes(code, "\xf2");	       /* bnd */
+	if (!skip_bytes(code, "\xff\x25") &&   /* jmp *displacement(%rip) */
+	    !skip_bytes(code, "\x4c\x8b\x1d")) /* the same into r11, for lld's retpoline */
 		return false;
 	*displacement = (int32_t)cursor_u32(code);
 	return !code->failed;

@@ -182,7 +182,8 @@ struct rule code_true_rule(struct code *code, uint64_t address)
 {
 	const struct rule rule = code_rule(code, address);
 	const struct address_range *function =
-		rule.origin == ORIGIN_UNWIND_DATA && rule.base_register == DWARF_RSP
+		rule.origin == ORIGIN_UNWIND_DATA &&
+				(rule.base_register == DWARF_RSP || rule.base_register == DWARF_RBP)
 			? function_bounds_find(stated_bounds(code), address)
 			: NULL;
 

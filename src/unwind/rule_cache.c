@@ -10,7 +10,7 @@
 #include "base/scope.h"
 
 /* Raise this when the same binary would give another table. */
-#define RULES_VERSION 16
+#define RULES_VERSION 17
 /* Less code than this is quicker to read again than to look up. */
 #define MIN_CODE_SIZE (128 * 1024)
 #define MAX_CACHE_BYTES (256 << 20)

@@ -24,9 +24,16 @@ __attribute__((noinline)) static void dispatch(void)
 		sink = step(sink);
 }
 
-int main(void)
+/* With an argument, it calls the C library instead. */
+int main(int argc, char **argv)
 {
-	while (clock() < CLOCKS_PER_SEC / 3)
-		dispatch();
+	unsigned seed = 1;
+
+	while (clock() < CLOCKS_PER_SEC / 3) {
+		if (argc == 1)
+			dispatch();
+		for (int i = 0; argc > 1 && i < 100000; i++)
+			rand_r(&seed);
+	}
 	return 0;
 }
