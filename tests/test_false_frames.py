@@ -46,7 +46,7 @@ def callers_of_plugins(lbrstack):
     return {match.groups() for match in found if match}
 
 
-@pytest.mark.parametrize("how", ["replace", "rewrite"])
+@pytest.mark.parametrize("how", ["replace", "rewrite", "replace-dated", "rewrite-dated"])
 def test_a_plugin_with_no_build_id_is_not_named_after_its_successor(lbrstack, compile_program, tmp_path, how):
     lbrstack.record("--", swap_plugins(compile_program, tmp_path, "-Wl,--build-id=none"), how, 0.7)
     assert callers_of_plugins(lbrstack) <= {("caller_a", "work_a"), ("caller_b", "work_b")}

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "binary/elf_note.h"
 #include "binary/elf_section.h"
@@ -13,6 +14,8 @@
 #include "binary/untrusted_file.h"
 
 #define CACHE_BLOCKS 16
+#define HASHED_PIECES 64
+#define HASHED_PIECE_BYTES 4096
 #define CACHE_BLOCK_BYTES 1024
 #define NOTES_MAX 4096
 #define INTERPRETER_MAX 4096
@@ -33,6 +36,7 @@ struct image {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t file_size, stamp;
+	uint64_t content_hash, hashed_at; /* without a build id: of the file as of that ctime */
 	bool is_rewritten, is_damaged, has_read_symbols;
 	struct build_id build_id;
 	uint64_t build_id_address, build_id_offset;
@@ -50,6 +54,18 @@ static uint64_t stamp_of(const struct stat *status)
 				  status->st_mtim.tv_nsec };
 
 	return hash_bytes(facts, sizeof(facts));
+}
+
+/* Of all of a small file, and of pieces from all over a large one. */
+static uint64_t hash_content(const struct image *image)
+{
+	const uint64_t stride = MAX(image->file_size / HASHED_PIECES, HASHED_PIECE_BYTES);
+	uint64_t hashes[HASHED_PIECES] = { 0 };
+	uint8_t piece[HASHED_PIECE_BYTES];
+
+	for (size_t i = 0; i < HASHED_PIECES && i * stride < image->file_size; i++)
+		hashes[i] = hash_bytes(piece, read_at(image->fd, piece, sizeof(piece), i * stride));
+	return hash_bytes(hashes, sizeof(hashes));
 }
 
 /* `address` is that of the notes, or 0 if they are not loaded. */
@@ -158,6 +174,10 @@ int image_open(int fd, struct image **image, struct error *err)
 		return error_no_memory(err);
 	if (!opened->build_id.size)
 		find_build_id_in_sections(opened);
+	if (!opened->build_id.size) {
+		opened->content_hash = hash_content(opened);
+		opened->hashed_at = nanoseconds_of(status.st_ctim);
+	}
 	*image = take_pointer(opened);
 	return 0;
 }
@@ -219,6 +239,17 @@ static bool holds_same_build(const struct image *image, const struct stat *statu
 	       build_id_equal(&now, &image->build_id);
 }
 
+/* `cp -p` and reproducible builds keep the stamp. ctime always moves, but at an unlink too. */
+static bool holds_same_content(struct image *image, const struct stat *status)
+{
+	const uint64_t changed = nanoseconds_of(status->st_ctim);
+
+	if (image->build_id.size || changed == image->hashed_at)
+		return true;
+	image->hashed_at = changed;
+	return hash_content(image) == image->content_hash;
+}
+
 bool image_is_intact(struct image *image)
 {
 	struct stat status;
@@ -226,7 +257,8 @@ bool image_is_intact(struct image *image)
 	if (!image->is_rewritten)
 		image->is_rewritten =
 			fstat(image->fd, &status) != 0 ||
-			(stamp_of(&status) != image->stamp && !holds_same_build(image, &status));
+			(stamp_of(&status) != image->stamp && !holds_same_build(image, &status)) ||
+			!holds_same_content(image, &status);
 	return !image->is_rewritten;
 }
 
@@ -237,7 +269,12 @@ bool image_is_damaged(const struct image *image)
 
 uint64_t image_stamp(const struct image *image)
 {
-	return image->stamp;
+	return image->stamp ^ image->content_hash;
+}
+
+bool image_has_stamp(const struct image *image, uint64_t stamp)
+{
+	return stamp == image_stamp(image) || stamp == image->stamp;
 }
 
 bool image_identify_file(const struct image *image, uint64_t *inode, uint64_t *size)

@@ -48,8 +48,11 @@ bool image_is_intact(struct image *image);
 /* Whether any part read so far was damaged. */
 bool image_is_damaged(const struct image *image);
 
-/* Stands in for a build id: a hash of the file's size and time of last change. */
+/* Stands in for a build id: a hash of the file's size, time of last change and content. */
 uint64_t image_stamp(const struct image *image);
+
+/* Also takes the stamps of older recordings, which leave out the content. */
+bool image_has_stamp(const struct image *image, uint64_t stamp);
 
 bool image_identify_file(const struct image *image, uint64_t *inode, uint64_t *size);
 

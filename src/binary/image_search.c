@@ -106,7 +106,7 @@ static bool is_wanted(const struct wanted_image *wanted, const struct image *ima
 {
 	if (wanted->build_id.size)
 		return build_id_equal(&wanted->build_id, image_build_id(image));
-	return !wanted->stamp || wanted->stamp == image_stamp(image);
+	return !wanted->stamp || image_has_stamp(image, wanted->stamp);
 }
 
 /* Takes over the descriptor, which may be a negative errno. */

@@ -129,15 +129,36 @@ static uint64_t time_of_settling(const struct image *image)
 	return now - MIN(date - MIN(changed, date), now);
 }
 
+/* At each mapping, since the file may have been another one in between. */
+static void settle(const struct image_store *store, struct binary *binary)
+{
+	if (store->is_live && binary->image && !binary->build_id.size)
+		binary->settled_time = MAX(binary->settled_time, time_of_settling(binary->image));
+}
+
 static struct stored_binary *intern_image(struct image_store *store, const char *path,
 					  struct image *image)
 {
 	const struct build_id *id = image_build_id(image);
 	struct binary binary = { path, MODULE_ELF, *id, id->size ? 0 : image_stamp(image), image };
 
-	if (store->is_live && !id->size)
-		binary.settled_time = time_of_settling(image);
-	return intern(store, &binary);
+	settle(store, &binary);
+
+	struct stored_binary *stored = intern(store, &binary);
+
+	if (stored)
+		stored->binary.settled_time = MAX(stored->binary.settled_time, binary.settled_time);
+	return stored;
+}
+
+/* A binary may stand for an equal file that is not held open, whose number can be used again. */
+static bool holds_inode(const struct binary *binary, const struct wanted_image *wanted)
+{
+	struct stat status;
+
+	return !binary->image || binary->build_id.size || !wanted->inode ||
+	       (fstat(image_fd(binary->image), &status) == 0 &&
+		(uint32_t)status.st_ino == (uint32_t)wanted->inode);
 }
 
 static struct stored_binary *intern_jit(struct image_store *store)
@@ -196,8 +217,11 @@ static struct stored_binary *find_mapped_file(struct image_store *store,
 
 	struct alias *alias = table_find(&store->aliases, &found.key);
 
-	if (alias && alias->is_final && is_usable(alias->stored))
+	if (alias && alias->is_final && is_usable(alias->stored) &&
+	    holds_inode(&alias->stored->binary, wanted)) {
+		settle(store, &alias->stored->binary);
 		return alias->stored;
+	}
 	search_mapped_file(store, wanted, &found);
 	if (!found.stored || !(alias = table_add(&store->aliases, &found.key, NULL)))
 		return NULL;

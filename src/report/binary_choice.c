@@ -87,7 +87,7 @@ static bool is_build(const struct module *module, const struct image *image, boo
 	if (module->build_id.size)
 		return build_id_equal(&module->build_id, image_build_id(image));
 	if (module->kind == MODULE_ELF)
-		return !image_build_id(image)->size && module->variant == image_stamp(image);
+		return !image_build_id(image)->size && image_has_stamp(image, module->variant);
 	return has_name;
 }
 

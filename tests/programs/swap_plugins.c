@@ -1,7 +1,7 @@
 /*
  * swap_plugins HOW SECONDS: runs work_a of ./a.so under caller_a and work_b of ./b.so under
  * caller_b, in turn and at one address. HOW is "load", or "replace" or "rewrite" to copy each to
- * one path first.
+ * one path first. With "-dated" after those, all copies get the same date.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,13 +28,15 @@ static const char *install(const char *source)
 {
 	if (strcmp(how, "load") == 0)
 		return source;
-	if (strcmp(how, "replace") == 0)
+	if (strstr(how, "replace"))
 		unlink("plugin.so");
 
 	const int from = open(source, O_RDONLY), to = open("plugin.so", O_WRONLY | O_CREAT, 0755);
 
 	if (sendfile(to, from, NULL, 1 << 20) <= 0)
 		exit(2);
+	if (strstr(how, "dated"))
+		futimens(to, (struct timespec[]){ { 1, 0 }, { 1, 0 } });
 	close(from);
 	close(to);
 	return "./plugin.so";
