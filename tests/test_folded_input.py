@@ -64,7 +64,8 @@ def totals(lbrstack, text):
 
 @pytest.mark.parametrize(
     "root",
-    ["<module> (app.py:9)", "java/lang/Thread.run", "libc.so.1`_start", "runtime.main", "_start", "main", "app::run"],
+    ["<module> (app.py:9)", "java/lang/Thread.run", "libc.so.1`_start", "runtime.main", "_start", "main", "app::run"]
+    + ["{main}", "App.main"],
 )
 def test_a_function_in_first_place_is_no_process(lbrstack, root):
     text = f"{root};work 30\n{root} 10\nidle;work 1\n"

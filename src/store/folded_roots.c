@@ -41,9 +41,9 @@ static bool is_spelled_as_function(const char *name)
 {
 	static const char *const spellings[] = {
 		"?* (*[.:]*)", /* work (app.py:4) */
-		"?*.py:*",     "?*.rb:*", "?*.js:*",	"?*::?*", "?*`?*",
-		"?*()",	       "<*>*",	  "?*/?*.?*", /* java/lang/Thread.run */
-		"java.*.*",    "main.?*", "*_\\[[ji]]", "0x*",	  NULL
+		"?*.py:*",     "?*.rb:*", "?*.js:*", "?*::?*", "?*`?*",	     "?*()", "<*>*",
+		"?*/?*.?*", /* java/lang/Thread.run */
+		"java.*.*",    "main.?*", "?*.main", "{main}", "*_\\[[ji]]", "0x*",  NULL
 	};
 
 	return matches_any(name, spellings);
