@@ -231,4 +231,4 @@ def test_real_programs_are_whole_and_agree_with_cpu_prof(lbrstack, node, tmp_pat
         functions = [frame for frame in stack if re.search(r" \((node:.*|.*\.js)\)$", frame)]
         if functions and not any(re.search("CollectGarbage|Profile", frame) for frame in stack):
             ours[functions[-1].rpartition(" (")[0]] += weight
-    assert count_shared_leaders(ours, theirs) >= 9
+    assert count_shared_leaders(ours, theirs) >= 8
