@@ -127,8 +127,12 @@ static inline uint32_t v8_deopt_number(struct runtime_pass *p, uint64_t deopt, u
  * When code is given up, its frames return to exits at its end, which have no positions. But each
  * has an entry, with the call that it stands for. Returns its number from 1, or 0.
  */
-static inline uint32_t v8_find_exit(struct runtime_pass *p, uint64_t deopt, uint32_t distance)
+CHECKED_ONCE int v8_find_exit(struct runtime_pass *p, uint64_t deopt, uint32_t offset)
 {
+	if (!p)
+		return 0;
+
+	const uint32_t distance = offset - v8_deopt_number(p, deopt, V8_DEOPT_EXITS);
 	const uint32_t index = distance / V8_EXIT_SIZE;
 
 	if (distance % V8_EXIT_SIZE || index - v8_deopt_number(p, deopt, V8_DEOPT_EAGER_COUNT) >=
@@ -136,7 +140,14 @@ static inline uint32_t v8_find_exit(struct runtime_pass *p, uint64_t deopt, uint
 		return 0;
 	v8_state(p)->code.given_up_at = v8_deopt_number(
 		p, deopt, V8_DEOPT_FIRST_OFFSET + 1ULL * index * V8_DEOPT_ENTRY_SIZE);
-	return index + 1;
+	return (int)index + 1;
+}
+
+/* Returns whether the offset is in the code's body, or stands for one that is. */
+static inline bool v8_has_position(struct runtime_pass *p, uint64_t deopt, uint32_t offset)
+{
+	return (v8_state(p)->code.given_up_at ?: offset) <
+	       v8_deopt_number(p, deopt, V8_DEOPT_EXITS);
 }
 
 /* For the code that was read last. Returns whether it says what is inlined at the offset. */
@@ -154,20 +165,17 @@ CHECKED_ONCE int v8_knows_inlining(struct runtime_pass *p, uint32_t offset)
 
 	if (!inlinings_size)
 		return true;
-
-	const uint32_t exits = v8_deopt_number(p, deopt, V8_DEOPT_EXITS);
-	const uint32_t exit = offset >= exits ? v8_find_exit(p, deopt, offset - exits) : 0;
-
-	if (offset >= exits && !v8->code.given_up_at)
+	if (inlinings_size > V8_MAX_INLININGS || table_size > V8_MAX_TABLE)
 		return false;
+
+	const uint32_t exit = v8_find_exit(p, deopt, offset);
+
 	if (table_size)
-		return v8->code.given_up_at < exits && table_size <= V8_MAX_TABLE &&
-		       inlinings_size <= V8_MAX_INLININGS;
+		return v8_has_position(p, deopt, offset);
 	if (!layout->has_known_frame_states || v8->frame.is_leaf)
 		return false;
-	if (exit)
-		v8->code.call = exit;
-	else
+	v8->code.call = exit;
+	if (!exit)
 		v8_find_call(p, offset, v8_member(p, layout->at.code_size));
 	return v8->code.call && v8->code.call <= UINT16_MAX;
 }
