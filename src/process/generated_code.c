@@ -135,8 +135,11 @@ static void learn_traces(struct generated_code *code, const struct generated_pla
 		style = style ?: place->advisor->find_trace_style(bytes + used, size);
 		used += size;
 	}
-	if (style)
-		learn(code, areas, count, style);
+	if (!style)
+		return;
+	/* The first samples may be in stubs, which is no reason to give up on the traces. */
+	code->has_frameless_code = true;
+	learn(code, areas, count, style);
 }
 
 static void learn_functions(struct generated_code *code, const struct generated_place *place)
