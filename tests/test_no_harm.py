@@ -38,6 +38,28 @@ def test_only_the_start_of_an_instruction_is_probed(lbrstack, compile_program, t
     assert f"probe its start, {labels['safe_call']:#x}" in advice
 
 
+NAMED_PLACES = """
+    .globl main, plain, exits, table, pool, saves_flags
+    main: .cfi_startproc; call plain; call saves_flags; mov pool(%rip), %eax; jmp 1f
+    pool: .long 0; 1: call exits; .cfi_endproc
+    plain: mov table(%rip), %eax; ret
+    table: .long 1, 2, 3, 4
+    exits: xor %edi, %edi; call _exit@plt
+    saves_flags: pushfq; popfq; ret
+    .section .note.GNU-stack, "", @progbits
+"""
+
+
+def test_a_name_is_not_probed_where_that_would_do_harm(lbrstack, tmp_path):
+    (tmp_path / "named.s").write_text(NAMED_PLACES)
+    run("gcc", tmp_path / "named.s", "-o", tmp_path / "named")
+    lbrstack.record(*(f"--probe=uprobe:./named:{name}" for name in ("main", "plain", "exits")), "--", "./named")
+    assert [event["samples"] for event in lbrstack.json()["events"]] == [1] * 3
+    for name in "table", "pool", "saves_flags":
+        refusal = lbrstack.run("record", f"--probe=uprobe:./named:{name}", "--", "./named", status=1).stderr
+        assert "corrupt the program" in refusal
+
+
 def test_a_marker_whose_note_is_stale_is_refused(lbrstack, compile_program, tmp_path):
     program = compile_program("sleepy.c")
     address = int(run("readelf", "--notes", program).split("Location: ")[1].split(",")[0], 16)

@@ -8,7 +8,7 @@
 #include "capture/probe_function.h"
 #include "runtime/go/go_table.h"
 #include "unwind/function_bounds.h"
-#include "unwind/x86/instruction.h"
+#include "unwind/x86/op.h"
 
 #define FUNCTION_SIZE_MAX ((uint64_t)16 << 20)
 
@@ -194,6 +194,108 @@ int probe_address_check(struct image *image, const char *path, uint64_t address,
 			" lies inside an instruction of %s, where a probe would corrupt the program; probe its start, 0x%" PRIx64,
 			address, text_file_name(path), around);
 	return 0;
+}
+
+static bool accesses(const struct instruction *instruction, uint64_t address)
+{
+	for (int i = 0; i < instruction->decoded.operand_count_visible; i++) {
+		const ZydisDecodedOperand *operand = &instruction->operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
+		    operand->mem.base == ZYDIS_REGISTER_RIP &&
+		    address - instruction->next - operand->mem.disp.value < operand->size / 8U)
+			return true;
+	}
+	return false;
+}
+
+static bool is_read_as_data(const struct survey *survey, uint64_t address)
+{
+	struct instruction instruction;
+
+	for (uint64_t at = survey->function.start; at < survey->function.end; at++)
+		if (*length_at(survey, at) && instruction_decode(survey->image, at, &instruction) &&
+		    accesses(&instruction, address))
+			return true;
+	return false;
+}
+
+/* Every path is of valid instructions, and ends before the next symbol or makes a call. */
+static bool reads_as_code(const struct survey *survey)
+{
+	struct instruction instruction, target;
+	bool runs_astray = !*survey->lengths, makes_call = false;
+
+	for (uint64_t at = survey->function.start; at < survey->function.end; at++) {
+		if (!*length_at(survey, at) || !instruction_decode(survey->image, at, &instruction))
+			continue;
+		if (op_of(&instruction).kind == OP_INVALID ||
+		    (instruction.target &&
+		     !instruction_decode(survey->image, instruction.target, &target)))
+			return false;
+		makes_call |= instruction_is_call(&instruction) && instruction.target;
+		runs_astray |= instruction_falls_through(&instruction) &&
+			       !(is_inside(survey, instruction.next) &&
+				 *length_at(survey, instruction.next));
+	}
+	return !runs_astray || makes_call;
+}
+
+/* Assembly names its tables just as it names its functions, and keeps some inside them. */
+static int check_for_data(struct image *image, const char *path, uint64_t address,
+			  struct error *err)
+{
+	AUTO(survey_deinit) struct survey survey = { image };
+	const struct image_symbol *symbols;
+	const size_t count = image_symbols(image, &symbols);
+	const struct image_symbol *symbol = symbol_before(symbols, count, address);
+
+	if (!find_function(image, path, address, &survey.function))
+		return error_no_memory(err);
+
+	const bool is_bare_label = symbol && symbol->start == address && symbol->end == address &&
+				   survey.function.start == address &&
+				   survey.function.end == address + 1;
+
+	if (is_bare_label)
+		survey.function.end =
+			MIN(symbol + 1 < symbols + count ? symbol[1].start : UINT64_MAX,
+			    address + FUNCTION_SIZE_MAX);
+	else if (survey.function.start == address)
+		return 0;
+
+	const uint64_t size = survey.function.end - survey.function.start;
+
+	if (!is_inside(&survey, address) || size > FUNCTION_SIZE_MAX)
+		return 0;
+	survey.lengths = calloc(size, 1);
+	if (survey.lengths)
+		follow_paths(&survey, survey.function.start);
+	if (!survey.lengths || survey.out_of_memory)
+		return error_no_memory(err);
+	if (is_bare_label ? !reads_as_code(&survey) : is_read_as_data(&survey, address))
+		return refuse_unknown(path, address, err);
+	return 0;
+}
+
+int probe_entry_check(struct image *image, const char *path, uint64_t address, struct error *err)
+{
+	struct instruction first;
+
+	if (gelf_getclass(image_elf(image)) != ELFCLASS64)
+		return 0;
+	/* The kernel steps over it with the trap flag set, and a later popf would set that again.
+	 */
+	if (instruction_decode(image, address, &first) &&
+	    (first.decoded.mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
+	     first.decoded.mnemonic == ZYDIS_MNEMONIC_PUSHF))
+		return error_set(
+			err, -EINVAL,
+			"0x%" PRIx64
+			" in %s saves the flags, where a probe would corrupt the program; probe the next instruction, 0x%" PRIx64,
+			address, text_file_name(path), first.next);
+	return check_for_data(image, path, address, err);
 }
 
 bool probe_code_read(struct probe_code *code, struct image *image, const char *path,

@@ -7,6 +7,9 @@
 /* Fails, and says why, unless an instruction is known to start there. `path` is the binary's. */
 int probe_address_check(struct image *image, const char *path, uint64_t address, struct error *err);
 
+/* The same for what even a named place may be: a label of data, or no safe instruction to probe. */
+int probe_entry_check(struct image *image, const char *path, uint64_t address, struct error *err);
+
 /* The instructions of one function that may be probed. */
 struct probe_code {
 	struct address_range function; /* empty if no function is known */

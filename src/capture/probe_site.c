@@ -125,6 +125,9 @@ static int find_function(struct probe *probe, struct image *image, const char *n
 	if (text_starts_with(name, "0x") ? find_address(probe, image, path, name, &entries, err)
 					 : probe_function_find(image, path, name, &entries, err))
 		return err->code;
+	array_for_each(entry, &entries)
+		if (probe_entry_check(image, path, *entry, err) < 0)
+			return err->code;
 	if (probe->measure != MEASURE_HITS)
 		return probe_time_functions(probe, image, path, &entries, pids, err);
 	array_for_each(entry, &entries) {

@@ -29,6 +29,7 @@ int main(int argc, char **argv)
 {
 	unsigned seed = 1;
 
+	(void)argv;
 	while (clock() < CLOCKS_PER_SEC / 3) {
 		if (argc == 1)
 			dispatch();

@@ -38,6 +38,7 @@ int main(int argc, char **argv)
 	static void (*const idioms[])(unsigned long) = { in_steps, past_data, by_pointer,
 							 own_address, borrows_rbp };
 
+	(void)argv;
 	for (unsigned i = 0; clock() < CLOCKS_PER_SEC / 2; i++) {
 		next = visit;
 		next(40);
