@@ -1,4 +1,4 @@
-"""What a sample under 30 Java or JavaScript functions costs, compiled and interpreted, beside one under 30 C functions."""
+"""What a sample under 30 Java or JavaScript functions costs, compiled and interpreted, beside one under 30 of C."""
 
 import random
 import re
@@ -60,7 +60,9 @@ with benchmark() as card, ExitStack() as stack:
         "interpreted JavaScript": ["node", "--no-opt", "--no-sparkplug", "chain.js"],
     }
     targets = {
-        name: stack.enter_context(subprocess.Popen(words(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        name: stack.enter_context(
+            subprocess.Popen(words(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        )
         for name, command in commands.items()
     }
     costs: dict[str, list[tuple[float, float]]] = {name: [] for name in targets}
