@@ -14,7 +14,6 @@
 #define MAX_STUB_FRAME 8192
 #define MAX_PUSHED_WORDS 6
 #define MAX_EXTRA_WORDS 2
-#define MAX_ARGUMENT_BYTES 4096
 
 /* Sets the word, or leaves 0. */
 static inline uint64_t stack_word(struct stepper *w, uint64_t address)
@@ -80,18 +79,6 @@ static inline bool locate_by_registers(struct stepper *w, struct runtime_pass *p
 	if (java->frame.sp_register != ON_STACK)
 		java->caller_sp = live_register(s, java->frame.sp_register);
 	return true;
-}
-
-/* On the way into the interpreter, r13 takes the caller's sp before the arguments are moved. */
-static inline bool locate_from_adapter(struct stepper *w, struct runtime_pass *p)
-{
-	const struct walk *s = stepper_walk(w);
-	const uint64_t r13 = live_register(s, R13);
-
-	locate_by_registers(w, p);
-	if (r13 - s->registers[DWARF_RSP] < MAX_ARGUMENT_BYTES && r13 % 16 == 0)
-		java_state(p)->caller_sp = r13;
-	return s->pc_is_exact;
 }
 
 /* Whether the return address follows a call into the block of the frame being left. */
@@ -297,7 +284,7 @@ static __always_inline bool locate_java_caller(struct stepper *w, struct runtime
 	case SITE_FRAMELESS:
 		return locate_by_registers(w, p);
 	case SITE_ADAPTER:
-		return locate_from_adapter(w, p);
+		return s->pc_is_exact && locate_by_registers(w, p);
 	case SITE_FROM_C:
 	case SITE_CONTINUATION: /* rbp is that of the carrier's frame that runs the virtual thread
 				 */

@@ -22,10 +22,14 @@
 #define OP_STORE_RBP 0x246c8948	  /* mov %rbp, N(%rsp) */
 #define OP_STORE_RAX 0x24048948	  /* mov %rax, (%rsp) */
 #define OP_ALIGN_RSP 0xf0e48348	  /* and $-16, %rsp */
+#define OP_COPY_RSP 0xec8b4c	  /* mov %rsp, %r13 */
+#define OP_NOTE_RSP 0x08246c8d4c  /* lea 8(%rsp), %r13 */
 #define OP_PROBE_THEN_PUSH 0x55ff /* the end of a store far below rsp, and push %rbp */
 
 #define MAX_EDGE_INSTRUCTIONS 8
 #define MAX_EDGE_BYTES 40
+#define MAX_ADAPTER_BYTES 4096
+#define R13 (DWARF_R8 + 5)
 
 static inline void set_edge(struct java_site *site, uint16_t height, bool has_saved_rbp)
 {
@@ -149,6 +153,18 @@ CHECKED_ONCE int find_method_edge(struct runtime_pass *p)
 	return 0;
 }
 
+/* An adapter's last part leads into the interpreter, and gives r13 the caller's sp. */
+LOOP_BODY(look_back_for_r13, struct runtime_pass, p)
+{
+	struct java_state *java = java_state(p);
+	const uint64_t before = peek(p, java->cursor - 8);
+
+	if (ends_with(before, OP_COPY_RSP, 3) || ends_with(before, OP_NOTE_RSP, 5))
+		java->site.sp_register = R13;
+	return java->site.sp_register == R13 || --java->cursor <= java->block ? LOOP_STOP
+									      : LOOP_GO_ON;
+}
+
 /* An adapter holds the return address in rax while it moves the stack pointer. */
 static inline void find_adapter_edge(struct runtime_pass *p)
 {
@@ -159,6 +175,8 @@ static inline void find_adapter_edge(struct runtime_pass *p)
 	    starts_with(code, OP_STORE_RAX, 4) || starts_with(code, OP_ALIGN_RSP, 4) ||
 	    rsp_rise(code))
 		java->site.return_register = DWARF_RAX;
+	java->cursor = java->pc;
+	REPEAT(MAX_ADAPTER_BYTES, look_back_for_r13, p);
 }
 
 /* Machine code numbers the first eight in another order than DWARF does. */
@@ -187,7 +205,6 @@ LOOP_BODY(look_back_for_leave, struct runtime_pass, p)
 	return LOOP_STOP;
 }
 
-#define R13 (DWARF_R8 + 5)
 /* push %rax; push %rbp; mov %rsp, %rbp */
 #define SET_RBP_AT 2
 #define FRAME_SET_AT 5
