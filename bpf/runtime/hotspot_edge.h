@@ -166,8 +166,10 @@ LOOP_BODY(look_back_for_r13, struct runtime_pass, p)
 }
 
 /* An adapter holds the return address in rax while it moves the stack pointer. */
-static inline void find_adapter_edge(struct runtime_pass *p)
+CHECKED_ONCE int find_adapter_edge(struct runtime_pass *p)
 {
+	REQUIRE(p);
+
 	struct java_state *java = java_state(p);
 	const uint64_t code = peek(p, java->pc), before = peek(p, java->pc - 8);
 
@@ -177,6 +179,7 @@ static inline void find_adapter_edge(struct runtime_pass *p)
 		java->site.return_register = DWARF_RAX;
 	java->cursor = java->pc;
 	REPEAT(MAX_ADAPTER_BYTES, look_back_for_r13, p);
+	return 0;
 }
 
 /* Machine code numbers the first eight in another order than DWARF does. */
