@@ -30,6 +30,10 @@ class Profile:
             for stack in self.report["stacks"]
         ]
 
+    def drop_gaps(self):
+        for frames, _ in self.stacks:
+            frames[:] = [frame for frame in frames if frame["name"] != "[gap]"]
+
     def count(self, *run_of_names):
         """The samples whose stacks hold these frames, one right after the other."""
         wanted = "\n".join(["", *run_of_names, ""])
@@ -262,6 +266,8 @@ def toy_jit(tmp_path):
 
 
 def assert_named_as_of_their_time(recorded):
+    # A recorder that falls behind finds the process gone, and then cannot vouch for the step by rbp.
+    recorded.drop_gaps()
     assert recorded.share("run_old", "old") > 0.35 and recorded.share("run_new", "new") > 0.35
     assert not recorded.count("run_old", "new") and not recorded.count("run_new", "old")
 
@@ -279,6 +285,7 @@ def test_generated_code_in_a_container(profile, toy_jit, tmp_path, mode):
 
 def test_in_a_map_written_at_exit_the_later_line_wins(profile, toy_jit):
     recorded = profile("--", toy_jit, "late-map")
+    recorded.drop_gaps()
     assert recorded.share("run_new", "new") > 0.35 and recorded.share("new") > 0.8 and not recorded.count("old")
 
 

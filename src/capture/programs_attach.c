@@ -94,7 +94,10 @@ static int attach_kprobe(struct programs *programs, size_t index, bool is_return
 	const union site_role role = { .event = programs->options.first_probe_event + index,
 				       .height = is_return ? 0 : sizeof(uint64_t),
 				       .leaves = is_return };
-	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = role.cookie, .retprobe = is_return);
+	const struct bpf_kprobe_opts options = { .sz = offsetof(struct bpf_kprobe_opts, retprobe) +
+						       sizeof(bool),
+						 .bpf_cookie = role.cookie,
+						 .retprobe = is_return };
 
 	return keep(programs,
 		    bpf_program__attach_kprobe_opts(programs_of_probe(programs, probe),

@@ -39,7 +39,7 @@ static const char *explain_wait(const char *function)
 }
 
 /* The standard library also sleeps on a lock in order to wait for an event, in these. */
-static bool is_idling(const char *function)
+static bool is_idling(const struct wait_caller *caller)
 {
 	static const char *const ends[] = {
 		"wait (threading.py)",	    "_wait_for_tstate_lock (threading.py)",
@@ -48,9 +48,10 @@ static bool is_idling(const char *function)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(ends); i++)
-		if (text_ends_with(function, ends[i]))
+		if (text_ends_with(caller->function, ends[i]))
 			return true;
-	return strstr(function, "SimpleQueue");
+	return strstr(caller->function, "SimpleQueue") ||
+	       text_starts_with(caller->library, "_queue.");
 }
 
 static bool waits_for_lock(struct lock_wait *wait)
@@ -65,7 +66,7 @@ static bool waits_for_lock(struct lock_wait *wait)
 			wait->name = "GIL";
 			return true;
 		}
-		if (is_idling(caller->function))
+		if (is_idling(caller))
 			return false;
 		if (strcmp(caller->library, "[python]") == 0) {
 			wait->taker = is_parked ? caller->function : NULL;
