@@ -17,8 +17,10 @@ SPARED_LIBRARY = "libdw"
 
 
 @pytest.fixture
-def fail_allocations(lbrstack, compile_program, tmp_path):
+def fail_allocations(lbrstack, compile_program, tmp_path, monkeypatch):
     """Each run must give a clear error, or else a result that `is_sound` accepts."""
+    # Where loading a locale fails, charts are rightly drawn in ASCII.
+    monkeypatch.setenv("LC_ALL", "C")
     allocator = compile_program("failing_allocator.c", "-shared", "-fPIC")
     environment = {**os.environ, "LD_PRELOAD": str(allocator), "PLACE_LOG": "places", "SPARE": SPARED_LIBRARY}
 
