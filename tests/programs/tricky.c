@@ -188,6 +188,8 @@ static APART void run_generated(long kind)
 	memcpy(code, kinds[kind], sizeof(kinds[kind]));
 	((char **)code)[8] = (char *)code + FFI_CLOSURE_END;
 	((void (*)(long))code)(spins);
+	/* The code can be read only while the process lives, and a busy recorder is late. */
+	sleep(1);
 	sink++;
 }
 
