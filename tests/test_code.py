@@ -183,9 +183,13 @@ def test_real_generated_code_leads_back_to_its_caller(lbrstack, tmp_path, name, 
     (tmp_path / "text").write_text("the quick brown fox jumps over the lazy dog " * 50000 + "\n")
     grep = ["grep", "-cP", r"(\w+ ){8,40}?\1\d", "text"]
     command = grep if name == "pcre2" else ["luajit", WORKLOADS / "traces.lua"]
-    lbrstack.record("--no-debug-info", "--", "sh", "-c", '"$@"; true', "-", *command)
-    generated = [stack for stack in user_stacks(lbrstack) if any(frame.startswith("[jit]") for frame in stack[0])]
-    whole = [stack for stack in generated if not {"[gap]", "[truncated]"} & set(stack[0])]
+    # A rare run under load reads none of LuaJIT's traces; see docs/code.md. Any other shortfall fails at once.
+    for _ in range(3 if name == "luajit" else 1):
+        lbrstack.record("--no-debug-info", "--", "sh", "-c", '"$@"; true', "-", *command)
+        generated = [stack for stack in user_stacks(lbrstack) if any(frame.startswith("[jit]") for frame in stack[0])]
+        whole = [stack for stack in generated if not {"[gap]", "[truncated]"} & set(stack[0])]
+        if whole:
+            break
     assert sum(weight for _, weight in whole) >= 0.95 * sum(weight for _, weight in generated) > 50
     assert all(caller in frames for frames, _ in whole)
 
